@@ -1,0 +1,141 @@
+//! Decoded bricks.
+
+use crate::{Channel, Sample, ValueRange, vectorized};
+use ndarray::{ArrayView3, ArrayViewMut3};
+
+/// What the `f32`s of a [`Brick`] stand for: `origin + scale * value`.
+///
+/// It lets 32 bits hold the detail of wider types, such as 10¹² ± 1, and of ranges that would overflow.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ValueMap {
+    /// What 0 stands for.
+    pub origin: f64,
+    /// What a step of 1 stands for.
+    pub scale: f64,
+}
+
+impl ValueMap {
+    /// Values stand for themselves.
+    pub const IDENTITY: Self = Self { origin: 0.0, scale: 1.0 };
+
+    /// A map that holds `range` to about 2⁻²⁰ of its width, and `f32` and 16-bit samples exactly.
+    pub fn covering(range: ValueRange) -> Self {
+        if range.is_empty() {
+            return Self::IDENTITY;
+        }
+        // Within a factor of two, subtracting the minimum is exact.
+        let origin = if range.radius() < range.magnitude() / 32.0 { range.min } else { 0.0 };
+        let reach = (range.max - origin).abs().max((range.min - origin).abs());
+        let scale = if reach == 0.0 || (1e-20..1e30).contains(&reach) {
+            1.0
+        } else {
+            f64::from_bits(reach.clamp(1e-300, 1e300).to_bits() >> 52 << 52)
+        };
+        Self { origin, scale }
+    }
+
+    /// What `value` stands for.
+    #[inline(always)]
+    pub fn apply(self, value: f32) -> f64 {
+        self.origin + self.scale * f64::from(value)
+    }
+
+    /// The nearest value that stands for `number`.
+    #[inline(always)]
+    pub fn invert(self, number: f64) -> f32 {
+        ((number - self.origin) * (1.0 / self.scale)) as f32
+    }
+
+    /// This map to stored units, continued to the physical units of `channel`.
+    #[must_use]
+    pub fn physical(self, channel: &Channel) -> Self {
+        Self { origin: channel.physical(self.origin), scale: self.scale * channel.scale }
+    }
+}
+
+/// The samples of one octree node. Missing ones are NaN, and infinite ones stay infinite.
+#[derive(Clone, Debug)]
+pub struct Brick {
+    /// What the values stand for: physical units, in a brick from a [`BrickSource`](crate::BrickSource).
+    pub map: ValueMap,
+    shape: [usize; 3],
+    /// At least as many as the shape needs.
+    values: Vec<f32>,
+}
+
+impl Default for Brick {
+    fn default() -> Self {
+        Self { map: ValueMap::IDENTITY, shape: [0; 3], values: Vec::new() }
+    }
+}
+
+impl Brick {
+    /// Changes the shape and map, and returns the values, now arbitrary, to be filled with x fastest.
+    pub fn reset(&mut self, shape: [usize; 3], map: ValueMap) -> &mut [f32] {
+        (self.shape, self.map) = (shape, map);
+        let len = shape.iter().product();
+        if self.values.len() < len {
+            self.values.reserve_exact(len - self.values.len());
+            self.values.resize(len, 0.0);
+        }
+        self.values_mut()
+    }
+
+    /// Makes every sample stand for `number`.
+    pub fn fill(&mut self, shape: [usize; 3], number: f64) {
+        let (origin, value) = if number.is_finite() { (number, 0.0) } else { (0.0, number as f32) };
+        self.reset(shape, ValueMap { origin, scale: 1.0 }).fill(value);
+    }
+
+    /// Takes the stored `samples`, whose rows are contiguous, through the inverse of `map`.
+    pub fn assign<T: Sample>(&mut self, samples: ArrayView3<'_, T>, fill: Option<T>, map: ValueMap) {
+        let shape: [usize; 3] = samples.dim().into();
+        let values = self.reset(shape, map);
+        vectorized(
+            #[inline(always)]
+            || match samples.to_slice() {
+                Some(all) => convert(all, fill, map, values),
+                None => {
+                    for (row, out) in samples.rows().into_iter().zip(values.chunks_exact_mut(shape[2])) {
+                        convert(row.to_slice().expect("contiguous rows"), fill, map, out);
+                    }
+                }
+            },
+        );
+    }
+
+    /// Samples along z, y and x.
+    pub fn shape(&self) -> [usize; 3] {
+        self.shape
+    }
+
+    /// The values, x fastest.
+    pub fn values(&self) -> &[f32] {
+        &self.values[..self.shape.iter().product()]
+    }
+
+    /// The values, x fastest, to be changed.
+    pub fn values_mut(&mut self) -> &mut [f32] {
+        &mut self.values[..self.shape.iter().product()]
+    }
+
+    /// The values as an array.
+    pub fn view(&self) -> ArrayView3<'_, f32> {
+        ArrayView3::from_shape(self.shape, self.values()).expect("shape fits")
+    }
+
+    /// The values as an array, to be changed.
+    pub fn view_mut(&mut self) -> ArrayViewMut3<'_, f32> {
+        ArrayViewMut3::from_shape(self.shape, self.values_mut()).expect("shape fits")
+    }
+}
+
+#[inline(always)]
+fn convert<T: Sample>(samples: &[T], fill: Option<T>, map: ValueMap, values: &mut [f32]) {
+    let pairs = values.iter_mut().zip(samples);
+    if map == ValueMap::IDENTITY && fill.is_none() {
+        pairs.for_each(|(value, sample)| *value = sample.to_f64() as f32);
+    } else {
+        pairs.for_each(|(value, sample)| *value = map.invert(sample.unmasked(fill)));
+    }
+}

@@ -1,0 +1,37 @@
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+mod array;
+mod brick;
+mod cut;
+mod error;
+mod info;
+mod node;
+mod octree;
+mod progress;
+mod region;
+mod sample;
+mod simd;
+mod source;
+mod source_bricks;
+mod statistics;
+mod time_tree;
+mod voxels;
+
+pub use array::ArraySource;
+pub use brick::{Brick, ValueMap};
+pub use cut::{Cut, CutBrick, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
+pub use error::ReadError;
+pub use half::f16;
+pub use info::{Axis, Channel, ChannelKind, Coordinates, TimeAxis, VolumeInfo};
+pub use node::{BrickKey, BrickSink, BrickSource, Layer, NodeInfo, Refinement};
+pub use octree::{DEFAULT_BRICK_CELLS, NodeId, Octree};
+pub use progress::{Progress, no_progress};
+pub use region::Region;
+pub use sample::{AnySample, Sample, SampleType};
+pub use simd::vectorized;
+pub use source::{Access, Source, SourceExt};
+pub use source_bricks::SourceBricks;
+pub use statistics::{Bin, Statistics, ValueRange};
+pub use time_tree::{TimeSpan, TimeTree};
+pub use voxels::{Voxels, VoxelsMut};

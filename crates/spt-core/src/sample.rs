@@ -1,0 +1,297 @@
+//! The types that a voxel can have.
+
+use half::f16;
+use serde::{Deserialize, Serialize};
+use std::fmt::{self, Debug};
+use std::str::FromStr;
+
+/// The type of a voxel, named at run time. It prints and serialises as NumPy's name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "&str", try_from = "String")]
+#[allow(missing_docs, reason = "each is the Rust type of that name")]
+pub enum SampleType {
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F16,
+    F32,
+    F64,
+}
+
+/// Evaluates an expression with a type alias bound to the Rust type of a [`SampleType`].
+///
+/// ```
+/// use spt_core::{SampleType, with_sample_type};
+/// assert_eq!(with_sample_type!(SampleType::I16, T => size_of::<T>()), 2);
+/// ```
+#[macro_export]
+macro_rules! with_sample_type {
+    ($sample_type:expr, $T:ident => $body:expr) => {
+        match $sample_type {
+            $crate::SampleType::U8 => {
+                type $T = u8;
+                $body
+            }
+            $crate::SampleType::I8 => {
+                type $T = i8;
+                $body
+            }
+            $crate::SampleType::U16 => {
+                type $T = u16;
+                $body
+            }
+            $crate::SampleType::I16 => {
+                type $T = i16;
+                $body
+            }
+            $crate::SampleType::U32 => {
+                type $T = u32;
+                $body
+            }
+            $crate::SampleType::I32 => {
+                type $T = i32;
+                $body
+            }
+            $crate::SampleType::U64 => {
+                type $T = u64;
+                $body
+            }
+            $crate::SampleType::I64 => {
+                type $T = i64;
+                $body
+            }
+            $crate::SampleType::F16 => {
+                type $T = $crate::f16;
+                $body
+            }
+            $crate::SampleType::F32 => {
+                type $T = f32;
+                $body
+            }
+            $crate::SampleType::F64 => {
+                type $T = f64;
+                $body
+            }
+        }
+    };
+}
+
+impl SampleType {
+    /// Every sample type.
+    pub const ALL: [Self; 11] = {
+        use SampleType::*;
+        [U8, I8, U16, I16, U32, I32, U64, I64, F16, F32, F64]
+    };
+
+    /// Bytes in one sample.
+    pub const fn size(self) -> usize {
+        with_sample_type!(self, T => size_of::<T>())
+    }
+
+    /// Whether the type is floating point.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Self::F16 | Self::F32 | Self::F64)
+    }
+
+    /// Whether an `f32` holds every value exactly.
+    pub const fn fits_f32(self) -> bool {
+        self.size() <= 2 || matches!(self, Self::F32)
+    }
+
+    /// NumPy's name, such as `uint16`.
+    pub const fn name(self) -> &'static str {
+        with_sample_type!(self, T => T::NAME)
+    }
+
+    /// The most that rounding to this type moves a number of at most `magnitude`.
+    pub fn rounding_error(self, magnitude: f64) -> f64 {
+        let wide = magnitude * (f64::EPSILON / 2.0);
+        match self {
+            Self::F16 => (magnitude / 2048.0).max(f16::from_bits(1).to_f64()),
+            Self::F32 => (magnitude * f64::from(f32::EPSILON / 2.0)).max(f64::from(f32::from_bits(1))),
+            Self::F64 => wide.max(f64::from_bits(1)),
+            _ => 0.5 + wide,
+        }
+    }
+}
+
+impl fmt::Display for SampleType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Reads NumPy's names (`float32`) and Rust's (`f32`).
+impl FromStr for SampleType {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let named = |t: &Self| [t.name(), &format!("{t:?}")].iter().any(|n| n.eq_ignore_ascii_case(text));
+        Self::ALL.into_iter().find(named).ok_or_else(|| {
+            format!("`{text}` is not one of u8, i8, u16, i16, u32, i32, u64, i64, f16, f32 and f64")
+        })
+    }
+}
+
+impl From<SampleType> for &str {
+    fn from(sample_type: SampleType) -> Self {
+        sample_type.name()
+    }
+}
+
+impl TryFrom<String> for SampleType {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A Rust type that voxels can have.
+pub trait Sample: bytemuck::Pod + PartialOrd + Default + Debug + Send + Sync + sealed::Sealed {
+    /// This type at run time.
+    const TYPE: SampleType;
+    /// NumPy's name for it.
+    const NAME: &'static str;
+    /// The lowest finite value.
+    const MIN: Self;
+    /// The highest finite value.
+    const MAX: Self;
+
+    /// The nearest `f64`.
+    fn to_f64(self) -> f64;
+
+    /// The nearest sample. Integers saturate, and turn NaN into 0.
+    fn from_f64(value: f64) -> Self;
+
+    /// The bit pattern, zero-extended.
+    fn to_bits(self) -> u64;
+
+    /// The sample with the low bits of `bits` as its pattern.
+    fn from_bits(bits: u64) -> Self;
+
+    /// `|self - other|`, subtracted before any rounding where the type is wider than an `f64`.
+    fn distance(self, other: Self) -> f64;
+
+    /// Whether this is a number that counts: not NaN, not infinite, and not the fill value.
+    #[inline(always)]
+    fn is_valid(self, fill: Option<Self>) -> bool {
+        // No short circuit, so that loops over this vectorise.
+        (self >= Self::MIN) & (self <= Self::MAX) & !(fill.is_some() & (self == fill.unwrap_or_default()))
+    }
+
+    /// This sample as an `f64`, with NaN in place of the fill value.
+    #[inline(always)]
+    fn unmasked(self, fill: Option<Self>) -> f64 {
+        if fill.is_some() & (self == fill.unwrap_or_default()) { f64::NAN } else { self.to_f64() }
+    }
+}
+
+macro_rules! impl_sample {
+    ($($T:ty, $Bits:ty, $variant:ident, $name:literal, $to:expr, $from:expr, $distance:expr;)*) => {$(
+        impl sealed::Sealed for $T {}
+
+        #[allow(clippy::unnecessary_cast, clippy::redundant_closure_call)]
+        impl Sample for $T {
+            const TYPE: SampleType = SampleType::$variant;
+            const NAME: &'static str = $name;
+            const MIN: Self = <$T>::MIN;
+            const MAX: Self = <$T>::MAX;
+
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                ($to)(self)
+            }
+            #[inline(always)]
+            fn from_f64(value: f64) -> Self {
+                ($from)(value)
+            }
+            #[inline(always)]
+            fn to_bits(self) -> u64 {
+                bytemuck::cast::<Self, $Bits>(self) as u64
+            }
+            #[inline(always)]
+            fn from_bits(bits: u64) -> Self {
+                bytemuck::cast(bits as $Bits)
+            }
+            #[inline(always)]
+            fn distance(self, other: Self) -> f64 {
+                ($distance)(self, other)
+            }
+        }
+    )*};
+}
+
+macro_rules! impl_integer_sample {
+    ($($T:ty, $Bits:ty, $variant:ident, $name:literal;)*) => {
+        impl_sample! {$(
+            $T, $Bits, $variant, $name,
+            |v| v as f64, |v: f64| v.round_ties_even() as $T, |a: $T, b| a.abs_diff(b) as f64;
+        )*}
+    };
+}
+
+impl_integer_sample! {
+    u8, u8, U8, "uint8";
+    i8, u8, I8, "int8";
+    u16, u16, U16, "uint16";
+    i16, u16, I16, "int16";
+    u32, u32, U32, "uint32";
+    i32, u32, I32, "int32";
+    u64, u64, U64, "uint64";
+    i64, u64, I64, "int64";
+}
+
+impl_sample! {
+    f16, u16, F16, "float16", f16::to_f64, f16::from_f64, float_distance;
+    f32, u32, F32, "float32", f64::from, |v| v as f32, float_distance;
+    f64, u64, F64, "float64", |v| v, |v| v, float_distance;
+}
+
+#[inline(always)]
+fn float_distance<T: Sample>(a: T, b: T) -> f64 {
+    (a.to_f64() - b.to_f64()).abs()
+}
+
+/// One sample of a type known only at run time, kept bit for bit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AnySample {
+    sample_type: SampleType,
+    bits: u64,
+}
+
+impl AnySample {
+    /// Wraps `value`.
+    pub fn new<T: Sample>(value: T) -> Self {
+        Self { sample_type: T::TYPE, bits: value.to_bits() }
+    }
+
+    /// The sample of `sample_type` nearest to `value`.
+    pub fn nearest(sample_type: SampleType, value: f64) -> Self {
+        with_sample_type!(sample_type, T => Self::new(<T as Sample>::from_f64(value)))
+    }
+
+    /// Its type.
+    pub fn sample_type(self) -> SampleType {
+        self.sample_type
+    }
+
+    /// The sample, if it is a `T`.
+    pub fn get<T: Sample>(self) -> Option<T> {
+        (self.sample_type == T::TYPE).then(|| T::from_bits(self.bits))
+    }
+
+    /// The nearest `f64`.
+    pub fn to_f64(self) -> f64 {
+        with_sample_type!(self.sample_type, T => Sample::to_f64(<T as Sample>::from_bits(self.bits)))
+    }
+}

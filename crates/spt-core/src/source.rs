@@ -1,0 +1,127 @@
+//! Volumes that can be read a box at a time.
+
+use crate::{ReadError, Region, Sample, VolumeInfo, Voxels, VoxelsMut};
+use ndarray::Array3;
+
+/// How a [`Source`] likes to be read. Any read is valid; the others only cost more.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// A box costs about what its voxels do.
+    Random,
+    /// Whole chunks of this (z, y, x) shape are decoded, so boxes should end at their multiples.
+    Chunks([usize; 3]),
+    /// Going back is dear: each channel should be read in memory order, one step after another.
+    InOrder,
+}
+
+/// A volume that hands out boxes of one step and channel.
+///
+/// Callers make one large read at a time; a source that can decode in parallel does so inside the read,
+/// on the caller's rayon pool.
+pub trait Source: Send {
+    /// What the volume is.
+    fn info(&self) -> &VolumeInfo;
+
+    /// How it likes to be read.
+    fn access(&self) -> Access {
+        Access::Random
+    }
+
+    /// Fills `out` with the stored samples of `region`.
+    ///
+    /// The request is inside the volume, and `out` has the region's shape and the volume's sample type:
+    /// [`SourceExt`] has the checked forms. A missing voxel is NaN or the channel's fill value.
+    ///
+    /// # Errors
+    /// A [`ReadError`] that names the file and the cause.
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError>;
+
+    /// Says that this step will be read soon, so that its I/O can start. It must not block.
+    fn prefetch(&mut self, _step: usize, _channel: usize, _region: Region) {}
+
+    /// A hash that changes whenever the voxels may have, such as of file names, sizes and times of change.
+    /// Without one, an interrupted build starts again.
+    fn fingerprint(&self) -> Option<u128> {
+        None
+    }
+
+    /// The most memory that the source holds at once, in bytes, for callers to take out of their budget.
+    fn working_memory(&self) -> u64 {
+        0
+    }
+}
+
+macro_rules! forward_source {
+    ($($pointer:ty),*) => {$(
+        impl<S: Source + ?Sized> Source for $pointer {
+            fn info(&self) -> &VolumeInfo {
+                (**self).info()
+            }
+            fn access(&self) -> Access {
+                (**self).access()
+            }
+            fn read(&mut self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>)
+            -> Result<(), ReadError> {
+                (**self).read(step, channel, region, out)
+            }
+            fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
+                (**self).prefetch(step, channel, region)
+            }
+            fn fingerprint(&self) -> Option<u128> {
+                (**self).fingerprint()
+            }
+            fn working_memory(&self) -> u64 {
+                (**self).working_memory()
+            }
+        }
+    )*};
+}
+
+forward_source!(Box<S>, &mut S);
+
+/// Checked reads from any [`Source`].
+pub trait SourceExt: Source {
+    /// Reads the stored samples of `region` into a new array.
+    ///
+    /// # Errors
+    /// [`ReadError::Request`] if the request is outside the volume or `T` is not its sample type.
+    fn read_array<T: Sample>(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+    ) -> Result<Array3<T>, ReadError> {
+        self.info().check_request(step, channel, region)?;
+        let stored = self.info().sample_type;
+        if stored != T::TYPE {
+            return Err(ReadError::Request(format!("the volume holds {stored}, not {}", T::TYPE)));
+        }
+        let mut array = Array3::default(region.shape());
+        self.read(step, channel, region, VoxelsMut::new(array.view_mut()))?;
+        Ok(array)
+    }
+
+    /// Reads `region` into `buffer`, which takes its shape and the volume's sample type.
+    ///
+    /// # Errors
+    /// [`ReadError::Request`] if the request is outside the volume.
+    fn read_into(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        buffer: &mut Voxels,
+    ) -> Result<(), ReadError> {
+        self.info().check_request(step, channel, region)?;
+        buffer.reshape(self.info().sample_type, region.shape());
+        self.read(step, channel, region, buffer.as_mut())
+    }
+}
+
+impl<S: Source + ?Sized> SourceExt for S {}

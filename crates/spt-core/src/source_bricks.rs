@@ -1,0 +1,155 @@
+//! Any [`Source`] as a [`BrickSource`], so that it renders without being built.
+
+use crate::{
+    Access, Brick, BrickKey, BrickSink, BrickSource, DEFAULT_BRICK_CELLS, NodeId, NodeInfo, Octree,
+    ReadError, Region, Source, SourceExt, Statistics, TimeSpan, TimeTree, ValueMap, ValueRange, VolumeInfo,
+    Voxels, with_sample_type,
+};
+use rayon::prelude::*;
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+
+/// About how many voxels [`SourceBricks`] looks at for a channel's statistics.
+const SAMPLED_VOXELS: usize = 1 << 23;
+/// The most steps that they come from.
+const SAMPLED_STEPS: usize = 5;
+
+/// Cuts exact leaves out of a [`Source`] as they are asked for. It has no coarse or time nodes.
+pub struct SourceBricks<S> {
+    source: Mutex<S>,
+    info: VolumeInfo,
+    octree: Octree,
+    /// The most voxels in one read.
+    read_limit: usize,
+    statistics: Vec<OnceLock<Statistics>>,
+}
+
+impl<S: Source> SourceBricks<S> {
+    /// Wraps `source`, to be read in boxes of at most `memory` bytes.
+    ///
+    /// # Errors
+    /// If the source's description is not valid.
+    pub fn new(source: S, memory: u64) -> Result<Self, ReadError> {
+        let info = source.info().clone();
+        info.validate().map_err(ReadError::Request)?;
+        Ok(Self {
+            octree: Octree::for_volume(&info, DEFAULT_BRICK_CELLS).map_err(ReadError::Request)?,
+            read_limit: (memory.min(64 << 20) as usize / info.sample_type.size()).max(1),
+            statistics: vec![OnceLock::new(); info.channels.len()],
+            source: Mutex::new(source),
+            info,
+        })
+    }
+
+    /// The source, for reading it directly.
+    pub fn source(&self) -> MutexGuard<'_, S> {
+        self.source.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn check(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<(), ReadError> {
+        if span.level > 0 || !self.octree.contains(node) {
+            return Err(ReadError::Request(format!("the volume has no {node:?} over {span:?}")));
+        }
+        self.info.check_request(span.index, channel, self.info.region())
+    }
+
+    /// Counts evenly spread slices of evenly spread steps.
+    fn sample(&self, channel: usize) -> Result<Statistics, ReadError> {
+        let VolumeInfo { steps, shape: [nz, ny, nx], sample_type, ref channels, .. } = self.info;
+        let mut source = self.source();
+        // Reaching a late step of a stream would decode everything before it.
+        let reach = match source.access() {
+            Access::InOrder => steps.min((8 * SAMPLED_VOXELS / (nz * ny * nx)).max(1)),
+            _ => steps,
+        };
+        let step_count = reach.min(SAMPLED_STEPS);
+        let slices = (SAMPLED_VOXELS / (step_count.max(1) * ny * nx)).max(3).min(nz);
+        let slabs: Vec<_> = match slices == nz {
+            true => Vec::from([0..nz; 1]),
+            false => (0..slices).map(|i| (2 * i + 1) * nz / (2 * slices)).map(|z| z..z + 1).collect(),
+        };
+        let mut statistics = Statistics::new(&channels[channel], sample_type);
+        let mut buffer = Voxels::zeros(sample_type, [0; 3]);
+        for step in (0..step_count).map(|i| i * (reach - 1) / (step_count - 1).max(1)) {
+            for run in slabs.iter().flat_map(|z| Region::new(z.clone(), 0..ny, 0..nx).runs(self.read_limit)) {
+                source.read_into(step, channel, run, &mut buffer)?;
+                with_sample_type!(sample_type, T => statistics.add(buffer.view::<T>(), channels[channel].fill_as()));
+            }
+        }
+        Ok(statistics)
+    }
+}
+
+impl<S: Source> BrickSource for SourceBricks<S> {
+    fn info(&self) -> &VolumeInfo {
+        &self.info
+    }
+
+    fn octree(&self) -> &Octree {
+        &self.octree
+    }
+
+    fn time_tree(&self) -> TimeTree {
+        TimeTree::flat(self.info.steps)
+    }
+
+    fn statistics(&self, channel: usize) -> Result<Statistics, ReadError> {
+        self.info.check_request(0, channel, self.info.region())?;
+        if let Some(known) = self.statistics[channel].get() {
+            return Ok(known.clone());
+        }
+        let sampled = self.sample(channel)?;
+        Ok(self.statistics[channel].get_or_init(|| sampled).clone())
+    }
+
+    fn node(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
+        self.check(channel, span, node)?;
+        let bytes = (self.octree.samples(node).len() * self.info.sample_type.size()) as u64;
+        Ok(match node.level {
+            0 => NodeInfo::exact(ValueRange::ALL, bytes, span.index as u64),
+            _ => NodeInfo::UNKNOWN,
+        })
+    }
+
+    fn read_bricks(&self, keys: &[BrickKey], sink: BrickSink<'_>) -> Result<u64, ReadError> {
+        for key in keys {
+            self.check(key.channel, key.span, key.node)?;
+            if key.node.level > 0 {
+                return Err(ReadError::Request("an unbuilt volume has no coarse bricks".into()));
+            }
+        }
+        let mut order: Vec<usize> = (0..keys.len()).collect();
+        order.sort_unstable_by_key(|&i| keys[i]);
+        let (mut rest, mut bytes) = (&order[..], 0);
+        let mut buffer = Voxels::zeros(self.info.sample_type, [0; 3]);
+        while let Some(&first) = rest.first() {
+            let BrickKey { channel, span, node, .. } = keys[first];
+            let mut region = self.octree.voxels(node);
+            let mut joins = |key: &BrickKey| {
+                let wider = region.union(&self.octree.voxels(key.node));
+                let same_layer = (key.channel, key.span, key.node.index[0]) == (channel, span, node.index[0]);
+                let fits = same_layer && wider.len() <= self.read_limit;
+                region = if fits { wider } else { region };
+                fits
+            };
+            let batch;
+            (batch, rest) = rest.split_at(1 + rest[1..].iter().take_while(|&&i| joins(&keys[i])).count());
+            self.source().read_into(span.index, channel, region, &mut buffer)?;
+            bytes += buffer.bytes().len() as u64;
+            let channel = &self.info.channels[channel];
+            batch.par_iter().for_each_init(Brick::default, |brick, &i| {
+                let part = self.octree.voxels(keys[i].node).relative_to(&region);
+                with_sample_type!(buffer.sample_type(), T => {
+                    let (samples, fill) = (buffer.view::<T>().slice_move(part.slice()), channel.fill_as());
+                    let map = match buffer.sample_type().fits_f32() {
+                        true => ValueMap::IDENTITY,
+                        false => ValueMap::covering(ValueRange::of(&samples.flatten().to_vec(), fill)),
+                    };
+                    brick.assign(samples, fill, map);
+                });
+                brick.map = brick.map.physical(channel);
+                sink(i, brick);
+            });
+        }
+        Ok(bytes)
+    }
+}

@@ -1,0 +1,318 @@
+//! Ranges, counts and histograms that merge in any order.
+
+use crate::{Channel, Sample, SampleType, vectorized};
+use ndarray::ArrayView3;
+use serde::{Deserialize, Serialize};
+
+/// The closed interval from `min` to `max`, which is empty if `min > max`.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ValueRange {
+    /// The lowest value.
+    pub min: f64,
+    /// The highest value.
+    pub max: f64,
+}
+
+impl ValueRange {
+    /// No value.
+    pub const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY };
+    /// Every value.
+    pub const ALL: Self = Self { min: f64::NEG_INFINITY, max: f64::INFINITY };
+
+    /// The range of the samples that are finite and not `fill`.
+    pub fn of<T: Sample>(samples: &[T], fill: Option<T>) -> Self {
+        const LANES: usize = 32;
+        let (mut lows, mut highs) = ([T::MAX; LANES], [T::MIN; LANES]);
+        let (chunks, rest) = samples.as_chunks::<LANES>();
+        vectorized(
+            #[inline(always)]
+            || {
+                chunks.iter().for_each(|chunk| Self::widen_each(&mut lows, &mut highs, chunk, fill));
+                Self::widen_each(&mut lows, &mut highs, rest, fill);
+            },
+        );
+        Self::between(&lows, &highs)
+    }
+
+    /// Widens each `lows[i]..=highs[i]` to hold `samples[i]`, if that is valid.
+    #[inline(always)]
+    pub fn widen_each<T: Sample>(lows: &mut [T], highs: &mut [T], samples: &[T], fill: Option<T>) {
+        for ((low, high), &sample) in lows.iter_mut().zip(highs).zip(samples) {
+            let valid = sample.is_valid(fill);
+            let (down, up) = if valid { (sample, sample) } else { (T::MAX, T::MIN) };
+            *low = if down < *low { down } else { *low };
+            *high = if up > *high { up } else { *high };
+        }
+    }
+
+    /// From the least of `lows` to the greatest of `highs`.
+    pub fn between<T: Sample>(lows: &[T], highs: &[T]) -> Self {
+        let min = lows.iter().fold(T::MAX, |a, &b| if b < a { b } else { a });
+        let max = highs.iter().fold(T::MIN, |a, &b| if b > a { b } else { a });
+        // Adding zero turns -0 into 0, so that the result does not depend on the order of the samples.
+        if min > max { Self::EMPTY } else { Self { min: min.to_f64() + 0.0, max: max.to_f64() + 0.0 } }
+    }
+
+    /// Whether it holds no value.
+    pub fn is_empty(self) -> bool {
+        self.min > self.max
+    }
+
+    /// The smallest range that holds both.
+    #[must_use]
+    pub fn union(self, other: Self) -> Self {
+        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
+    }
+
+    /// `max - min`, or 0 if empty.
+    pub fn width(self) -> f64 {
+        (self.max - self.min).max(0.0)
+    }
+
+    /// Half the width, which is finite for any finite ends.
+    pub fn radius(self) -> f64 {
+        if self.width().is_finite() { self.width() / 2.0 } else { self.max / 2.0 - self.min / 2.0 }
+    }
+
+    /// The largest absolute value inside, or 0 if empty.
+    pub fn magnitude(self) -> f64 {
+        if self.is_empty() { 0.0 } else { self.min.abs().max(self.max.abs()) }
+    }
+
+    /// This range of stored values in the physical units of `channel`.
+    #[must_use]
+    pub fn physical(self, channel: &Channel) -> Self {
+        self.mapped(|stored| channel.physical(stored))
+    }
+
+    fn mapped(self, monotone: impl Fn(f64) -> f64) -> Self {
+        let (a, b) = (monotone(self.min), monotone(self.max));
+        if self.is_empty() { Self::EMPTY } else { Self { min: a.min(b), max: a.max(b) } }
+    }
+}
+
+/// One bar of a histogram.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bin {
+    /// The physical values counted. For integer samples both ends are values that can occur.
+    pub values: ValueRange,
+    /// How many voxels have them.
+    pub count: u64,
+}
+
+/// The most bins in a histogram.
+const BINS: usize = 1024;
+
+/// The range, counts and histogram of one channel.
+///
+/// Bins are a power of two wide and aligned to zero, as narrow as the range allows. So the result is the same
+/// however the voxels were divided, and in whichever order the parts were merged.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Statistics {
+    scale: f64,
+    offset: f64,
+    integer: bool,
+    /// In stored units, like the bins.
+    stored: Option<ValueRange>,
+    missing: u64,
+    infinite: u64,
+    counts: Vec<u64>,
+}
+
+/// The bins that a range calls for: value `v` goes to `floor(v / 2^exponent) - first`.
+struct Binning {
+    exponent: i32,
+    first: i64,
+    len: usize,
+}
+
+impl Binning {
+    fn of(range: ValueRange, integer: bool) -> Self {
+        let log2 = |v: f64| (v.to_bits() >> 52) as i32 - 1023;
+        // No bin is so narrow that its number is inexact as an f64.
+        let lowest = (log2(range.magnitude()) - 50).max(if integer { 0 } else { -1000 });
+        let mut exponent = lowest.max(log2(range.radius()) - 11);
+        loop {
+            let [first, last] =
+                [range.min, range.max].map(|v| Self::number(v, power_of_two(-exponent)) as i64);
+            if last - first < BINS as i64 {
+                return Self { exponent, first, len: (last - first + 1) as usize };
+            }
+            exponent += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn number(value: f64, per_unit: f64) -> f64 {
+        // The product of a tiny negative value may round to -0, whose floor is not -1.
+        (value * per_unit).floor().min(if value < 0.0 { -1.0 } else { f64::MAX })
+    }
+}
+
+fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(((exponent + 1023) as u64) << 52)
+}
+
+impl Statistics {
+    /// Statistics of no voxels yet, for a channel of `sample_type`.
+    pub fn new(channel: &Channel, sample_type: SampleType) -> Self {
+        let (scale, offset, integer) = (channel.scale, channel.offset, !sample_type.is_float());
+        Self { scale, offset, integer, stored: None, missing: 0, infinite: 0, counts: Vec::new() }
+    }
+
+    /// Counts `voxels`.
+    pub fn add<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>) {
+        let voxels = voxels.as_standard_layout();
+        let range = ValueRange::of(voxels.as_slice().expect("standard layout"), fill);
+        self.add_within(voxels.view(), fill, range);
+    }
+
+    /// Counts `voxels`, whose rows are contiguous, and widens the range to `stored`, which holds the valid ones.
+    pub fn add_within<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>, stored: ValueRange) {
+        const MISSING: usize = BINS;
+        const INFINITE: usize = BINS + 1;
+        /// Neighbours often share a bin, and would wait for each other's increment in a single table.
+        const TABLES: usize = 4;
+        self.widen(stored);
+        let binning = self.binning().unwrap_or(Binning { exponent: 0, first: 0, len: 0 });
+        let (per_unit, first) = (power_of_two(-binning.exponent), binning.first as f64);
+        let mut tables = vec![[0u64; TABLES]; 2 * BINS];
+        let tables: &mut [[u64; TABLES]; 2 * BINS] = tables.as_mut_slice().try_into().expect("that length");
+        let mut slots = [0u32; 256];
+        vectorized(
+            #[inline(always)]
+            || {
+                for row in voxels.rows() {
+                    for run in row.to_slice().expect("contiguous rows").chunks(slots.len()) {
+                        for (slot, &sample) in slots.iter_mut().zip(run) {
+                            let value = sample.unmasked(fill);
+                            let other = if value.is_nan() { MISSING } else { INFINITE } as f64;
+                            let bin = if value.is_finite() {
+                                Binning::number(value, per_unit) - first
+                            } else {
+                                other
+                            };
+                            // Adding 2^52 leaves a small whole number in the low bits.
+                            *slot = (bin + power_of_two(52)).to_bits() as u32 % (2 * BINS as u32);
+                        }
+                        let (groups, rest) = slots[..run.len()].as_chunks::<TABLES>();
+                        let mut count = |group: &[u32]| {
+                            group
+                                .iter()
+                                .enumerate()
+                                .for_each(|(t, &slot)| tables[slot as usize % (2 * BINS)][t] += 1);
+                        };
+                        groups.iter().for_each(|group| count(group));
+                        count(rest);
+                    }
+                }
+            },
+        );
+        let total = |slot: usize| tables[slot].iter().sum::<u64>();
+        self.counts.iter_mut().enumerate().for_each(|(bin, count)| *count += total(bin));
+        self.missing += total(MISSING);
+        self.infinite += total(INFINITE);
+    }
+
+    /// Counts `count` voxels of one stored `value`, which is NaN if they are missing.
+    pub fn add_repeated(&mut self, value: f64, count: u64) {
+        if value.is_nan() {
+            self.missing += count;
+        } else if value.is_infinite() {
+            self.infinite += count;
+        } else {
+            let stored = Some(ValueRange { min: value + 0.0, max: value + 0.0 });
+            self.merge(&Self { stored, missing: 0, infinite: 0, counts: vec![count], ..*self });
+        }
+    }
+
+    /// Adds the counts of another part of the same channel.
+    pub fn merge(&mut self, other: &Self) {
+        self.widen(other.stored.unwrap_or(ValueRange::EMPTY));
+        self.add_bins(other.binning(), &other.counts);
+        self.missing += other.missing;
+        self.infinite += other.infinite;
+    }
+
+    fn binning(&self) -> Option<Binning> {
+        Some(Binning::of(self.stored?, self.integer))
+    }
+
+    fn widen(&mut self, range: ValueRange) {
+        let wider = self.stored.unwrap_or(ValueRange::EMPTY).union(range);
+        if !wider.is_empty() && Some(wider) != self.stored {
+            let binning = self.binning();
+            self.stored = Some(wider);
+            let counts = std::mem::replace(&mut self.counts, vec![0; Binning::of(wider, self.integer).len]);
+            self.add_bins(binning, &counts);
+        }
+    }
+
+    fn add_bins(&mut self, binning: Option<Binning>, counts: &[u64]) {
+        let (Some(from), Some(to)) = (binning, self.binning()) else { return };
+        let shift = (to.exponent - from.exponent).min(63);
+        for (number, count) in (from.first..).zip(counts) {
+            self.counts[((number >> shift) - to.first) as usize] += count;
+        }
+    }
+
+    /// Whether the parts agree with each other, which those read from a file may not.
+    pub fn is_consistent(&self) -> bool {
+        let mut counts = self.counts.iter().chain([&self.missing, &self.infinite]);
+        counts.try_fold(0u64, |sum, &count| sum.checked_add(count)).is_some_and(|sum| sum < 1 << 63)
+            && self.stored.is_none_or(|range| !range.is_empty() && range.magnitude().is_finite())
+            && self.binning().map_or(0, |binning| binning.len) == self.counts.len()
+    }
+
+    /// The range of the finite physical values, if there are any.
+    pub fn range(&self) -> Option<ValueRange> {
+        Some(self.physical(self.stored?))
+    }
+
+    fn physical(&self, stored: ValueRange) -> ValueRange {
+        stored.mapped(|value| self.offset + self.scale * value)
+    }
+
+    /// Voxels that are finite and not missing.
+    pub fn finite(&self) -> u64 {
+        self.counts.iter().sum()
+    }
+
+    /// Voxels that are NaN or the fill value.
+    pub fn missing(&self) -> u64 {
+        self.missing
+    }
+
+    /// Voxels that are infinite.
+    pub fn infinite(&self) -> u64 {
+        self.infinite
+    }
+
+    /// The histogram of the finite voxels in ascending order, with up to 1,024 bins.
+    pub fn histogram(&self) -> Vec<Bin> {
+        let (Some(range), Some(binning)) = (self.stored, self.binning()) else { return Vec::new() };
+        let width = power_of_two(binning.exponent);
+        let bin = |(number, &count): (i64, &u64)| {
+            let max = (number + 1) as f64 * width - f64::from(self.integer);
+            let stored = ValueRange { min: (number as f64 * width).max(range.min), max: max.min(range.max) };
+            Bin { values: self.physical(stored), count }
+        };
+        let mut bins: Vec<Bin> = (binning.first..).zip(&self.counts).map(bin).collect();
+        if self.scale < 0.0 {
+            bins.reverse();
+        }
+        bins
+    }
+
+    /// The physical value below which `fraction` of the finite voxels lie, to within a bin.
+    pub fn quantile(&self, fraction: f64) -> Option<f64> {
+        let mut below = fraction.clamp(0.0, 1.0) * self.finite() as f64;
+        for Bin { values, count } in self.histogram().into_iter().filter(|bin| bin.count > 0) {
+            if below <= count as f64 {
+                return Some(values.min + values.width() * below / count as f64);
+            }
+            below -= count as f64;
+        }
+        Some(self.range()?.max)
+    }
+}
