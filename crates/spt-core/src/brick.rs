@@ -40,10 +40,11 @@ impl ValueMap {
         self.origin + self.scale * f64::from(value)
     }
 
-    /// The nearest value that stands for `number`.
+    /// The nearest value that stands for `number`, which is finite if the number is.
     #[inline(always)]
     pub fn invert(self, number: f64) -> f32 {
-        ((number - self.origin) * (1.0 / self.scale)) as f32
+        let value = ((number - self.origin) * (1.0 / self.scale)) as f32;
+        if number.is_finite() { value.clamp(f32::MIN, f32::MAX) } else { value }
     }
 
     /// This map to stored units, continued to the physical units of `channel`.
@@ -104,6 +105,17 @@ impl Brick {
         );
     }
 
+    /// Moves the values to another `map`, so that they stand for the same numbers up to rounding.
+    pub fn remap(&mut self, map: ValueMap) {
+        let old = std::mem::replace(&mut self.map, map);
+        if old != map {
+            vectorized(
+                #[inline(always)]
+                || self.values_mut().iter_mut().for_each(|value| *value = map.invert(old.apply(*value))),
+            );
+        }
+    }
+
     /// Samples along z, y and x.
     pub fn shape(&self) -> [usize; 3] {
         self.shape
@@ -133,7 +145,7 @@ impl Brick {
 #[inline(always)]
 fn convert<T: Sample>(samples: &[T], fill: Option<T>, map: ValueMap, values: &mut [f32]) {
     let pairs = values.iter_mut().zip(samples);
-    if map == ValueMap::IDENTITY && fill.is_none() {
+    if map == ValueMap::IDENTITY && fill.is_none() && T::TYPE.fits_f32() {
         pairs.for_each(|(value, sample)| *value = sample.to_f64() as f32);
     } else {
         pairs.for_each(|(value, sample)| *value = map.invert(sample.unmasked(fill)));

@@ -35,6 +35,17 @@ pub struct Refinement {
     pub content: u64,
 }
 
+/// The SPT paper's error metrics, repaired, in physical units: divide by the value range for a fraction.
+///
+/// They grow towards the root of an octree, but unlike bounds they may fall as a span grows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Variation {
+    /// Equation 1: how much the voxels under a node differ from each other.
+    pub spatial: f64,
+    /// Equation 2: how much each changes over the node's span.
+    pub temporal: f64,
+}
+
 /// What is known of a node without reading its brick. All values are in physical units.
 ///
 /// Every finite voxel of every step under the node, interpolated from its base brick, lies within
@@ -51,6 +62,8 @@ pub struct NodeInfo {
     pub temporal: f64,
     /// The part of `spatial` that is quantisation, which no distance hides.
     pub quantisation: f64,
+    /// The paper's metrics, in a store that was built with them.
+    pub variation: Option<Variation>,
     /// Whether the brick keeps every missing and infinite voxel beneath it in place.
     pub keeps_mask: bool,
     /// The value of every sample of the base, if they are all the same; NaN if they are missing.
@@ -70,6 +83,7 @@ impl NodeInfo {
         spatial: f64::INFINITY,
         temporal: f64::INFINITY,
         quantisation: f64::INFINITY,
+        variation: None,
         keeps_mask: false,
         constant: None,
         bytes: 0,

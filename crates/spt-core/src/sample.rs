@@ -235,7 +235,7 @@ macro_rules! impl_integer_sample {
     ($($T:ty, $Bits:ty, $variant:ident, $name:literal;)*) => {
         impl_sample! {$(
             $T, $Bits, $variant, $name,
-            |v| v as f64, |v: f64| v.round_ties_even() as $T, |a: $T, b| a.abs_diff(b) as f64;
+            |v| v as f64, |v: f64| round::<$T>(v).unwrap_or(v.round_ties_even() as $T), |a: $T, b| a.abs_diff(b) as f64;
         )*}
     };
 }
@@ -255,6 +255,14 @@ impl_sample! {
     f16, u16, F16, "float16", f16::to_f64, f16::from_f64, float_distance;
     f32, u32, F32, "float32", f64::from, |v| v as f32, float_distance;
     f64, u64, F64, "float64", |v| v, |v| v, float_distance;
+}
+
+/// Rounds to an integer of up to 32 bits in a way that vectorises, which `as` does not.
+#[inline(always)]
+fn round<T: Sample>(value: f64) -> Option<T> {
+    let clamped = if value.is_nan() { 0.0 } else { value.clamp(T::MIN.to_f64(), T::MAX.to_f64()) };
+    // Adding 1.5 * 2^52 leaves the nearest integer in the low bits.
+    (size_of::<T>() <= 4).then(|| T::from_bits((clamped + 6_755_399_441_055_744.0).to_bits()))
 }
 
 #[inline(always)]

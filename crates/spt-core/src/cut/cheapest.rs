@@ -1,6 +1,6 @@
 //! The valid cut that reads the fewest bytes a frame, by dynamic programming over the octree.
 
-use super::{CutBrick, Search, Verdict};
+use super::{CutBrick, Search};
 use crate::{NodeId, ReadError};
 use std::ops::Range;
 
@@ -24,15 +24,10 @@ fn cover(
     node: NodeId,
     cut: &mut Vec<CutBrick>,
 ) -> Result<f64, ReadError> {
-    let whole = match search.judge_now(node)? {
-        (Verdict::Hide, _) => return Ok(0.0),
-        (Verdict::Reject, _) => None,
-        // Of equally cheap bricks this takes the shortest span, whose error is least.
-        (Verdict::Accept, now) => {
-            let priced = search.accepted(now)?.into_iter().map(|brick| (cost(&brick, frames), brick));
-            priced.min_by(|a, b| a.0.total_cmp(&b.0))
-        }
-    };
+    let Some(accepted) = search.accepted(node)? else { return Ok(0.0) };
+    // Of equally cheap bricks this takes the shortest span, whose error is least.
+    let whole =
+        accepted.into_iter().map(|brick| (cost(&brick, frames), brick)).min_by(|a, b| a.0.total_cmp(&b.0));
     let start = cut.len();
     let mut in_parts = if node.level == 0 { f64::INFINITY } else { 0.0 };
     for child in search.source.octree().children(node) {

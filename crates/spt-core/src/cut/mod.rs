@@ -109,7 +109,7 @@ impl<T: NodeTest> CutFinder<T> {
     pub fn find(&mut self, source: &dyn BrickSource, channel: usize, step: usize) -> Result<Cut, ReadError> {
         source.info().check_request(step, channel, source.info().region())?;
         let path = source.time_tree().path(step).collect();
-        let search = Search { source, test: &self.test, channel, step, path };
+        let search = Search { source, test: &self.test, channel, path };
         let bricks = match self.order {
             CutOrder::Cheapest => cheapest::find(&search, self.frames.clone().unwrap_or(step..step + 1))?,
             CutOrder::SpaceFirst => space_first::find(&search)?,
@@ -131,7 +131,6 @@ struct Search<'a> {
     source: &'a dyn BrickSource,
     test: &'a dyn NodeTest,
     channel: usize,
-    step: usize,
     /// The spans that hold the step, longest first.
     path: Vec<TimeSpan>,
 }
@@ -149,21 +148,18 @@ impl Search<'_> {
         Ok((verdict, CutBrick { key, info }))
     }
 
-    /// The verdict on a node at the step alone.
-    fn judge_now(&self, node: NodeId) -> Result<(Verdict, CutBrick), ReadError> {
-        self.judge(TimeSpan::step(self.step), node)
-    }
-
-    /// The accepted bricks of a node that is accepted at the step alone as `now`, shortest span first.
-    fn accepted(&self, now: CutBrick) -> Result<Vec<CutBrick>, ReadError> {
-        let mut bricks = vec![now];
-        for &span in self.path.iter().rev().skip(1) {
-            match self.judge(span, now.key.node)? {
+    /// The bricks of `node` that the test accepts, shortest span first, unless the node is hidden at the step.
+    fn accepted(&self, node: NodeId) -> Result<Option<Vec<CutBrick>>, ReadError> {
+        let mut bricks = Vec::new();
+        for &span in self.path.iter().rev() {
+            match self.judge(span, node)? {
+                (Verdict::Hide, _) => return Ok(None),
                 (Verdict::Accept, brick) => bricks.push(brick),
-                // Errors only grow with the span.
-                _ => break,
+                // Bounds only grow with the span.
+                (Verdict::Reject, brick) if brick.info.variation.is_none() => break,
+                (Verdict::Reject, _) => {}
             }
         }
-        Ok(bricks)
+        Ok(Some(bricks))
     }
 }

@@ -1,6 +1,6 @@
 //! The TSP tree's search: the octree first, and each node's time tree second.
 
-use super::{CutBrick, Search, Verdict};
+use super::{CutBrick, Search};
 use crate::{NodeId, ReadError};
 
 pub(super) fn find(search: &Search<'_>) -> Result<Vec<CutBrick>, ReadError> {
@@ -10,12 +10,8 @@ pub(super) fn find(search: &Search<'_>) -> Result<Vec<CutBrick>, ReadError> {
 }
 
 fn descend(search: &Search<'_>, node: NodeId, cut: &mut Vec<CutBrick>) -> Result<(), ReadError> {
-    match search.judge_now(node)? {
-        (Verdict::Hide, _) => {}
-        (Verdict::Accept, now) => cut.extend(search.accepted(now)?.pop()),
-        (Verdict::Reject, _) => {
-            search.source.octree().children(node).try_for_each(|child| descend(search, child, cut))?;
-        }
-    }
-    Ok(())
+    let Some(accepted) = search.accepted(node)? else { return Ok(()) };
+    cut.extend(accepted.last());
+    let mut finer = search.source.octree().children(node).filter(|_| accepted.is_empty());
+    finer.try_for_each(|child| descend(search, child, cut))
 }

@@ -1,6 +1,6 @@
 //! What makes a node good enough.
 
-use crate::{NodeId, NodeInfo};
+use crate::{NodeId, NodeInfo, Variation};
 
 /// What a [`NodeTest`] makes of a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,7 +16,7 @@ pub enum Verdict {
 /// Decides which nodes a cut may use.
 ///
 /// It must be monotone: the children of a hidden node, in space and in time, are hidden, and those of an
-/// accepted node are not rejected. Any test that compares a node's errors with limits is.
+/// accepted node are not rejected, except in time where nodes have a [`Variation`]. Any test that compares a node's errors with limits is.
 pub trait NodeTest {
     /// The verdict on the base brick of `node`.
     fn verdict(&self, node: NodeId, info: &NodeInfo) -> Verdict;
@@ -31,11 +31,11 @@ impl<F: Fn(NodeId, &NodeInfo) -> Verdict> NodeTest for F {
 /// Limits on a node's errors, in physical units.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Tolerance {
-    /// The limit on the sum of both errors, which bounds every voxel's.
+    /// The limit on any voxel's error. It holds under either metric.
     pub total: f64,
-    /// The limit on the spatial error: the paper's εs.
+    /// The paper's εs: the limit on a node's [`Variation::spatial`] if it has one, else on its spatial bound.
     pub spatial: f64,
-    /// The limit on the temporal error: the paper's εt.
+    /// The paper's εt: the same for the temporal error.
     pub temporal: f64,
 }
 
@@ -45,28 +45,32 @@ impl Tolerance {
 
     /// At most `error` at any voxel, however it arises.
     pub const fn total(error: f64) -> Self {
-        Self { total: error, spatial: error, temporal: error }
+        Self { total: error, spatial: f64::INFINITY, temporal: f64::INFINITY }
     }
 
     /// Separate limits, as in the paper.
     pub const fn separate(spatial: f64, temporal: f64) -> Self {
-        Self { total: spatial + temporal, spatial, temporal }
+        Self { total: f64::INFINITY, spatial, temporal }
     }
 
     /// Whether a node's base is within the limits, with every missing and infinite voxel in place.
     pub fn accepts(&self, info: &NodeInfo) -> bool {
-        info.keeps_mask && self.allows(info.spatial, info.temporal)
+        info.keeps_mask && self.allows(info.spatial, info.temporal, info.variation)
     }
 
     /// The pixel rule: whether a node whose cells are too small to see is within the limits.
     /// Its coarse sampling and its mask are waived.
     pub fn accepts_unresolved(&self, info: &NodeInfo) -> bool {
-        self.allows(info.quantisation, info.temporal)
+        let variation = info.variation.map(|variation| Variation { spatial: 0.0, ..variation });
+        self.allows(info.quantisation, info.temporal, variation)
     }
 
-    fn allows(&self, spatial: f64, temporal: f64) -> bool {
-        let error = spatial + temporal;
-        error.is_finite() && error <= self.total && spatial <= self.spatial && temporal <= self.temporal
+    fn allows(&self, spatial: f64, temporal: f64, variation: Option<Variation>) -> bool {
+        let (error, metric) = (spatial + temporal, variation.unwrap_or(Variation { spatial, temporal }));
+        error.is_finite()
+            && error <= self.total
+            && metric.spatial <= self.spatial
+            && metric.temporal <= self.temporal
     }
 }
 

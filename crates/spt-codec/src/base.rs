@@ -1,0 +1,239 @@
+//! The base layer: a brick quantised to a bound.
+
+use crate::bytes::{DecodeError, finish, take_array};
+use crate::lattice::{MAX_CODE, Predictor, Step, round};
+use crate::{Decoder, Encoder, mask, room};
+use spt_core::{Brick, ValueMap, ValueRange, vectorized};
+
+/// Flags in the first byte of a payload.
+const MASKED: u8 = 1;
+const MAPPED: u8 = 2;
+
+/// Real values become codes this many times finer than the bound, so that prediction runs in integers.
+/// Rounding to a code costs half of one, and the lattice may use the rest.
+const CODES_IN_BOUND: f32 = 7.5;
+
+/// An encoded base layer.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Base {
+    /// Every sample has this value; NaN if they are missing.
+    Constant(f64),
+    /// A payload.
+    Coded(Vec<u8>),
+}
+
+/// A borrowed [`Base`].
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum BaseRef<'a> {
+    /// Every sample has this value; NaN if they are missing.
+    Constant(f64),
+    /// A payload.
+    Coded(&'a [u8]),
+}
+
+impl Base {
+    /// The payload, which is empty for a constant.
+    pub fn bytes(&self) -> &[u8] {
+        if let Self::Coded(bytes) = self { bytes } else { &[] }
+    }
+
+    /// Borrows it.
+    pub fn as_ref(&self) -> BaseRef<'_> {
+        match self {
+            Self::Constant(value) => BaseRef::Constant(*value),
+            Self::Coded(bytes) => BaseRef::Coded(bytes),
+        }
+    }
+}
+
+/// How codes stand for a brick's values.
+#[derive(Clone, Copy)]
+struct Quantiser {
+    low: f32,
+    high: f32,
+    unit: f32,
+}
+
+impl Quantiser {
+    /// No fused multiply-add, whose rounding would differ between CPUs.
+    #[inline(always)]
+    fn value(self, code: i32) -> f32 {
+        let value = self.low + code.max(0) as f32 * self.unit;
+        if value < self.high { value } else { self.high }
+    }
+}
+
+/// Whether the values of a brick are known to be whole numbers.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Numbers {
+    Whole,
+    Real,
+}
+
+impl Encoder {
+    /// Encodes `brick` to within about `bound`, and leaves in it what a decoder will get.
+    ///
+    /// Returns the base and the largest change to a finite value, rounded up. That is at most `bound` unless
+    /// the bound is under 2⁻¹⁶ of the brick's range. Missing and infinite samples stay as they are.
+    pub fn base(&mut self, brick: &mut Brick, bound: f64) -> (Base, f64) {
+        let range = ValueRange::of(brick.values(), None);
+        self.base_within(brick, range, bound, Numbers::Real)
+    }
+
+    /// As [`Encoder::base`], given the `range` of the brick's finite values before its map.
+    pub(crate) fn base_within(
+        &mut self,
+        brick: &mut Brick,
+        range: ValueRange,
+        bound: f64,
+        numbers: Numbers,
+    ) -> (Base, f64) {
+        let (shape, map) = (brick.shape(), brick.map);
+        let (low, high) = if range.is_empty() { (0.0, 0.0) } else { (range.min as f32, range.max as f32) };
+        let bound = (bound / map.scale.abs()).min(f32::MAX.into()) as f32;
+        let (unit, step) = match numbers {
+            Numbers::Whole => (1.0, Step::within(bound as u32)),
+            Numbers::Real => {
+                let rounding = 4.0 * f32::EPSILON * low.abs().max(high.abs());
+                let finest = ((high - low) / MAX_CODE as f32).max(f32::MIN_POSITIVE);
+                (((bound - rounding) / CODES_IN_BOUND).max(finest), Step::within(CODES_IN_BOUND as u32))
+            }
+        };
+        let values = brick.values_mut();
+        let codes = room(&mut self.codes, values.len());
+        let per_unit = 1.0 / unit;
+        let masked = vectorized(
+            #[inline(always)]
+            || {
+                let mut masked = false;
+                for (code, &value) in codes.iter_mut().zip(values.iter()) {
+                    *code = round((value - low) * per_unit);
+                    masked |= !value.is_finite();
+                }
+                masked
+            },
+        );
+        if let Some((value, error)) = constant(values, masked, (low, high), bound, numbers) {
+            let number = map.apply(value);
+            brick.fill(shape, number);
+            return (Base::Constant(number), rounded_up(error, map));
+        }
+
+        let mut out =
+            vec![if masked { MASKED } else { 0 } | if map == ValueMap::IDENTITY { 0 } else { MAPPED }];
+        if map != ValueMap::IDENTITY {
+            out.extend([map.origin, map.scale].map(f64::to_le_bytes).as_flattened());
+        }
+        out.extend([low, high, unit].map(f32::to_le_bytes).as_flattened());
+        if masked {
+            mask::bridge(values, shape, codes);
+        }
+        self.lattice.encode(codes, shape, step, None, &mut out);
+        let quantiser = Quantiser { low, high, unit };
+        let error = vectorized(
+            #[inline(always)]
+            || {
+                // Non-negative floats are ordered as their bits, and a maximum of integers vectorises.
+                let mut worst = 0;
+                for (value, &code) in values.iter_mut().zip(codes.iter()) {
+                    let (decoded, finite) = (quantiser.value(code), value.is_finite());
+                    worst = worst.max(if finite { (decoded - *value).abs().to_bits() } else { 0 });
+                    *value = if finite { decoded } else { *value };
+                }
+                f32::from_bits(worst)
+            },
+        );
+        if masked {
+            codes.iter_mut().zip(values).for_each(|(class, value)| *class = mask::class_of(*value));
+            self.lattice.encode(codes, shape, Step::within(0), Some(Predictor::Lorenzo), &mut out);
+        }
+        (Base::Coded(out), if numbers == Numbers::Whole { error.into() } else { rounded_up(error, map) })
+    }
+}
+
+/// The one value that can stand for all of `values`, with its error.
+fn constant(
+    values: &[f32],
+    masked: bool,
+    (low, high): (f32, f32),
+    bound: f32,
+    numbers: Numbers,
+) -> Option<(f32, f32)> {
+    if masked {
+        let class = mask::class_of(values[0]);
+        return (class != 0 && values.iter().all(|&value| mask::class_of(value) == class))
+            .then_some((values[0], 0.0));
+    }
+    // An end of the range is often a true background, such as zero, so it is better kept than the middle.
+    let middle = low + (high - low) / 2.0;
+    let candidates = [low, if numbers == Numbers::Whole { middle.floor() } else { middle }];
+    let error = |value: f32| (high - value).max(value - low);
+    candidates
+        .into_iter()
+        .map(|value| (value, error(value)))
+        .find(|&(_, error)| error <= bound * (1.0 - 8.0 * f32::EPSILON))
+}
+
+/// An `f32` difference in the units that `map` leads to, allowing for the rounding of the subtraction.
+fn rounded_up(error: f32, map: ValueMap) -> f64 {
+    f64::from(error) * map.scale.abs() * (1.0 + f64::from(f32::EPSILON))
+}
+
+impl Decoder {
+    /// Decodes a base of `shape` into `brick`.
+    ///
+    /// # Errors
+    /// If the payload is not a whole base of that shape.
+    pub fn base(
+        &mut self,
+        base: BaseRef<'_>,
+        shape: [usize; 3],
+        brick: &mut Brick,
+    ) -> Result<(), DecodeError> {
+        let input = &mut match base {
+            BaseRef::Coded(bytes) => bytes,
+            BaseRef::Constant(number) => {
+                brick.fill(shape, number);
+                return Ok(());
+            }
+        };
+        let [flags] = take_array(input)?;
+        let mut map = ValueMap::IDENTITY;
+        if flags & MAPPED != 0 {
+            map = ValueMap {
+                origin: f64::from_le_bytes(take_array(input)?),
+                scale: f64::from_le_bytes(take_array(input)?),
+            };
+        }
+        let mut float = || take_array(input).map(f32::from_le_bytes);
+        let quantiser = Quantiser { low: float()?, high: float()?, unit: float()? };
+        let numbers =
+            [map.origin, map.scale, quantiser.low.into(), quantiser.high.into(), quantiser.unit.into()];
+        if flags & !(MASKED | MAPPED) != 0
+            || numbers.iter().any(|number| !number.is_finite())
+            || quantiser.unit < 0.0
+        {
+            return Err(DecodeError::Malformed("a header that makes no sense"));
+        }
+        let values = brick.reset(shape, map);
+        let codes = room(&mut self.codes, values.len());
+        self.lattice.decode(input, shape, codes)?;
+        vectorized(
+            #[inline(always)]
+            || values.iter_mut().zip(codes.iter()).for_each(|(value, &code)| *value = quantiser.value(code)),
+        );
+        if flags & MASKED != 0 {
+            self.lattice.decode(input, shape, codes)?;
+            vectorized(
+                #[inline(always)]
+                || {
+                    values
+                        .iter_mut()
+                        .zip(codes.iter())
+                        .for_each(|(value, &class)| *value = mask::value_of(class, *value))
+                },
+            );
+        }
+        finish(input)
+    }
+}

@@ -1,0 +1,177 @@
+//! Leaves: bricks of source samples, in one layer or two, kept exactly or to a bound.
+
+use crate::base::{Base, Numbers};
+use crate::lattice::MAX_CODE;
+use crate::refinement::{self, to_samples};
+use crate::{DecodeError, Decoder, Encoder};
+use ndarray::ArrayView3;
+use spt_core::{Brick, Sample, ValueMap, ValueRange, vectorized};
+
+/// A base under a refinement is good to this fraction of its brick's range, and so of the volume's.
+const BASE_PRECISION: f64 = 1.0 / 512.0;
+/// Under this fraction of a brick's range, a bound is too tight for a base alone.
+const TIGHTEST_BASE: f64 = 1.0 / 65536.0;
+
+/// An encoded leaf. Errors are in stored units.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Leaf {
+    /// The first layer.
+    pub base: Base,
+    /// How far a finite value of the decoded base can be from its sample.
+    pub base_error: f64,
+    /// The second layer, if the first is not good enough alone.
+    pub refinement: Option<RefinementLayer>,
+}
+
+/// The second layer of a [`Leaf`].
+#[derive(Clone, Debug, PartialEq)]
+pub struct RefinementLayer {
+    /// The payload.
+    pub bytes: Vec<u8>,
+    /// How far a refined sample can be from the source's.
+    pub error: f64,
+}
+
+impl Encoder {
+    /// Encodes `samples`, whose rows are contiguous and whose valid values span `range`.
+    ///
+    /// With a `max_error` of 0 they decode bit for bit. Otherwise each finite one decodes, in its own type,
+    /// to within `max_error`, and missing and infinite ones stay so.
+    pub fn leaf<T: Sample>(
+        &mut self,
+        samples: ArrayView3<'_, T>,
+        fill: Option<T>,
+        range: ValueRange,
+        max_error: f64,
+    ) -> Leaf {
+        let shape: [usize; 3] = samples.dim().into();
+        let (mut buffer, mut brick) = (std::mem::take(&mut self.samples), std::mem::take(&mut self.brick));
+        let packed = buffer.shaped::<T>(shape);
+        for (row, out) in samples.rows().into_iter().zip(packed.chunks_exact_mut(shape[2])) {
+            out.copy_from_slice(row.to_slice().expect("contiguous rows"));
+        }
+        let map = ValueMap::covering(range);
+        brick.assign(ArrayView3::from_shape(shape, packed).expect("shape fits"), fill, map);
+        let leaf = self.layers(packed, &mut brick, fill, range, max_error);
+        (self.samples, self.brick) = (buffer, brick);
+        leaf
+    }
+
+    fn layers<T: Sample>(
+        &mut self,
+        samples: &[T],
+        brick: &mut Brick,
+        fill: Option<T>,
+        range: ValueRange,
+        max_error: f64,
+    ) -> Leaf {
+        let (shape, map) = (brick.shape(), brick.map);
+        let rounding = T::TYPE.rounding_error(range.magnitude());
+        let lossy = max_error > 4.0 * rounding;
+        let small = range.width() <= MAX_CODE.into() && range.magnitude() < (1u64 << 53) as f64;
+        let whole = small && (!T::TYPE.is_float() || (!lossy && are_whole(samples, fill)));
+        let single = lossy && max_error - rounding >= range.width() * TIGHTEST_BASE;
+        let (numbers, bound) = match (whole, single) {
+            (true, _) => (Numbers::Whole, if T::TYPE.is_float() { 0.0 } else { max_error.floor() }),
+            (false, true) => (Numbers::Real, max_error - 2.0 * rounding - conversion_error::<T>(range, map)),
+            (false, false) => (Numbers::Real, range.radius() * 2.0 * BASE_PRECISION),
+        };
+        let values = match range.is_empty() {
+            true => range,
+            false => ValueRange { min: map.invert(range.min).into(), max: map.invert(range.max).into() },
+        };
+        let (base, change) = self.base_within(brick, values, bound, numbers);
+        let base_error = if whole { change } else { change + conversion_error::<T>(range, map) };
+        let leaf = |refinement| Leaf { base, base_error, refinement };
+        if whole && !T::TYPE.is_float() && change == 0.0 {
+            return leaf(None);
+        }
+
+        let rounded = self.decoded.shaped::<T>(shape);
+        to_samples(brick, fill, rounded);
+        let suffices = match max_error > 0.0 {
+            true => base_error <= max_error && worst_error(samples, rounded, fill) <= max_error,
+            false => {
+                base_error == 0.0 && bytemuck::cast_slice::<T, u8>(samples) == bytemuck::cast_slice(rounded)
+            }
+        };
+        if suffices {
+            return leaf(None);
+        }
+        let packer = &mut self.lattice.packer;
+        if lossy {
+            let bytes = refinement::bounded(
+                samples,
+                rounded,
+                2.0 * (max_error - 3.0 * rounding),
+                &mut self.words,
+                packer,
+            );
+            let error = worst_error(samples, rounded, fill);
+            if error <= max_error {
+                return leaf(Some(RefinementLayer { bytes, error }));
+            }
+            to_samples(brick, fill, rounded);
+        }
+        leaf(Some(RefinementLayer {
+            bytes: refinement::exact(samples, rounded, shape, &mut self.words, packer),
+            error: 0.0,
+        }))
+    }
+}
+
+/// Whether every valid sample is a whole number, as in counts that were saved as floats.
+fn are_whole<T: Sample>(samples: &[T], fill: Option<T>) -> bool {
+    let is_whole =
+        |sample: &T| !sample.is_valid(fill) | (sample.to_f64() == sample.to_f64().round_ties_even());
+    vectorized(
+        #[inline(always)]
+        || samples.chunks(256).all(|chunk| chunk.iter().fold(true, |all, sample| all & is_whole(sample))),
+    )
+}
+
+/// The most that taking a sample in `range` through `map` and back can move it.
+fn conversion_error<T: Sample>(range: ValueRange, map: ValueMap) -> f64 {
+    if T::TYPE.fits_f32() && map == ValueMap::IDENTITY || range.is_empty() {
+        return 0.0;
+    }
+    let reach = (range.max - map.origin).abs().max((range.min - map.origin).abs());
+    let wide_integer = size_of::<T>() == 8 && !T::TYPE.is_float();
+    let through_f64 = if reach > 0.0 || wide_integer { range.magnitude() * f64::EPSILON } else { 0.0 };
+    reach * f64::from(f32::EPSILON) + through_f64
+}
+
+/// The largest difference between samples, which is infinite if one has become or ceased to be missing or infinite.
+fn worst_error<T: Sample>(samples: &[T], decoded: &[T], fill: Option<T>) -> f64 {
+    let error = |(&a, &b): (&T, &T)| {
+        let (x, y) = (a.unmasked(fill), b.unmasked(fill));
+        let special = if (x == y) | (x.is_nan() & y.is_nan()) { 0.0 } else { f64::INFINITY };
+        // As integers, these non-negative numbers have a maximum that vectorises.
+        (if x.is_finite() & y.is_finite() { a.distance(b) } else { special }).to_bits() as i64
+    };
+    let worst = vectorized(
+        #[inline(always)]
+        || samples.iter().zip(decoded).map(error).fold(0, i64::max),
+    );
+    f64::from_bits(worst as u64)
+}
+
+impl Decoder {
+    /// The samples of a leaf, from its decoded `base` and the payload of its `refinement`.
+    ///
+    /// # Errors
+    /// If the payload is not a whole refinement of that base's shape.
+    pub fn samples<T: Sample>(
+        &mut self,
+        base: &Brick,
+        refinement: Option<&[u8]>,
+        fill: Option<T>,
+    ) -> Result<ArrayView3<'_, T>, DecodeError> {
+        let samples = self.samples.shaped::<T>(base.shape());
+        to_samples(base, fill, samples);
+        if let Some(bytes) = refinement {
+            refinement::apply(bytes, base.shape(), &mut self.words, &mut self.lattice.unpacker, samples)?;
+        }
+        Ok(ArrayView3::from_shape(base.shape(), samples).expect("shape fits"))
+    }
+}

@@ -1,0 +1,90 @@
+//! The Lorenzo predictor: a difference along each axis in turn. It is best where little is lost.
+
+use spt_core::vectorized;
+use std::num::Wrapping;
+use std::ops::{Add, Sub};
+
+/// An integer that is predicted with wrapping arithmetic, so that every value round-trips.
+pub(crate) trait Word: bytemuck::Pod + Default + Into<i64> {
+    fn plus(self, other: Self) -> Self;
+    fn minus(self, other: Self) -> Self;
+}
+
+impl<W: bytemuck::Pod + Default + Into<i64>> Word for W
+where
+    Wrapping<W>: Add<Output = Wrapping<W>> + Sub<Output = Wrapping<W>>,
+{
+    #[inline(always)]
+    fn plus(self, other: Self) -> Self {
+        (Wrapping(self) + Wrapping(other)).0
+    }
+
+    #[inline(always)]
+    fn minus(self, other: Self) -> Self {
+        (Wrapping(self) - Wrapping(other)).0
+    }
+}
+
+/// Writes the residuals of `codes`.
+pub(crate) fn encode<W: Word>(codes: &[W], [_, rows, columns]: [usize; 3], residuals: &mut [W]) {
+    let plane = rows * columns;
+    let (mut along_z, mut along_y) = (vec![W::default(); plane], vec![W::default(); plane]);
+    vectorized(
+        #[inline(always)]
+        || {
+            for (z, out) in residuals.chunks_exact_mut(plane).enumerate() {
+                let current = &codes[z * plane..][..plane];
+                match z.checked_sub(1) {
+                    Some(below) => subtract(current, &codes[below * plane..], &mut along_z),
+                    None => along_z.copy_from_slice(current),
+                }
+                along_y[..columns].copy_from_slice(&along_z[..columns]);
+                subtract(&along_z[columns..], &along_z, &mut along_y[columns..]);
+                subtract(&along_y[1..], &along_y, &mut out[1..]);
+                (0..plane).step_by(columns).for_each(|first| out[first] = along_y[first]);
+            }
+        },
+    );
+}
+
+#[inline(always)]
+fn subtract<W: Word>(a: &[W], b: &[W], out: &mut [W]) {
+    out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = a.minus(b));
+}
+
+/// Undoes [`encode`] in place.
+pub(crate) fn decode<W: Word>(values: &mut [W], [_, rows, columns]: [usize; 3]) {
+    let plane = rows * columns;
+    let mut above = vec![W::default(); columns];
+    vectorized(
+        #[inline(always)]
+        || {
+            for start in (0..values.len()).step_by(plane) {
+                let (done, current) = values[..start + plane].split_at_mut(start);
+                above.fill(W::default());
+                for row in current.chunks_exact_mut(columns) {
+                    let mut sum = W::default();
+                    for (value, above) in row.iter_mut().zip(&mut above) {
+                        sum = sum.plus(*value);
+                        *above = above.plus(sum);
+                        *value = *above;
+                    }
+                }
+                let below = &done[start.saturating_sub(plane)..];
+                current.iter_mut().zip(below).for_each(|(value, &below)| *value = value.plus(below));
+            }
+        },
+    );
+}
+
+/// The residual at `at` of the codes that `code` gives by index.
+pub(crate) fn residual_at<W: Word>(
+    code: impl Fn(usize) -> W,
+    [_, rows, columns]: [usize; 3],
+    at: [usize; 3],
+) -> W {
+    let along_x = |i: usize| if at[2] > 0 { code(i).minus(code(i - 1)) } else { code(i) };
+    let along_y = |i: usize| if at[1] > 0 { along_x(i).minus(along_x(i - columns)) } else { along_x(i) };
+    let index = (at[0] * rows + at[1]) * columns + at[2];
+    if at[0] > 0 { along_y(index).minus(along_y(index - rows * columns)) } else { along_y(index) }
+}

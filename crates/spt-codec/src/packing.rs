@@ -1,0 +1,221 @@
+//! Residuals in blocks of 32, each as wide as its largest, sorted by that width into streams.
+//!
+//! The width tells how a block's values are spread, so one Huffman table for each stream acts as a context
+//! model, and several values to a byte take it below one bit a value. Bits under the top four are noise, and
+//! are stored as they are. Everything in this file is part of the format.
+
+use crate::bytes::{DecodeError, take_array};
+use crate::entropy::{EntropyDecoder, EntropyEncoder};
+use crate::room;
+use fearless_simd::{Level, dispatch, i32x16, mask8x32, prelude::*, u8x32, u32x16, u64x4};
+use fearless_simd_macros::simd;
+
+const BLOCK: usize = 32;
+/// The most bits of a value that are entropy coded.
+const TOP_BITS: u32 = 4;
+/// One stream each for widths 1, 2, 3, 4, and 5 or more.
+const STREAMS: usize = 5;
+
+/// The stream for the top bits of a block of `width` (1 or more), and how many bits it gives each value.
+#[inline(always)]
+fn stream_of(width: u32) -> (usize, u32) {
+    ((width as usize).min(STREAMS) - 1, if width > 2 { TOP_BITS } else { width })
+}
+
+/// The fields in which the low `bits` of a value are stored, from the lowest, as (shift, bits).
+#[inline(always)]
+fn low_fields(bits: u32, mut field: impl FnMut(u32, u32)) {
+    let whole = bits / 8 * 8;
+    (0..whole).step_by(8).for_each(|shift| field(shift, 8));
+    if bits > whole {
+        field(whole, bits - whole);
+    }
+}
+
+/// Turns signed residuals into bytes.
+#[derive(Default)]
+pub struct Packer {
+    widths: Vec<u8>,
+    tops: [Vec<u8>; STREAMS],
+    lows: Vec<u8>,
+    entropy: EntropyEncoder,
+}
+
+impl Packer {
+    /// Appends `residuals` to `out`. Their number is not stored.
+    pub fn pack(&mut self, residuals: &[i32], out: &mut Vec<u8>) {
+        [&mut self.widths, &mut self.lows].into_iter().chain(&mut self.tops).for_each(Vec::clear);
+        let (blocks, rest) = residuals.as_chunks();
+        let mut last = [[0; BLOCK]];
+        last[0][..rest.len()].copy_from_slice(rest);
+        for blocks in [blocks, &last[..rest.len().min(1)]] {
+            dispatch!(Level::new(), simd => pack_blocks(simd, self, blocks));
+        }
+        for stream in [&self.widths].into_iter().chain(&self.tops) {
+            self.entropy.put(stream, out);
+        }
+        out.extend_from_slice(&self.lows);
+    }
+}
+
+#[simd]
+fn pack_blocks<S: Simd>(simd: S, packer: &mut Packer, blocks: &[[i32; BLOCK]]) {
+    for block in blocks {
+        let (a, b) =
+            (zigzag(i32x16::from_slice(simd, &block[..16])), zigzag(i32x16::from_slice(simd, &block[16..])));
+        let width = u32::BITS - (a | b).reduce_max().leading_zeros();
+        packer.widths.push(width as u8);
+        if width == 0 {
+            continue;
+        }
+        let (stream, top_bits) = stream_of(width);
+        let low_bits = width.saturating_sub(TOP_BITS);
+        put_bits(byte_at(a, b, low_bits), top_bits, &mut packer.tops[stream]);
+        low_fields(
+            low_bits,
+            #[inline(always)]
+            |shift, bits| put_bits(byte_at(a, b, shift), bits, &mut packer.lows),
+        );
+    }
+}
+
+#[inline(always)]
+fn zigzag<S: Simd>(value: i32x16<S>) -> u32x16<S> {
+    ((value << 1) ^ (value >> 31)).bitcast()
+}
+
+#[inline(always)]
+fn unzigzag<S: Simd>(value: u32x16<S>) -> i32x16<S> {
+    (value >> 1).bitcast::<i32x16<S>>() ^ -(value & 1).bitcast::<i32x16<S>>()
+}
+
+/// The eight bits from `shift` up of each of 32 values.
+#[inline(always)]
+fn byte_at<S: Simd>(a: u32x16<S>, b: u32x16<S>, shift: u32) -> u8x32<S> {
+    let (low, high) = ((a >> shift) & 0xff).relaxed_narrow((b >> shift) & 0xff).split();
+    low.relaxed_narrow(high)
+}
+
+/// Undoes [`byte_at`].
+#[inline(always)]
+fn add_byte_at<S: Simd>(values: &mut [u32x16<S>; 2], bytes: u8x32<S>, shift: u32) {
+    let (low, high) = bytes.widen();
+    let (a, b) = low.combine(high).widen();
+    *values = [values[0] | (a << shift), values[1] | (b << shift)];
+}
+
+const NIBBLES: u64 = 0x0f0f_0f0f_0f0f_0f0f;
+const PAIRS: u64 = 0x0303_0303_0303_0303;
+
+/// Appends the low `bits` (1 to 8) of 32 bytes, in parts of 8, 4, 2 and 1 bits from the lowest.
+#[inline(always)]
+fn put_bits<S: Simd>(mut bytes: u8x32<S>, bits: u32, out: &mut Vec<u8>) {
+    if bits == 8 {
+        out.extend_from_slice(bytes.as_slice());
+    }
+    if bits & 4 != 0 {
+        let [a, b, c, d] = *(bytes.bitcast::<u64x4<S>>() & NIBBLES);
+        out.extend_from_slice(bytemuck::bytes_of(&[a | b << 4, c | d << 4]));
+        bytes >>= 4;
+    }
+    if bits & 2 != 0 {
+        let [a, b, c, d] = *(bytes.bitcast::<u64x4<S>>() & PAIRS);
+        out.extend_from_slice(&(a | b << 2 | c << 4 | d << 6).to_ne_bytes());
+        bytes >>= 2;
+    }
+    if bits & 1 != 0 {
+        out.extend_from_slice(&((bytes & 1).simd_eq(1).to_bitmask() as u32).to_le_bytes());
+    }
+}
+
+/// Undoes [`put_bits`]. The caller has checked the length of `input`.
+#[inline(always)]
+fn take_bits<S: Simd>(simd: S, bits: u32, input: &mut &[u8]) -> u8x32<S> {
+    if bits == 8 {
+        return u8x32::load_array(simd, take_array(input).unwrap_or_default());
+    }
+    let mut words = u64x4::splat(simd, 0);
+    if bits & 4 != 0 {
+        let [ab, cd]: [u64; 2] = bytemuck::cast(take_array::<16>(input).unwrap_or_default());
+        words = u64x4::load_array(simd, [ab, ab >> 4, cd, cd >> 4]) & NIBBLES;
+    }
+    if bits & 2 != 0 {
+        let all = u64::from_ne_bytes(take_array(input).unwrap_or_default());
+        words |= (u64x4::load_array(simd, [all, all >> 2, all >> 4, all >> 6]) & PAIRS) << (bits & 4);
+    }
+    let bytes: u8x32<S> = words.bitcast();
+    if bits & 1 == 0 {
+        return bytes;
+    }
+    let set = mask8x32::from_bitmask(simd, u32::from_le_bytes(take_array(input).unwrap_or_default()).into());
+    set.select(bytes | (1u8 << (bits & 6)), bytes)
+}
+
+/// Undoes a [`Packer`].
+#[derive(Default)]
+pub struct Unpacker {
+    widths: Vec<u8>,
+    tops: [Vec<u8>; STREAMS],
+    entropy: EntropyDecoder,
+}
+
+impl Unpacker {
+    /// Fills `residuals` from the front of `input`, and leaves the rest of it there.
+    ///
+    /// # Errors
+    /// If `input` does not start with that many packed residuals.
+    pub fn unpack(&mut self, input: &mut &[u8], residuals: &mut [i32]) -> Result<(), DecodeError> {
+        let widths = room(&mut self.widths, residuals.len().div_ceil(BLOCK));
+        self.entropy.take(input, widths)?;
+        let mut blocks_of_width = [0; 256];
+        widths.iter().for_each(|&width| blocks_of_width[usize::from(width)] += 1);
+        if blocks_of_width[33..].iter().any(|&blocks| blocks > 0) {
+            return Err(DecodeError::Malformed("residuals wider than 32 bits"));
+        }
+        let (mut top_lens, mut low_len) = ([0; STREAMS], 0);
+        for width in 1..=32 {
+            let (bytes_a_bit, (stream, top_bits)) =
+                (blocks_of_width[width as usize] * BLOCK / 8, stream_of(width));
+            top_lens[stream] += bytes_a_bit * top_bits as usize;
+            low_len += bytes_a_bit * width.saturating_sub(TOP_BITS) as usize;
+        }
+        for (stream, len) in self.tops.iter_mut().zip(top_lens) {
+            self.entropy.take(input, room(stream, len))?;
+        }
+        let mut streams = (self.tops.each_ref().map(Vec::as_slice), crate::bytes::take(input, low_len)?);
+        let (blocks, rest) = residuals.as_chunks_mut();
+        let (widths, mut last) = (widths.split_at(blocks.len()), [[0; BLOCK]]);
+        for (widths, blocks) in [(widths.0, blocks), (widths.1, &mut last[..])] {
+            dispatch!(Level::new(), simd => unpack_blocks(simd, widths, &mut streams, blocks));
+        }
+        rest.copy_from_slice(&last[0][..rest.len()]);
+        Ok(())
+    }
+}
+
+#[simd]
+fn unpack_blocks<S: Simd>(
+    simd: S,
+    widths: &[u8],
+    streams: &mut ([&[u8]; STREAMS], &[u8]),
+    blocks: &mut [[i32; BLOCK]],
+) {
+    let (tops, lows) = streams;
+    for (block, &width) in blocks.iter_mut().zip(widths) {
+        if width == 0 {
+            *block = [0; BLOCK];
+            continue;
+        }
+        let (stream, top_bits) = stream_of(width.into());
+        let low_bits = u32::from(width).saturating_sub(TOP_BITS);
+        let mut values = [u32x16::splat(simd, 0); 2];
+        add_byte_at(&mut values, take_bits(simd, top_bits, &mut tops[stream]), low_bits);
+        low_fields(
+            low_bits,
+            #[inline(always)]
+            |shift, bits| add_byte_at(&mut values, take_bits(simd, bits, lows), shift),
+        );
+        unzigzag(values[0]).store_slice(&mut block[..16]);
+        unzigzag(values[1]).store_slice(&mut block[16..]);
+    }
+}

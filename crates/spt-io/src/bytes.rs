@@ -1,0 +1,70 @@
+//! The two small traits through which all container I/O passes.
+
+use std::io;
+use std::ops::Range;
+
+/// Bytes that can be read at any position, from several threads.
+pub trait ByteSource: Send + Sync {
+    /// What to call it in messages.
+    fn name(&self) -> &str;
+
+    /// How many bytes there are now.
+    ///
+    /// # Errors
+    /// If that cannot be found out.
+    fn size(&self) -> io::Result<u64>;
+
+    /// Fills `buffer` from `offset`.
+    ///
+    /// # Errors
+    /// [`io::ErrorKind::UnexpectedEof`] if the bytes end first.
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
+
+    /// Says that `range` will be read soon.
+    fn prefetch(&self, _range: Range<u64>) {}
+}
+
+/// Bytes that can also be written.
+pub trait ByteStore: ByteSource {
+    /// Writes all of `bytes` at `offset`. They may be lost in a crash until [`ByteStore::sync`].
+    ///
+    /// # Errors
+    /// If they cannot all be written.
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()>;
+
+    /// Drops everything from `size` on.
+    ///
+    /// # Errors
+    /// If the size cannot be changed.
+    fn truncate(&self, size: u64) -> io::Result<()>;
+
+    /// Says that `range` will not change again, so that it can start on its way to the disk.
+    fn start_sync(&self, _range: Range<u64>) {}
+
+    /// Returns once all that was written would survive a crash.
+    ///
+    /// # Errors
+    /// If that cannot be promised.
+    fn sync(&self) -> io::Result<()>;
+}
+
+/// Copies from bytes that are all in memory.
+pub(crate) fn read_slice(bytes: &[u8], offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    let part = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)?.get(..buffer.len()));
+    buffer.copy_from_slice(part.ok_or(io::ErrorKind::UnexpectedEof)?);
+    Ok(())
+}
+
+impl ByteSource for Vec<u8> {
+    fn name(&self) -> &str {
+        "bytes in memory"
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.len() as u64)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        read_slice(self, offset, buffer)
+    }
+}

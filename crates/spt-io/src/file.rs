@@ -1,0 +1,143 @@
+//! Local files, through positioned reads and writes.
+
+use crate::{ByteSource, ByteStore, WriteError};
+use spt_core::ReadError;
+use std::fs::{File, TryLockError};
+use std::io;
+use std::ops::Range;
+use std::path::Path;
+
+/// A local file. If it shrinks while it is open, reads fail with an error.
+#[derive(Debug)]
+pub struct FileBytes {
+    file: File,
+    name: String,
+}
+
+impl FileBytes {
+    /// Opens `path` for reading.
+    ///
+    /// # Errors
+    /// If it cannot be opened.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let file = File::open(path).map_err(|error| ReadError::io(path.display(), error))?;
+        Ok(Self::new(file, path.display().to_string()))
+    }
+
+    /// Opens or creates `path` as its only writer, changing nothing in it.
+    ///
+    /// # Errors
+    /// [`WriteError::Locked`] if it has a writer already.
+    pub fn lock(path: &Path) -> Result<Self, WriteError> {
+        let name = path.display().to_string();
+        let opened = File::options().read(true).write(true).create(true).truncate(false).open(path);
+        let file = opened.map_err(|error| WriteError::io(&name, error))?;
+        match file.try_lock() {
+            Err(TryLockError::WouldBlock) => Err(WriteError::Locked { name }),
+            // Cluster file systems are often mounted without locks, and must still be writable.
+            Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => {
+                Err(WriteError::io(name, error))
+            }
+            _ => Ok(Self::new(file, name)),
+        }
+    }
+
+    pub(crate) fn new(file: File, name: String) -> Self {
+        Self { file, name }
+    }
+}
+
+impl ByteSource for FileBytes {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.file.metadata()?.len())
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(buffer, offset)
+    }
+
+    #[cfg(target_os = "linux")]
+    fn prefetch(&self, range: Range<u64>) {
+        // The kernel reads at most one read-ahead window for each call.
+        const WINDOW: u64 = 1 << 20;
+        for start in range.clone().step_by(WINDOW as usize) {
+            advise(&self.file, start..range.end.min(start + WINDOW), rustix::fs::Advice::WillNeed);
+        }
+    }
+}
+
+impl ByteStore for FileBytes {
+    fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.file.write_all_at(bytes, offset)
+    }
+
+    fn truncate(&self, size: u64) -> io::Result<()> {
+        self.file.set_len(size)
+    }
+
+    /// This advice starts writing dirty pages back, and leaves them cached.
+    #[cfg(target_os = "linux")]
+    fn start_sync(&self, range: Range<u64>) {
+        advise(&self.file, range, rustix::fs::Advice::DontNeed);
+    }
+
+    fn sync(&self) -> io::Result<()> {
+        self.file.sync_data()
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn advise(file: &File, range: Range<u64>, advice: rustix::fs::Advice) {
+    if let Some(len) = std::num::NonZeroU64::new(range.end - range.start) {
+        // Advice that is not taken costs only time.
+        let _ = rustix::fs::fadvise(file, range.start, Some(len), advice);
+    }
+}
+
+#[cfg(unix)]
+use std::os::unix::fs::FileExt;
+
+/// The Unix names for positioned I/O.
+#[cfg(windows)]
+trait FileExt: std::os::windows::fs::FileExt {
+    fn read_exact_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<()> {
+        let mut done = 0;
+        while done < buffer.len() {
+            match self.seek_read(&mut buffer[done..], offset + done as u64)? {
+                0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+                read => done += read,
+            }
+        }
+        Ok(())
+    }
+
+    fn write_all_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
+        let mut done = 0;
+        while done < bytes.len() {
+            done += self.seek_write(&bytes[done..], offset + done as u64)?;
+        }
+        Ok(())
+    }
+}
+
+#[cfg(windows)]
+impl FileExt for File {}
+
+/// Moves a finished file over `to` in one step that survives a crash.
+///
+/// # Errors
+/// If it cannot be moved, which leaves `to` as it was.
+pub fn rename_durably(from: &Path, to: &Path) -> Result<(), WriteError> {
+    let rename = || {
+        std::fs::rename(from, to)?;
+        match std::path::absolute(to)?.parent() {
+            Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
+            _ => Ok(()),
+        }
+    };
+    rename().map_err(|error| WriteError::io(to.display(), error))
+}

@@ -1,0 +1,229 @@
+//! Records: runs of bytes that are found by reference and checked before use.
+
+use crate::ByteSource;
+use serde::{Deserialize, Serialize};
+use spt_core::ReadError;
+use std::ops::Range;
+use std::sync::Arc;
+use xxhash_rust::xxh3::xxh3_64;
+use zerocopy::little_endian::{U16, U32, U64};
+use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+
+/// The most bytes in a record.
+pub(crate) const MAX_RECORD: usize = 1 << 30;
+
+/// How the bytes of a record are to be understood. The numbers are part of the formats.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Codec(pub u16);
+
+impl Codec {
+    /// As they are.
+    pub const RAW: Self = Self(1);
+    /// One zstd frame that states its content size.
+    pub const ZSTD: Self = Self(2);
+    /// The base layer of a brick.
+    pub const BRICK_BASE: Self = Self(3);
+    /// The refinement layer of a brick.
+    pub const BRICK_REFINEMENT: Self = Self(4);
+}
+
+/// Where a record is, how it is coded, and what its bytes hash to. All zeros means no record.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    FromBytes,
+    IntoBytes,
+    Immutable,
+    KnownLayout,
+    Unaligned,
+    Serialize,
+    Deserialize,
+)]
+#[serde(from = "Fields", into = "Fields")]
+#[repr(C)]
+pub struct RecordRef {
+    part: U16,
+    codec: U16,
+    length: U32,
+    offset: U64,
+    checksum: U64,
+}
+
+/// Part, codec, length, offset and checksum, as JSON has them.
+type Fields = (u16, u16, u32, u64, u64);
+
+impl From<Fields> for RecordRef {
+    fn from((part, codec, length, offset, checksum): Fields) -> Self {
+        Self {
+            part: part.into(),
+            codec: codec.into(),
+            length: length.into(),
+            offset: offset.into(),
+            checksum: checksum.into(),
+        }
+    }
+}
+
+impl From<RecordRef> for Fields {
+    fn from(record: RecordRef) -> Self {
+        (
+            record.part.get(),
+            record.codec.get(),
+            record.length.get(),
+            record.offset.get(),
+            record.checksum.get(),
+        )
+    }
+}
+
+impl RecordRef {
+    pub(crate) fn new(codec: Codec, offset: u64, bytes: &[u8]) -> Self {
+        (0, codec.0, bytes.len() as u32, offset, xxh3_64(bytes)).into()
+    }
+
+    /// Whether this refers to a record.
+    pub fn exists(&self) -> bool {
+        self.codec.get() != 0
+    }
+
+    /// How the record is coded.
+    pub fn codec(&self) -> Codec {
+        Codec(self.codec.get())
+    }
+
+    /// Its stored size in bytes.
+    pub fn size(&self) -> u64 {
+        self.length.get().into()
+    }
+
+    /// Its place in its file.
+    pub fn range(&self) -> Range<u64> {
+        self.offset.get()..self.offset.get().saturating_add(self.size())
+    }
+
+    /// Whether `bytes` have the record's length and checksum.
+    pub fn matches(&self, bytes: &[u8]) -> bool {
+        bytes.len() as u64 == self.size() && xxh3_64(bytes) == self.checksum.get()
+    }
+}
+
+/// The readable records of a container.
+#[derive(Clone)]
+pub struct Records {
+    pub(crate) bytes: Arc<dyn ByteSource>,
+    /// No record reaches past this.
+    pub(crate) end: u64,
+}
+
+impl Records {
+    /// Gaps up to this size cost less to read through than to skip.
+    const BRIDGED_GAP: u64 = 16 << 10;
+
+    /// What to call the container in messages.
+    pub fn name(&self) -> &str {
+        self.bytes.name()
+    }
+
+    /// The bytes in use, with the header.
+    pub fn size(&self) -> u64 {
+        self.end
+    }
+
+    /// An error that says that this container is corrupt, and how.
+    pub fn corrupt(&self, how: impl std::fmt::Display) -> ReadError {
+        ReadError::invalid(self.name(), format_args!("the file is corrupt: {how}"))
+    }
+
+    /// Reads the stored bytes of a `record` of `codec` into `buffer`, and checks them.
+    ///
+    /// # Errors
+    /// If the record has another codec, lies outside the file, is over `limit` bytes, or fails its checksum.
+    pub fn read_stored(
+        &self,
+        record: RecordRef,
+        codec: Codec,
+        limit: usize,
+        buffer: &mut Vec<u8>,
+    ) -> Result<(), ReadError> {
+        let range = record.range();
+        if record.part.get() != 0 {
+            return Err(ReadError::unsupported(self.name(), "a store in several parts"));
+        }
+        if record.codec() != codec {
+            return Err(ReadError::unsupported(self.name(), format_args!("record codec {}", record.codec)));
+        }
+        if range.end > self.end || record.size() > limit.min(MAX_RECORD) as u64 {
+            return Err(self.corrupt(format_args!("no record can lie at bytes {range:?}")));
+        }
+        buffer.resize(record.size() as usize, 0);
+        self.bytes.read_at(range.start, buffer).map_err(|error| ReadError::io(self.name(), error))?;
+        match record.matches(buffer) {
+            true => Ok(()),
+            false => Err(self.corrupt(format_args!("bytes {range:?} fail their checksum"))),
+        }
+    }
+
+    /// The content of a raw or zstd record.
+    ///
+    /// # Errors
+    /// As [`Records::read_stored`], and if the content is over `limit` bytes.
+    pub fn read_within(&self, record: RecordRef, limit: usize) -> Result<Vec<u8>, ReadError> {
+        let mut stored = Vec::new();
+        if record.codec() != Codec::ZSTD {
+            self.read_stored(record, Codec::RAW, limit, &mut stored)?;
+            return Ok(stored);
+        }
+        self.read_stored(record, Codec::ZSTD, limit, &mut stored)?;
+        let size = zstd::zstd_safe::get_frame_content_size(&stored).ok().flatten();
+        size.filter(|&size| size <= limit as u64)
+            .and_then(|size| zstd::bulk::decompress(&stored, size as usize).ok())
+            .ok_or_else(|| self.corrupt(format_args!("bytes {:?} do not decompress", record.range())))
+    }
+
+    /// The content of a raw or zstd record of any size that a container can hold.
+    ///
+    /// # Errors
+    /// As [`Records::read_within`].
+    pub fn read(&self, record: RecordRef) -> Result<Vec<u8>, ReadError> {
+        self.read_within(record, MAX_RECORD)
+    }
+
+    /// The `count` fixed-size rows of a record that [`append_rows`](crate::ContainerWriter::append_rows) wrote.
+    ///
+    /// # Errors
+    /// As [`Records::read_within`], and if the record has another size.
+    pub fn read_rows<Row: FromBytes + IntoBytes>(
+        &self,
+        record: RecordRef,
+        count: usize,
+    ) -> Result<Vec<Row>, ReadError> {
+        let size = count.saturating_mul(size_of::<Row>());
+        let columns = self.read_within(record, size)?;
+        if columns.len() != size {
+            return Err(self.corrupt(format_args!("the page at byte {} is short", record.range().start)));
+        }
+        let mut rows: Vec<Row> = std::iter::repeat_with(Row::new_zeroed).take(count).collect();
+        for (index, row) in rows.iter_mut().enumerate() {
+            row.as_mut_bytes()
+                .iter_mut()
+                .zip(columns[index..].iter().step_by(count))
+                .for_each(|(to, from)| *to = *from);
+        }
+        Ok(rows)
+    }
+
+    /// Says that `records` will be read soon, joining those that lie close together.
+    pub fn prefetch(&self, records: impl IntoIterator<Item = RecordRef>) {
+        let wanted = records.into_iter().filter(|record| record.exists() && record.range().end <= self.end);
+        let mut ranges: Vec<_> = wanted.map(|record| record.range()).collect();
+        ranges.sort_unstable_by_key(|range| range.start);
+        for run in ranges.chunk_by(|a, b| b.start <= a.end + Self::BRIDGED_GAP) {
+            self.bytes.prefetch(run[0].start..run[run.len() - 1].end);
+        }
+    }
+}

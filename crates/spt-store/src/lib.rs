@@ -1,0 +1,12 @@
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+pub mod layout;
+mod reader;
+mod store;
+mod verify;
+
+pub use layout::Metric;
+pub use reader::StoreReader;
+pub use store::Store;
+pub use verify::Damage;

@@ -1,0 +1,161 @@
+//! Reading a store for analysis: boxes of voxels, and points over time.
+
+use crate::Store;
+use crate::store::Workspace;
+use ndarray::{Array1, ArrayView3};
+use spt_core::{
+    Access, BrickKey, BrickSource, CutFinder, CutOrder, Layer, NodeId, NodeInfo, ReadError, Region, Sample,
+    Source, Tolerance, Verdict, VolumeInfo, VoxelsMut, with_sample_type,
+};
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+/// A [`Store`] as a [`Source`] of full-size voxels in the stored type, to within a tolerance.
+///
+/// A voxel has the same value in whichever box it is read.
+#[derive(Clone)]
+pub struct StoreReader {
+    store: Store,
+    tolerances: Vec<Tolerance>,
+    info: VolumeInfo,
+}
+
+impl StoreReader {
+    pub(crate) fn new(store: Store, tolerances: Vec<Tolerance>) -> Self {
+        let mut info = store.info().clone();
+        for (channel, tolerance) in info.channels.iter_mut().zip(&tolerances) {
+            channel.max_error = channel.max_error.max(tolerance.total).min(f64::MAX);
+        }
+        Self { store, tolerances, info }
+    }
+
+    /// Whether what a node's base gives is still within the tolerance once it is rounded to samples.
+    fn accepts(&self, channel: usize, info: &NodeInfo) -> bool {
+        let (mut tolerance, sample_type) = (self.tolerances[channel], self.info.sample_type);
+        let channel = &self.info.channels[channel];
+        let (magnitude, scale) = (info.range.magnitude(), channel.scale.abs());
+        let stored_magnitude = ((magnitude + channel.offset.abs()) / scale)
+            .min(with_sample_type!(sample_type, T => Sample::to_f64(T::MAX)));
+        // Scaled values are later rounded to f32 at worst, in this reading and in the one that it is compared with.
+        let unpacking = if channel.is_scaled() { 2.0 * f64::from(f32::EPSILON) * magnitude } else { 0.0 };
+        let stored = (tolerance.total - unpacking) / scale;
+        let rounding = sample_type.rounding_error(stored_magnitude);
+        if tolerance.total.is_finite() {
+            // An integer that is off by under n + 1/2 rounds to one that is off by at most n.
+            let room =
+                if sample_type.is_float() { stored - rounding } else { stored.floor() + 0.999 - rounding };
+            tolerance.total = (room * scale).max(0.0);
+        }
+        let fill = channel.fill.map(|fill| channel.physical(fill.to_f64()));
+        let may_become_fill = fill.is_some_and(|fill| (info.range.min..=info.range.max).contains(&fill));
+        tolerance.accepts(info) && !may_become_fill
+    }
+
+    /// The bricks that own the voxels of `region`.
+    fn cut(&self, step: usize, channel: usize, region: Region) -> Result<Vec<BrickKey>, ReadError> {
+        let exact = self.tolerances[channel].total == 0.0;
+        let test = |node: NodeId, info: &NodeInfo| {
+            if self.store.octree().owned_voxels(node).intersection(&region).is_empty() {
+                Verdict::Hide
+            } else if !exact && self.accepts(channel, info) {
+                Verdict::Accept
+            } else {
+                Verdict::Reject
+            }
+        };
+        // Of the three orders, only this one chooses for a voxel without regard to what else is read.
+        let cut = CutFinder::new(CutOrder::SpaceFirst, test).find(&self.store, channel, step)?;
+        Ok(cut.bricks.iter().map(|brick| brick.key).collect())
+    }
+
+    /// Hands the voxels of `region` that the brick of `key` owns to `sink`, in boxes.
+    fn reconstruct<T: Sample>(
+        &self,
+        key: BrickKey,
+        region: Region,
+        Workspace { reader, resampler, brick, other }: &mut Workspace,
+        mut sink: impl FnMut(Region, ArrayView3<'_, T>),
+    ) -> Result<(), ReadError> {
+        let (records, octree, node) =
+            (self.store.records(), self.store.octree(), self.store.stored_node(key)?);
+        let (samples, fill) = (octree.samples(key.node), self.info.channels[key.channel].fill_as());
+        let wanted = octree.owned_voxels(key.node).intersection(&region);
+        reader.base(records, node.base, samples.shape(), brick)?;
+        if key.node.level == 0 {
+            let all = reader.samples(records, brick, (key.layer == Layer::Refined).then_some(&node), fill)?;
+            sink(wanted, all.slice(wanted.relative_to(&samples).slice()));
+            return Ok(());
+        }
+        wanted.tiles([octree.brick_cells(); 3]).try_for_each(|tile| {
+            let masked = node.classes != crate::layout::Classes::FINITE;
+            resampler.interpolate(octree, (key.node, brick), masked, (0, tile), other);
+            sink(tile, reader.samples(records, other, None, fill)?);
+            Ok(())
+        })
+    }
+
+    /// The physical values of the voxel at `index` (z, y, x) over `steps`, with NaN where it is missing.
+    ///
+    /// # Errors
+    /// If the request is outside the volume, or the store cannot be read.
+    pub fn history(
+        &self,
+        channel: usize,
+        index: [usize; 3],
+        steps: Range<usize>,
+    ) -> Result<Array1<f64>, ReadError> {
+        let point = Region { start: index, end: index.map(|i| i.saturating_add(1)) };
+        self.info.check_request(steps.end.saturating_sub(1), channel, point)?;
+        let keys = steps.map(|step| self.cut(step, channel, point)).collect::<Result<Vec<_>, _>>()?.concat();
+        self.store.prefetch(&keys);
+        // A time node is decoded once for all of its steps.
+        let runs: Vec<_> = keys.chunk_by(PartialEq::eq).map(|run| (run, Mutex::new(f64::NAN))).collect();
+        let channel = &self.info.channels[channel];
+        self.store.for_each(&runs, |_, (run, value), workspace| {
+            with_sample_type!(self.info.sample_type, T => self.reconstruct::<T>(run[0], point, workspace, |_, voxel| {
+                *value.lock().unwrap_or_else(PoisonError::into_inner) = voxel[[0; 3]].unmasked(channel.fill_as());
+            }))
+        })?;
+        let repeated = |(run, value): (&[BrickKey], Mutex<f64>)| {
+            std::iter::repeat_n(
+                channel.physical(value.into_inner().unwrap_or_else(PoisonError::into_inner)),
+                run.len(),
+            )
+        };
+        Ok(runs.into_iter().flat_map(repeated).collect())
+    }
+}
+
+impl Source for StoreReader {
+    fn info(&self) -> &VolumeInfo {
+        &self.info
+    }
+
+    fn access(&self) -> Access {
+        Access::Chunks([self.store.octree().brick_cells(); 3])
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        let keys = self.cut(step, channel, region)?;
+        self.store.prefetch(&keys);
+        with_sample_type!(self.info.sample_type, T => {
+            let out = Mutex::new(out.into_view::<T>());
+            self.store.for_each(&keys, |_, &key, workspace| {
+                self.reconstruct(key, region, workspace, |part, voxels| {
+                    let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
+                    out.slice_mut(part.relative_to(&region).slice()).assign(&voxels);
+                })
+            })
+        })
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.store.memory()
+    }
+}

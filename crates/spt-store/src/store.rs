@@ -1,0 +1,210 @@
+//! An open store.
+
+use crate::layout::{BrickReader, FORMAT, Manifest, Node, Pages, SpanRow};
+use crate::{Metric, StoreReader};
+use rayon::prelude::*;
+use spt_core::{
+    Brick, BrickKey, BrickSink, BrickSource, Layer, NodeId, NodeInfo, Octree, ReadError, Resampler,
+    Statistics, TimeSpan, TimeTree, Tolerance, ValueMap, VolumeInfo, with_sample_type,
+};
+use spt_io::{ByteSource, Container, FileBytes, RecordRef, Records};
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+/// An `.spt` file as of the commit at which it was opened. Clones share the file and its cache.
+#[derive(Clone)]
+pub struct Store(Arc<Shared>);
+
+struct Shared {
+    records: Records,
+    manifest: Manifest,
+    octree: Octree,
+    pages: Pages,
+    memory: u64,
+    /// The most bricks that are decoded at once.
+    decoders: usize,
+    idle: Mutex<Vec<Workspace>>,
+}
+
+/// What one thread needs to decode bricks.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    pub(crate) reader: BrickReader,
+    pub(crate) resampler: Resampler,
+    pub(crate) brick: Brick,
+    pub(crate) other: Brick,
+}
+
+impl Store {
+    /// Opens the store at `path`, to work in about `memory` bytes of cached pages and decoding buffers.
+    ///
+    /// # Errors
+    /// If the file is not a store, or is truncated, corrupt or from a newer release.
+    pub fn open(path: &Path, memory: u64) -> Result<Self, ReadError> {
+        Self::from_bytes(Arc::new(FileBytes::open(path)?), memory)
+    }
+
+    /// Opens a store from any source of bytes, such as a [`MappedBytes`](spt_io::MappedBytes).
+    ///
+    /// # Errors
+    /// As [`Store::open`].
+    pub fn from_bytes(bytes: Arc<dyn ByteSource>, memory: u64) -> Result<Self, ReadError> {
+        let container = Container::open(bytes, FORMAT)?;
+        let (manifest, octree) = Manifest::read(&container)?;
+        Ok(Self::from_parts(container.records, manifest, octree, memory))
+    }
+
+    /// The store that `manifest` describes, committed or not. This is how a builder reads what it has written.
+    pub fn from_parts(records: Records, manifest: Manifest, octree: Octree, memory: u64) -> Self {
+        let workspace = (octree.brick_cells() as u64 + 1).pow(3)
+            * (24 + 3 * manifest.info.sample_type.size() as u64)
+            + (256 << 10);
+        let decoders = (memory / 2 / workspace).max(1);
+        let pages = Pages::new(octree.node_count(), memory / 2);
+        let memory = (memory / 2).max(Pages::MIN_MEMORY) + decoders * workspace;
+        Self(Arc::new(Shared {
+            records,
+            manifest,
+            octree,
+            pages,
+            memory,
+            decoders: decoders as usize,
+            idle: Mutex::default(),
+        }))
+    }
+
+    /// The most memory that the store holds, which is more than was asked for only if that was too little.
+    pub fn memory(&self) -> u64 {
+        self.0.memory
+    }
+
+    /// The size of the file in bytes.
+    pub fn size(&self) -> u64 {
+        self.0.records.size()
+    }
+
+    /// The metric that the store was built with.
+    pub fn metric(&self) -> Metric {
+        self.0.manifest.metric
+    }
+
+    /// A [`Source`](spt_core::Source) of the store's voxels to within `tolerance` of the original's, or of its
+    /// finest data where it has none that good. [`Tolerance::EXACT`] gives just what was stored.
+    pub fn reader(&self, tolerance: Tolerance) -> StoreReader {
+        StoreReader::new(self.clone(), vec![tolerance; self.info().channels.len()])
+    }
+
+    /// As [`Store::reader`], with the tolerance that `of_channel` gives for each channel.
+    pub fn reader_by_channel(&self, of_channel: impl FnMut(usize) -> Tolerance) -> StoreReader {
+        StoreReader::new(self.clone(), (0..self.info().channels.len()).map(of_channel).collect())
+    }
+
+    pub(crate) fn records(&self) -> &Records {
+        &self.0.records
+    }
+
+    fn span_row(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<SpanRow, ReadError> {
+        let Shared { records, manifest, octree, pages, .. } = &*self.0;
+        if channel >= manifest.info.channels.len()
+            || !self.time_tree().contains(span)
+            || !octree.contains(node)
+        {
+            return Err(ReadError::Request(format!(
+                "the store has no {node:?} over {span:?} in channel {channel}"
+            )));
+        }
+        pages.span(records, &manifest.spans, manifest.row_of(span, channel))
+    }
+
+    pub(crate) fn stored_node(&self, key: BrickKey) -> Result<Node, ReadError> {
+        let row = self.span_row(key.channel, key.span, key.node)?;
+        self.0.pages.node(&self.0.records, row.nodes, self.0.octree.ordinal(key.node))
+    }
+
+    /// The records that hold the brick of `key`.
+    fn records_of(&self, key: BrickKey) -> Result<impl Iterator<Item = RecordRef> + use<>, ReadError> {
+        let node = self.stored_node(key)?;
+        let refinement = node.refinement.filter(|_| key.layer == Layer::Refined);
+        Ok(node.base.record().into_iter().chain(refinement.map(|(record, _)| record)))
+    }
+
+    /// Does `work` on each of `items`, on as many threads as the budget allows.
+    pub(crate) fn for_each<T: Sync>(
+        &self,
+        items: &[T],
+        work: impl Fn(usize, &T, &mut Workspace) -> Result<(), ReadError> + Sync,
+    ) -> Result<(), ReadError> {
+        let idle = || self.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let queue = Mutex::new(items.iter().enumerate());
+        let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+        (0..self.0.decoders.min(items.len()).min(rayon::current_num_threads())).into_par_iter().try_for_each(
+            |_| {
+                let mut workspace = idle().pop().unwrap_or_default();
+                let done =
+                    std::iter::from_fn(next).try_for_each(|(index, item)| work(index, item, &mut workspace));
+                idle().push(workspace);
+                done
+            },
+        )
+    }
+
+    /// Decodes the brick of `key` into `workspace.brick`, in stored units, and returns the bytes read.
+    fn decode(&self, key: BrickKey, workspace: &mut Workspace) -> Result<u64, ReadError> {
+        let (node, Workspace { reader, brick, .. }) = (self.stored_node(key)?, workspace);
+        reader.base(self.records(), node.base, self.octree().samples(key.node).shape(), brick)?;
+        let Some((refinement, _)) = node.refinement.filter(|_| key.layer == Layer::Refined) else {
+            return Ok(node.base.size());
+        };
+        let VolumeInfo { sample_type, ref channels, .. } = *self.info();
+        let map = if sample_type.fits_f32() { ValueMap::IDENTITY } else { ValueMap::covering(node.range) };
+        with_sample_type!(sample_type, T => {
+            let fill = channels[key.channel].fill_as::<T>();
+            let samples = reader.samples(self.records(), brick, Some(&node), fill)?;
+            brick.assign(samples, fill, map);
+        });
+        Ok(node.base.size() + refinement.size())
+    }
+}
+
+impl BrickSource for Store {
+    fn info(&self) -> &VolumeInfo {
+        &self.0.manifest.info
+    }
+
+    fn octree(&self) -> &Octree {
+        &self.0.octree
+    }
+
+    fn time_tree(&self) -> TimeTree {
+        TimeTree::new(self.info().steps)
+    }
+
+    fn statistics(&self, channel: usize) -> Result<Statistics, ReadError> {
+        let statistics = self.0.manifest.statistics.get(channel).cloned();
+        statistics.ok_or_else(|| ReadError::Request(format!("the store has no channel {channel}")))
+    }
+
+    fn node(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
+        let Shared { records, pages, octree, .. } = &*self.0;
+        let (row, ordinal) = (self.span_row(channel, span, node)?, octree.ordinal(node));
+        let variation = pages.variation(records, row.variation, ordinal)?;
+        Ok(pages.node(records, row.nodes, ordinal)?.info(&self.info().channels[channel], variation))
+    }
+
+    fn read_bricks(&self, keys: &[BrickKey], sink: BrickSink<'_>) -> Result<u64, ReadError> {
+        self.prefetch(keys);
+        let bytes = std::sync::atomic::AtomicU64::new(0);
+        self.for_each(keys, |index, &key, workspace| {
+            bytes.fetch_add(self.decode(key, workspace)?, std::sync::atomic::Ordering::Relaxed);
+            workspace.brick.map = workspace.brick.map.physical(&self.info().channels[key.channel]);
+            sink(index, &workspace.brick);
+            Ok(())
+        })?;
+        Ok(bytes.into_inner())
+    }
+
+    fn prefetch(&self, keys: &[BrickKey]) {
+        // Whatever fails here fails again, and is reported, when the brick is read.
+        self.records().prefetch(keys.iter().filter_map(|&key| self.records_of(key).ok()).flatten());
+    }
+}

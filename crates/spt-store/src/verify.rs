@@ -1,0 +1,83 @@
+//! Checking a whole store.
+
+use crate::Store;
+use crate::layout::{PAGE_NODES, Payload};
+use crate::store::Workspace;
+use spt_core::{BrickKey, BrickSource, Layer, Progress, ReadError, Region, TimeSpan, with_sample_type};
+use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
+
+/// A part of a store that cannot be read.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Damage {
+    /// The channel that is hit.
+    pub channel: usize,
+    /// The steps that are hit.
+    pub steps: Range<usize>,
+    /// A box around the voxels that are hit.
+    pub region: Region,
+    /// Whether the finest data is hit. If not, exact reads of these voxels may still work.
+    pub is_finest: bool,
+    /// The first failure there.
+    pub cause: ReadError,
+}
+
+impl Store {
+    /// Reads, checks and decodes every page and brick, and returns at most one [`Damage`] for each octree.
+    ///
+    /// # Errors
+    /// [`ReadError::Cancelled`] if `progress` breaks.
+    pub fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, ReadError> {
+        let (info, octree) = (self.info(), self.octree());
+        let total = (self.time_tree().span_count() * info.channels.len()) as u64 * octree.node_count() as u64;
+        let (mut found, mut done) = (Vec::new(), 0);
+        let spans = (0..info.steps).flat_map(TimeSpan::ending_at);
+        for (span, channel) in
+            spans.flat_map(|span| (0..info.channels.len()).map(move |channel| (span, channel)))
+        {
+            let damage = Mutex::new(None::<Damage>);
+            for first in (0..octree.node_count()).step_by(PAGE_NODES) {
+                let nodes = (first..octree.node_count().min(first + PAGE_NODES))
+                    .map(|ordinal| octree.node_at(ordinal));
+                let keys: Vec<_> =
+                    nodes.map(|node| BrickKey { channel, span, node, layer: Layer::Refined }).collect();
+                self.prefetch(&keys);
+                self.for_each(&keys, |_, &key, workspace| {
+                    if let Err(cause) = self.check(key, workspace) {
+                        let (region, is_finest) =
+                            (octree.owned_voxels(key.node), span.level == 0 && key.node.level == 0);
+                        let mut damage = damage.lock().unwrap_or_else(PoisonError::into_inner);
+                        let all = damage.get_or_insert(Damage {
+                            channel,
+                            steps: span.steps(),
+                            region,
+                            is_finest,
+                            cause,
+                        });
+                        (all.region, all.is_finest) = (all.region.union(&region), all.is_finest || is_finest);
+                    }
+                    Ok(())
+                })?;
+                done += keys.len() as u64;
+                if progress(done, total).is_break() {
+                    return Err(ReadError::Cancelled);
+                }
+            }
+            found.extend(damage.into_inner().unwrap_or_else(PoisonError::into_inner));
+        }
+        Ok(found)
+    }
+
+    fn check(&self, key: BrickKey, Workspace { reader, brick, .. }: &mut Workspace) -> Result<(), ReadError> {
+        let (info, node) = (self.node(key.channel, key.span, key.node)?, self.stored_node(key)?);
+        if matches!(node.base, Payload::Absent) && key.span.level > 0 && info.error().is_infinite() {
+            return Ok(());
+        }
+        reader.base(self.records(), node.base, self.octree().samples(key.node).shape(), brick)?;
+        if node.refinement.is_some() {
+            with_sample_type!(self.info().sample_type, T => reader.samples::<T>(self.records(), brick, Some(&node), None).map(drop))?;
+        }
+        Ok(())
+    }
+}
