@@ -1,0 +1,102 @@
+//! What a back end does, and all that the planner hands it.
+//!
+//! The planner decides which bricks a frame needs and where they go. A back end only holds them, in numbered
+//! slots of 16-bit samples, and marches the rays of a [`View`] through a [`PageTable`].
+
+mod pages;
+mod table;
+mod view;
+mod warp;
+
+pub(crate) use pages::block_cells;
+pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
+pub use table::{MISSING, TABLE_LEN, Table, VALUE_LIMIT};
+pub use view::{ChannelView, ColourView, Lighting, View};
+pub use warp::Warp;
+
+use crate::RenderError;
+use ndarray::ArrayViewMut3;
+
+/// The most channels that are drawn together.
+pub const MAX_CHANNELS: usize = 8;
+/// The most iso values of one channel.
+pub const MAX_LEVELS: usize = 16;
+/// A ray that lets less light through than this is taken to be opaque.
+pub const OPAQUE: f32 = 1.0 / 255.0;
+/// How far outside the volume, in grid space, a slice still shows. Rounding must not hide one that lies on a face.
+pub const SLICE_MARGIN: f32 = 1.0 / 128.0;
+
+/// Holds bricks and marches rays.
+pub trait Backend: Send {
+    /// What does the work, for people to read.
+    fn name(&self) -> &str;
+
+    /// Forgets all bricks, makes room for the frames to come, and returns the number of slots.
+    ///
+    /// # Errors
+    /// If the memory allowed or available is too little.
+    fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError>;
+
+    /// Fills `slot` with `samples`, whose x, y and z sizes are `shape`, with x fastest.
+    ///
+    /// # Errors
+    /// If the device fails.
+    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError>;
+
+    /// Marches every ray through the pages that `table` draws. Any slot may be written once it returns.
+    ///
+    /// # Errors
+    /// If the device fails.
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError>;
+}
+
+/// One of a frame's passes, which go from front to back.
+#[derive(Debug)]
+pub struct Pass<'a> {
+    /// Whether rays start afresh. Otherwise they carry on from the pass before.
+    pub first: bool,
+    /// In the last pass, the RGB picture to fill, indexed (row, column, component) in standard layout.
+    pub image: Option<ArrayViewMut3<'a, u8>>,
+}
+
+/// What the planner asks a back end to make room for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Reservation {
+    /// The picture's width and height.
+    pub size: [usize; 2],
+    /// How many numbers each ray carries from pass to pass, or 0 if every frame will be one pass.
+    pub carry: usize,
+    /// The x, y and z size of the largest brick.
+    pub slot_shape: [usize; 3],
+    /// More slots than this would be of no use.
+    pub useful_slots: usize,
+    pub(crate) memory: u64,
+    /// The part of `memory` that the planner takes, whatever the number of slots.
+    pub(crate) planner_bytes: u64,
+    pub(crate) planner_bytes_per_slot: u64,
+}
+
+impl Reservation {
+    /// Bytes in one slot.
+    pub fn slot_bytes(&self) -> u64 {
+        2 * self.slot_shape.iter().product::<usize>() as u64
+    }
+
+    /// The useful slots that fit the host's memory budget, if the back end takes `fixed` bytes and `per_slot` for each.
+    ///
+    /// # Errors
+    /// If not even one brick fits.
+    pub fn slots_within(&self, fixed: u64, per_slot: u64) -> Result<usize, RenderError> {
+        let (fixed, per_slot) = (fixed + self.planner_bytes, per_slot + self.planner_bytes_per_slot);
+        let [width, height] = self.size;
+        match self.memory.saturating_sub(fixed) / per_slot {
+            0 | 1 => Err(RenderError::budget(
+                format!("a {width}x{height} picture"),
+                fixed + 2 * per_slot,
+                self.memory,
+            )),
+            slots => Ok(slots.min(self.useful_slots as u64) as usize),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! A transfer function in the form that rays look up.
+
+use super::Warp;
+use crate::transfer::{Knot, Transfer, contrast, stacked};
+use glam::DVec4;
+use spt_core::ValueMap;
+
+/// Entries in a [`Table`].
+pub const TABLE_LEN: usize = 4096;
+/// Values in table units are clamped to this magnitude, so that their squares are finite.
+pub const VALUE_LIMIT: f32 = 1e15;
+/// The value of a missing sample. It is below all others, and is no NaN, which shaders cannot rely on.
+pub const MISSING: f32 = -1e30;
+
+const LAST: f64 = (TABLE_LEN - 1) as f64;
+/// The largest contrast between neighbouring entries of an evenly spaced table.
+const COARSEST: f64 = 4.0 / 255.0;
+
+/// Colours by value.
+///
+/// Back ends work in *table units*, in which the transfer function's window is `TABLE_LEN - 1` wide. A value
+/// takes the entry nearest to it, after the `warp` if there is one.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Table {
+    /// The light that one step gives off, and its opacity. Where opacity plays no part, the colour and 1.
+    pub entries: Box<[[f32; 4]; TABLE_LEN]>,
+    /// Crowds the entries where the colours change, if evenly spaced ones would show as bands.
+    pub warp: Option<Warp>,
+    /// From table units to physical ones.
+    units: ValueMap,
+}
+
+/// The thicknesses that matter when opacity does, in opacity lengths.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Thickness {
+    /// Of one step.
+    pub step: f64,
+    /// Of the thinnest feature in which a change of opacity is noticed.
+    pub feature: f64,
+}
+
+impl Table {
+    /// The table of `transfer`, which has this steepest `slope`.
+    pub(crate) fn new(transfer: &Transfer, slope: f64, thickness: Option<Thickness>) -> Self {
+        let (low, radius) = transfer.window();
+        let scale = radius / (LAST / 2.0);
+        if slope * scale <= COARSEST {
+            let entries = entries(thickness, |place| transfer.at(low + scale * place));
+            return Self { entries, warp: None, units: ValueMap { origin: low, scale } };
+        }
+        // Floats are densest about zero, where a logarithmic window needs them.
+        let units = ValueMap { origin: 0f64.clamp(low, low + radius + radius), scale };
+        let knots = transfer.knots();
+        let places = spread(&knots, thickness.map(|thickness| thickness.feature));
+        let entries = entries(thickness, |place| {
+            let above = places.partition_point(|&start| start <= place).clamp(1, places.len() - 1);
+            let fraction = (place - places[above - 1]) / (places[above] - places[above - 1]);
+            knots[above - 1].1.lerp(knots[above].1, fraction.clamp(0.0, 1.0))
+        });
+        let warp = knots.iter().zip(&places).map(|(knot, &place)| [(knot.0 - units.origin) / scale, place]);
+        Self { entries, warp: Some(Warp::through(warp)), units }
+    }
+
+    /// A physical value in table units.
+    pub fn value(&self, physical: f64) -> f32 {
+        (((physical - self.units.origin) / self.units.scale) as f32).clamp(-VALUE_LIMIT, VALUE_LIMIT)
+    }
+
+    /// The gain and bias that take samples to table units, where `map` takes them to physical ones.
+    pub(crate) fn gain_and_bias(&self, map: ValueMap) -> [f32; 2] {
+        [map.scale, map.origin - self.units.origin].map(|v| (v / self.units.scale).clamp(-1e37, 1e37) as f32)
+    }
+
+    /// The index of the entry for a value in table units.
+    pub fn index(&self, value: f32) -> usize {
+        ((self.warp.as_ref().map_or(value, |warp| warp.apply(value)) + 0.5) as usize).min(TABLE_LEN - 1)
+    }
+}
+
+/// Places for `knots` in the table, which give each piece entries in proportion to its contrast.
+fn spread(knots: &[Knot], slabs: Option<f64>) -> Vec<f64> {
+    let contrasts: Vec<f64> = knots.array_windows().map(|[a, b]| contrast(a.1, b.1, slabs)).collect();
+    let total: f64 = contrasts.iter().sum();
+    let share = |contrast: f64| 0.75 * contrast / total + 0.25 / contrasts.len() as f64;
+    let ends = contrasts.iter().scan(0.0, |place, &contrast| {
+        *place += LAST * share(contrast);
+        Some(*place)
+    });
+    [0.0].into_iter().chain(ends).collect()
+}
+
+fn entries(thickness: Option<Thickness>, at: impl Fn(f64) -> DVec4) -> Box<[[f32; 4]; TABLE_LEN]> {
+    let entry = |index: usize| {
+        let place = index as f64;
+        let rgba = at(place);
+        let opacity = match thickness {
+            None => 1.0,
+            // A transparent background must not round to an entry that fogs it.
+            Some(_) if rgba.w == 0.0 || at(place - 0.5).w == 0.0 || at(place + 0.5).w == 0.0 => 0.0,
+            Some(thickness) => stacked(rgba.w, thickness.step),
+        };
+        (rgba.truncate() * opacity).extend(opacity).as_vec4().to_array()
+    };
+    (0..TABLE_LEN).map(entry).collect::<Box<[_]>>().try_into().expect("that length")
+}

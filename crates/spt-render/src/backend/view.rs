@@ -1,0 +1,211 @@
+//! A scene in the form that rays are marched through.
+
+use super::table::Thickness;
+use super::{TABLE_LEN, Table, Warp};
+use crate::Mode;
+use crate::scene::Setup;
+use crate::transfer::steepest_slope;
+use glam::{DMat3, DVec3};
+use spt_core::{Octree, ValueRange};
+use std::array::from_fn;
+
+/// The thinnest feature in which a change of opacity is noticed, as a fraction of the volume's diameter.
+const FEATURE: f64 = 1.0 / 64.0;
+
+/// A scene for a back end. Positions are in *grid space*: x, y and z in voxels, or in proportion to the
+/// coordinates along an uneven axis.
+///
+/// A ray's `k`th sample lies `k + 0.5` steps beyond where it enters `bounds`, or beyond the eye if that is inside.
+/// The last step may be cut short by the far side, and then counts in proportion. Samples are clamped to `bounds`.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct View {
+    /// The picture's width and height.
+    pub size: [usize; 2],
+    /// How a ray's samples make a pixel.
+    pub mode: Mode,
+    /// Where rays start.
+    pub eye: [f32; 3],
+    /// One step to the right, down and ahead. A pixel `(u, v)` from the middle of the picture, in units of
+    /// `pixel`, steps by `(u * right + v * down + ahead) / sqrt(u² + v² + 1)`.
+    pub axes: [[f32; 3]; 3],
+    /// The edge of a pixel, one unit ahead of the eye.
+    pub pixel: f32,
+    /// The volume's lowest and highest corner.
+    pub bounds: [[f32; 3]; 2],
+    /// For each uneven axis, the map from grid space to voxels.
+    pub warps: [Option<Warp>; 3],
+    /// No ray has more samples.
+    pub most_samples: u32,
+    /// Blocks for each cell along a brick's edge; see [`PoolBrick::occupancy`](super::PoolBrick::occupancy).
+    pub blocks_per_cell: f32,
+    /// The slice is where `dot(plane, (x, y, z, 1))` is 0.
+    pub plane: [f32; 4],
+    /// The colour behind the volume.
+    pub background: [f32; 3],
+    /// How gradients are lit, if they are.
+    pub lighting: Option<Lighting>,
+    /// If the channels are composited as red, green, blue and perhaps alpha, what makes them opaque.
+    pub colour: Option<ColourView>,
+    /// The channels that are drawn.
+    pub channels: Vec<ChannelView>,
+}
+
+/// One channel of a [`View`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ChannelView {
+    /// Its colours.
+    pub table: Table,
+    /// Its iso values, in table units.
+    pub levels: Vec<f32>,
+    /// The most that the picture changes, from 0 to 1, for a physical unit of error.
+    pub(crate) slope: f64,
+    /// The physical values that can show.
+    visible: Vec<[f64; 2]>,
+}
+
+impl ChannelView {
+    /// Whether any value in `range` can show.
+    pub(crate) fn shows(&self, range: ValueRange) -> bool {
+        !range.is_empty() && self.visible.iter().any(|&[low, high]| range.max >= low && range.min <= high)
+    }
+}
+
+/// The opacity of a colour volume.
+///
+/// A channel's value over `TABLE_LEN - 1`, clamped, is that component. A sample's *presence* is its alpha times
+/// `clamp(ramp[0] * d + ramp[1], 0, 1)`, where `d` is its largest difference from `key`. Its opacity is that of
+/// the first channel's table at `presence * (TABLE_LEN - 1)`. It is lit by the gradient of `r + g + b`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ColourView {
+    /// The transparent colour.
+    pub key: [f32; 3],
+    /// See above.
+    pub ramp: [f32; 2],
+}
+
+/// A light that moves with the camera and shines on both sides of a surface.
+///
+/// Gradients are central differences one unit of grid space to each side, and one-sided beside a missing
+/// sample or the volume's edge. With `g` one in the camera's frame and `n` its direction, a colour `c` becomes
+/// `mix(c, c * (AMBIENT + DIFFUSE * |n · LIGHT|) + SPECULAR * (n · HALFWAY)^32, g² / (g² + 1))`,
+/// which leaves a region with no clear gradient as it is.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Lighting {
+    /// The columns of the matrix that takes a gradient in table units and grid space to `g`.
+    pub to_camera: [[f32; 3]; 3],
+}
+
+#[allow(missing_docs, reason = "the type's formula defines them")]
+impl Lighting {
+    pub const AMBIENT: f32 = 0.28;
+    pub const DIFFUSE: f32 = 0.8;
+    pub const SPECULAR: f32 = 0.16;
+    pub const LIGHT: [f32; 3] = [0.28, 0.42, 0.8633];
+    pub const HALFWAY: [f32; 3] = [0.145, 0.2176, 0.9652];
+
+    /// The world distance over which a change of a whole window is a gradient of length 1.
+    pub(crate) fn reach(setup: &Setup) -> f64 {
+        setup.grid.diameter() * if setup.mode == Mode::Iso { 256.0 } else { 1.0 }
+    }
+}
+
+fn single(vector: DVec3) -> [f32; 3] {
+    vector.as_vec3().to_array()
+}
+
+fn columns(matrix: DMat3) -> [[f32; 3]; 3] {
+    from_fn(|column| single(matrix.col(column)))
+}
+
+impl View {
+    pub(crate) fn new(setup: &Setup, octree: &Octree) -> Self {
+        let Setup { grid, pose, size, mode, step, .. } = setup;
+        let axes = grid.from_world.matrix3 * pose.axes();
+        let [point, normal] = setup.plane;
+        let normal = (grid.to_world.matrix3.transpose() * normal.normalize()).normalize();
+        let warp = |places: &Vec<f64>| {
+            let knots = places.iter().enumerate().map(|(index, &place)| [place, index as f64]);
+            (!places.is_empty()).then(|| Warp::through(knots))
+        };
+        let gradient_scale = Lighting::reach(setup) / (TABLE_LEN - 1) as f64;
+        Self {
+            size: *size,
+            mode: *mode,
+            eye: single(grid.from_world.transform_point3(pose.eye)),
+            axes: columns(axes * *step),
+            pixel: pose.pixel(*size) as f32,
+            bounds: grid.bounds().map(single),
+            warps: grid.places.each_ref().map(warp),
+            most_samples: (1.01 * grid.diameter() / step) as u32 + 2,
+            blocks_per_cell: 1.0 / super::block_cells(octree) as f32,
+            plane: normal.extend(-normal.dot(grid.from_world.transform_point3(point))).as_vec4().to_array(),
+            background: single(setup.background.into()),
+            lighting: setup
+                .shading
+                .then(|| Lighting { to_camera: columns(axes.transpose() * gradient_scale) }),
+            colour: setup.composite_colour().map(|colour| ColourView {
+                key: single(colour.key.into()),
+                ramp: colour.ramp().map(|v| v as f32),
+            }),
+            channels: (0..setup.looks.len()).map(|index| ChannelView::new(setup, index)).collect(),
+        }
+    }
+
+    /// How many numbers a ray carries from pass to pass: RGB and transparency, or each channel's largest value.
+    pub fn carry(&self) -> usize {
+        if self.mode == Mode::Mip { self.channels.len() } else { 4 }
+    }
+}
+
+impl ChannelView {
+    fn new(setup: &Setup, index: usize) -> Self {
+        const EVERYTHING: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+        let look = &setup.looks[index];
+        let thickness = (setup.mode == Mode::Composite).then_some(Thickness {
+            step: setup.step / setup.opacity_length,
+            feature: FEATURE * setup.grid.diameter() / setup.opacity_length,
+        });
+        let slope = steepest_slope(&look.transfer.knots(), thickness.map(|thickness| thickness.feature));
+        // The values of a colour volume are used as they are, so its tables must be even.
+        let colour = setup.composite_colour();
+        let table = Table::new(&look.transfer, if colour.is_some() { 0.0 } else { slope }, thickness);
+
+        let visible = match (setup.mode, colour) {
+            (Mode::Composite, None) => look.transfer.intervals(|rgba| rgba.w > 0.0),
+            (Mode::Composite, Some(colour)) => {
+                let [low, high] = colour.window;
+                let physical = |fraction: f64| low + (high - low) * fraction;
+                match (colour.fade == [0.0; 2], index) {
+                    (true, 3) => vec![[low.next_up(), f64::INFINITY]],
+                    (true, _) if setup.looks.len() == 3 => vec![EVERYTHING],
+                    (true, _) | (false, 3) => Vec::new(),
+                    (false, _) => vec![
+                        [f64::NEG_INFINITY, physical(colour.key[index] - colour.fade[0])],
+                        [physical(colour.key[index] + colour.fade[0]), f64::INFINITY],
+                    ],
+                }
+            }
+            (Mode::Iso, _) => look.levels.iter().map(|&level| [level; 2]).collect(),
+            // Black on black is as good as nothing. A dark maximum still hides any brighter value below it.
+            (Mode::Mip | Mode::Slice, _) if setup.background == [0.0; 3] => {
+                let lit = look.transfer.intervals(|rgba| rgba.truncate() != DVec3::ZERO);
+                lit.first().map(|first| [first[0], f64::INFINITY]).into_iter().collect()
+            }
+            (Mode::Mip | Mode::Slice, _) => vec![EVERYTHING],
+        };
+
+        // Lighting and surfaces show the differences between neighbours, which are far smaller than the window.
+        let per_window = 0.5 / look.transfer.window().1;
+        let slope = match colour {
+            Some(colour) => slope * colour.ramp()[0].max(1.0),
+            None if setup.mode == Mode::Iso => slope.max(128.0 * per_window),
+            None if setup.shading => slope.max(16.0 * per_window),
+            None if setup.mode == Mode::Composite => slope,
+            // Nothing averages an error away.
+            None => 2.0 * slope,
+        };
+        Self { levels: look.levels.iter().map(|&level| table.value(level)).collect(), table, slope, visible }
+    }
+}

@@ -1,0 +1,74 @@
+//! Warps and colour tables for a whole packet.
+
+use super::Lanes;
+use super::rays::whole;
+use crate::backend::{MISSING, TABLE_LEN, Table, Warp};
+use fearless_simd::{Simd, f32x4, f32x8, prelude::*, u32x16};
+use fearless_simd_macros::simd;
+
+/// [`Warp::apply`] on every lane.
+#[simd]
+pub(super) fn warped<S: Simd>(input: Lanes<S>, warp: &Warp) -> Lanes<S> {
+    // Neighbouring rays mostly fall in the same few pieces, which are cheaper to try in turn than to search.
+    let pieces = &warp.pieces[warp.piece(input.reduce_min())..];
+    let highest = input.reduce_max();
+    if pieces.get(16).is_some_and(|piece| piece[0] <= highest) {
+        return Lanes::from_fn(input.token(), |lane| warp.apply(input[lane]));
+    }
+    let mut output = Lanes::splat(input.token(), pieces[0][1]);
+    for &[from, to, slope, _] in pieces.iter().take_while(|piece| piece[0] <= highest) {
+        output = input.simd_ge(from).select((input - from).mul_add(slope, to), output);
+    }
+    output
+}
+
+/// [`Table::index`] on every lane.
+#[inline(always)]
+pub(super) fn index<S: Simd>(table: &Table, value: Lanes<S>) -> u32x16<S> {
+    let place = match &table.warp {
+        Some(warp) => warped(value, warp),
+        None => value,
+    };
+    whole((place + 0.5).max(0.0).min((TABLE_LEN - 1) as f32))
+}
+
+/// The four components of the entries at `indices`.
+#[inline(always)]
+pub(super) fn entries<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> [Lanes<S>; 4] {
+    let [low, high] = each!(half in [0, 1] => {
+        let [a, b, c, d] = each!(lane in [0, 1, 2, 3] => {
+            let [near, far] = each!(block in [0, 1] => {
+                f32x4::load_array_ref(simd, &table.entries[indices[8 * half + 4 * block + lane] as usize % TABLE_LEN])
+            });
+            near.combine(far)
+        });
+        // A transpose within each block of four, which is the shuffle that every instruction set has.
+        let (rg_ab, rg_cd) = (shuffle(a, b, [0, 4, 1, 5]), shuffle(c, d, [0, 4, 1, 5]));
+        let (ba_ab, ba_cd) = (shuffle(a, b, [2, 6, 3, 7]), shuffle(c, d, [2, 6, 3, 7]));
+        [
+            shuffle(rg_ab, rg_cd, [0, 1, 4, 5]),
+            shuffle(rg_ab, rg_cd, [2, 3, 6, 7]),
+            shuffle(ba_ab, ba_cd, [0, 1, 4, 5]),
+            shuffle(ba_ab, ba_cd, [2, 3, 6, 7]),
+        ]
+    });
+    each!(c in [0, 1, 2, 3] => low[c].combine(high[c]))
+}
+
+/// Picks each block of four from the same block of `a`, numbered 0 to 3, and of `b`, numbered 4 to 7.
+#[inline(always)]
+fn shuffle<S: Simd>(a: f32x8<S>, b: f32x8<S>, picks: [usize; 4]) -> f32x8<S> {
+    let lanes = each!(lane in [0, 1, 2, 3, 4, 5, 6, 7] => {
+        let pick = picks[lane % 4];
+        if pick < 4 { a[lane / 4 * 4 + pick] } else { b[lane / 4 * 4 + pick - 4] }
+    });
+    f32x8::load_array(a.token(), lanes)
+}
+
+/// The entries for `value`, with zeros where it is missing.
+#[simd]
+pub(super) fn classify<S: Simd>(value: Lanes<S>, table: &Table) -> [Lanes<S>; 4] {
+    let (simd, known) = (value.token(), value.simd_gt(MISSING));
+    let entries = entries(simd, table, &index(table, value));
+    each!(c in [0, 1, 2, 3] => known.select(entries[c], Lanes::splat(simd, 0.0)))
+}

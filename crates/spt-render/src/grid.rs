@@ -1,0 +1,142 @@
+//! Where a volume's samples lie in the world.
+//!
+//! *Grid space* is an affine image of the world, so rays are straight in it, and its axes are the volume's in x, y, z
+//! order. Along an even axis it is the voxel index. Along an uneven one it runs from 0 to n - 1 too, in proportion
+//! to the coordinates.
+
+use glam::{DAffine3, DMat3, DVec3};
+use spt_core::{Coordinates, Region, VolumeInfo};
+use std::array::from_fn;
+
+/// The least height that an automatic stretch gives a volume, as a fraction of its width.
+const LEAST_HEIGHT: f64 = 0.25;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Grid {
+    /// Samples along x, y and z.
+    pub shape: [usize; 3],
+    /// For each uneven axis, the place of every sample; empty for an even one.
+    pub places: [Vec<f64>; 3],
+    pub to_world: DAffine3,
+    pub from_world: DAffine3,
+    stretch: DVec3,
+}
+
+impl Grid {
+    pub fn new(info: &VolumeInfo, stretch: Option<[f64; 3]>) -> Result<Self, String> {
+        let shape: [usize; 3] = from_fn(|a| info.shape[2 - a]);
+        let coordinates = |a: usize| &info.axes[2 - a].coordinates;
+        let mean_step = |a: usize| match shape[a] - 1 {
+            0 => coordinates(a).spacing(),
+            cells => Some((coordinates(a).at(cells) - coordinates(a).at(0)) / cells as f64),
+        };
+        let finest = (0..3).filter_map(mean_step).map(f64::abs).reduce(f64::min).unwrap_or(1.0);
+        let steps = DVec3::from_array(from_fn(|a| mean_step(a).unwrap_or(finest)));
+        let places = from_fn(|a| match coordinates(a) {
+            listed @ Coordinates::Listed(list) if list.len() > 2 && listed.spacing().is_none() => {
+                list.iter().map(|place| (place - list[0]) / steps[a]).collect()
+            }
+            _ => Vec::new(),
+        });
+        let signs = DVec3::from_array(from_fn(|a| if info.axes[2 - a].points_down { -1.0 } else { 1.0 }));
+        let affine = DMat3::from_cols_array_2d(&from_fn(|column| info.affine.map(|row| row[column])));
+        let stretch = stretch.map_or_else(|| automatic_stretch(info, shape, steps.abs()), DVec3::from);
+        let to_world = DAffine3::from_mat3_translation(
+            DMat3::from_diagonal(stretch) * affine * DMat3::from_diagonal(signs * steps),
+            stretch * DVec3::from(info.world_position([0; 3])),
+        );
+        let grid = Self { shape, places, to_world, from_world: to_world.inverse(), stretch };
+        match grid.from_world.is_finite() && grid.diameter().is_normal() {
+            true => Ok(grid),
+            false => {
+                Err("with its spacing and `stretch`, the volume is too large or too small to draw".into())
+            }
+        }
+    }
+
+    pub fn stretch(&self) -> [f64; 3] {
+        self.stretch.into()
+    }
+
+    /// The place in grid space of sample `index` along `axis`.
+    pub fn place(&self, axis: usize, index: usize) -> f64 {
+        self.places[axis].get(index).copied().unwrap_or(index as f64)
+    }
+
+    /// The lowest and highest corner of a box of voxels. An axis with one sample is a voxel thick.
+    pub fn extent(&self, voxels: Region) -> [DVec3; 2] {
+        let margin = DVec3::from_array(self.shape.map(|n| if n == 1 { 0.5 } else { 0.0 }));
+        [
+            DVec3::from_array(from_fn(|a| self.place(a, voxels.start[2 - a]))) - margin,
+            DVec3::from_array(from_fn(|a| self.place(a, voxels.end[2 - a] - 1))) + margin,
+        ]
+    }
+
+    /// The extent of the whole volume.
+    pub fn bounds(&self) -> [DVec3; 2] {
+        self.extent(Region::whole(from_fn(|a| self.shape[2 - a])))
+    }
+
+    /// The volume's corners in the world. Corners `i` and `7 - i` are opposite.
+    pub fn corners(&self) -> [DVec3; 8] {
+        let bounds = self.bounds();
+        from_fn(|i| self.to_world.transform_point3(DVec3::from_array(from_fn(|a| bounds[i >> a & 1][a]))))
+    }
+
+    /// The volume's centre in the world.
+    pub fn centre(&self) -> DVec3 {
+        let [low, high] = self.bounds();
+        self.to_world.transform_point3(low.midpoint(high))
+    }
+
+    /// The volume's longest diagonal in the world.
+    pub fn diameter(&self) -> f64 {
+        let corners = self.corners();
+        (0..4).map(|i| corners[i].distance(corners[7 - i])).fold(0.0, f64::max)
+    }
+
+    /// The world length of one unit of grid space along each axis.
+    pub fn edges(&self) -> DVec3 {
+        DVec3::from_array(from_fn(|a| self.to_world.matrix3.col(a).length()))
+    }
+
+    pub fn shortest_edge(&self) -> f64 {
+        self.edges().min_element()
+    }
+
+    /// The edge of a cube as large as an average voxel.
+    pub fn voxel_edge(&self) -> f64 {
+        self.edges().to_array().map(f64::cbrt).iter().product()
+    }
+
+    /// The most that a move of one world unit changes each coordinate of grid space.
+    pub fn rates(&self) -> DVec3 {
+        DVec3::from_array(from_fn(|a| self.from_world.matrix3.row(a).length()))
+    }
+
+    /// The world direction in which `axis` alone grows fastest.
+    pub fn normal(&self, axis: usize) -> DVec3 {
+        self.from_world.matrix3.row(axis).normalize()
+    }
+
+    /// The axis along which the volume is a single slice, if there is one.
+    pub fn flat_axis(&self) -> Option<usize> {
+        self.shape.iter().rposition(|&n| n == 1)
+    }
+}
+
+/// Makes voxels about cubic along the axes whose units are not those of x, since their lengths cannot be compared.
+fn automatic_stretch(info: &VolumeInfo, shape: [usize; 3], steps: DVec3) -> DVec3 {
+    let units = |a: usize| {
+        let units = info.axes[2 - a].units.to_lowercase();
+        if units.starts_with("degree") { "degree".into() } else { units }
+    };
+    let differs = |a: usize| info.affine == VolumeInfo::IDENTITY && units(a) != units(0);
+    let mut stretch = DVec3::from_array(from_fn(|a| if differs(a) { steps.x / steps[a] } else { 1.0 }));
+    let extent = stretch * steps * DVec3::from_array(shape.map(|n| n as f64 - 1.0));
+    let width = extent.x.max(extent.y);
+    if differs(2) && extent.z > 0.0 && width > 0.0 {
+        stretch.z *= extent.z.clamp(LEAST_HEIGHT * width, width) / extent.z;
+    }
+    stretch
+}

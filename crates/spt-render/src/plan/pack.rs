@@ -1,0 +1,162 @@
+//! Decoded bricks in the form that the pool keeps.
+
+use crate::backend::{BLOCKS, Encoding};
+use spt_core::{Brick, ValueMap, ValueRange, vectorized};
+use std::ops::Range;
+
+/// Stands in for infinity, which would make NaN of a weight of zero. Differences of it are still finite.
+const HUGE: f32 = 1e37;
+
+/// The least and greatest value of some samples; the first is the greater if there are none.
+type Extremes = [f32; 2];
+const NONE: Extremes = [f32::INFINITY, f32::NEG_INFINITY];
+
+#[inline(always)]
+fn widened([low, high]: Extremes, [down, up]: Extremes) -> Extremes {
+    // Unlike `min` and `max`, these are one instruction each. They too pass over NaN.
+    [if down < low { down } else { low }, if up > high { up } else { high }]
+}
+
+/// What the planner remembers of a brick in the pool.
+#[derive(Clone, Debug)]
+pub(crate) struct Summary {
+    pub encoding: Encoding,
+    /// From samples as they are kept to physical units.
+    pub map: ValueMap,
+    /// The most that packing moved a value, in physical units.
+    pub rounding: f64,
+    /// Its physical values.
+    pub range: ValueRange,
+    /// Each block's extremes, and their map to physical units, unless it is constant.
+    blocks: Option<Box<([Extremes; BLOCKS.pow(3)], ValueMap)>>,
+}
+
+fn physical([low, high]: Extremes, map: ValueMap) -> ValueRange {
+    let (a, b) = (map.apply(low), map.apply(high));
+    if low > high { ValueRange::EMPTY } else { ValueRange { min: a.min(b), max: a.max(b) } }
+}
+
+impl Summary {
+    /// A brick whose samples are all `value`, which is NaN if they are missing.
+    pub fn constant(value: f64) -> Self {
+        let range = if value.is_nan() { ValueRange::EMPTY } else { ValueRange { min: value, max: value } };
+        Self { encoding: Encoding::Constant, map: ValueMap::IDENTITY, rounding: 0.0, range, blocks: None }
+    }
+
+    pub fn slots(&self) -> usize {
+        match self.encoding {
+            Encoding::Constant => 0,
+            Encoding::Narrow => 1,
+            Encoding::Wide | Encoding::Masked => 2,
+        }
+    }
+
+    /// The physical values of each block, x fastest.
+    pub fn blocks(&self) -> [ValueRange; BLOCKS.pow(3)] {
+        match self.blocks.as_deref() {
+            Some((blocks, map)) => blocks.map(|block| physical(block, *map)),
+            None => [self.range; BLOCKS.pow(3)],
+        }
+    }
+}
+
+/// Summarises `brick`, and returns the contents of its slots one after the other.
+///
+/// It takes one slot if that moves no value by more than `precision`, as with any 16-bit data.
+pub(crate) fn pack(brick: &Brick, block_cells: usize, precision: f64) -> (Summary, Vec<u16>) {
+    vectorized(
+        #[inline(always)]
+        || {
+            let (blocks, masked) = survey(brick, block_cells);
+            let extremes @ [low, high] = blocks.into_iter().fold(NONE, widened);
+            let range = physical(extremes, brick.map);
+            if low > high || (low == high && !masked) {
+                return (Summary::constant(if low > high { f64::NAN } else { range.min }), Vec::new());
+            }
+            let summary = |encoding, within: ValueMap, rounding| {
+                let ValueMap { origin, scale } = brick.map;
+                let map = ValueMap { origin: origin + scale * within.origin, scale: scale * within.scale };
+                Summary { encoding, map, rounding, range, blocks: Some(Box::new((blocks, brick.map))) }
+            };
+            if !masked && (1e-30..1e30).contains(&(high - low)) {
+                // A power of two, so that integers stay exact.
+                let quantum = ((f64::from(high) - f64::from(low)) / f64::from(u16::MAX)).log2().ceil().exp2();
+                let (codes, exact) = narrow(brick.values(), low, quantum as f32);
+                let rounding = if exact { 0.0 } else { quantum / 2.0 * brick.map.scale.abs() };
+                if rounding <= precision {
+                    let within = ValueMap { origin: low.into(), scale: quantum };
+                    return (summary(Encoding::Narrow, within, rounding), codes);
+                }
+            }
+            let within = ValueMap::covering(ValueRange::of(brick.values(), None));
+            let encoding = if masked { Encoding::Masked } else { Encoding::Wide };
+            (summary(encoding, within, 0.0), wide(brick.values(), within))
+        },
+    )
+}
+
+/// The extremes of each block with the faces that it shares, and whether any sample is missing.
+#[inline(always)]
+fn survey(brick: &Brick, block_cells: usize) -> ([Extremes; BLOCKS.pow(3)], bool) {
+    let [nz, ny, nx] = brick.shape();
+    // A block beyond the brick's end gets its last sample, since that is where a position there is clamped to.
+    let samples = |block: usize, len: usize| -> Range<usize> {
+        (block * block_cells).min(len - 1)..((block + 1) * block_cells + 1).min(len)
+    };
+    let (mut blocks, mut masked) = ([NONE; BLOCKS.pow(3)], false);
+    let mut planes = [vec![0.0; ny * nx], vec![0.0; ny * nx]];
+    let mut rows = [vec![0.0; nx], vec![0.0; nx]];
+    for z in 0..BLOCKS {
+        let slices = samples(z, nz);
+        let slab = &brick.values()[slices.start * ny * nx..slices.end * ny * nx];
+        masked |= slab.iter().fold(false, |any, value| any | value.is_nan());
+        fold_runs([slab; 2], &mut planes);
+        for y in 0..BLOCKS {
+            let lines = samples(y, ny);
+            fold_runs([0, 1].map(|side| &planes[side][lines.start * nx..lines.end * nx]), &mut rows);
+            for x in 0..BLOCKS {
+                let columns = samples(x, nx).map(|i| [rows[0][i], rows[1][i]]);
+                blocks[(z * BLOCKS + y) * BLOCKS + x] = columns.fold(NONE, widened);
+            }
+        }
+    }
+    (blocks, masked)
+}
+
+/// Lays runs as long as `lows` and `highs` over each other, and keeps the least of `downs` and the greatest of `ups`.
+#[inline(always)]
+fn fold_runs([downs, ups]: [&[f32]; 2], [lows, highs]: &mut [Vec<f32>; 2]) {
+    lows.fill(NONE[0]);
+    highs.fill(NONE[1]);
+    for (downs, ups) in downs.chunks_exact(lows.len()).zip(ups.chunks_exact(lows.len())) {
+        for ((low, high), (&down, &up)) in lows.iter_mut().zip(highs.iter_mut()).zip(downs.iter().zip(ups)) {
+            [*low, *high] = widened([*low, *high], [down, up]);
+        }
+    }
+}
+
+/// The nearest multiples of `quantum` above `low`, and whether they are the values themselves.
+#[inline(always)]
+fn narrow(values: &[f32], low: f32, quantum: f32) -> (Vec<u16>, bool) {
+    /// Adding this leaves a small number, rounded, in the low bits.
+    const ROUNDER: f32 = (1 << 23) as f32;
+    let (mut codes, mut exact, per_unit) = (vec![0; values.len()], true, quantum.recip());
+    for (code, &value) in codes.iter_mut().zip(values) {
+        let rounded = (value - low) * per_unit + ROUNDER;
+        exact &= (rounded - ROUNDER) * quantum + low == value;
+        *code = rounded.to_bits() as u16;
+    }
+    (codes, exact)
+}
+
+/// The high halves of the values, taken through the inverse of `map`, and then the low halves.
+#[inline(always)]
+fn wide(values: &[f32], map: ValueMap) -> Vec<u16> {
+    let mut halves = vec![0; 2 * values.len()];
+    let (highs, lows) = halves.split_at_mut(values.len());
+    for ((high, low), &value) in highs.iter_mut().zip(lows).zip(values) {
+        let bits = map.invert(value.into()).clamp(-HUGE, HUGE).to_bits();
+        (*high, *low) = ((bits >> 16) as u16, bits as u16);
+    }
+    halves
+}

@@ -1,0 +1,236 @@
+//! The choices that make a useful picture of a volume about which the scene says nothing.
+
+use super::{ColourKey, ColourStyle, Mode, Scale, TransferPoint};
+use crate::grid::Grid;
+use glam::DVec3;
+use spt_core::{Bin, BrickSource, Channel, ChannelKind, ReadError, SampleType, Statistics, VolumeInfo};
+
+/// Colours at even intervals.
+type Palette<'a> = &'a [[f64; 3]];
+
+/// For things that stand out from a background.
+const GLOW: Palette =
+    &[[0.16, 0.2, 0.62], [0.62, 0.24, 0.62], [0.95, 0.42, 0.3], [1.0, 0.76, 0.38], [1.0, 0.98, 0.88]];
+/// For fields that fill their domain.
+const SPECTRUM: Palette = &[
+    [0.16, 0.2, 0.62],
+    [0.1, 0.56, 0.84],
+    [0.36, 0.82, 0.62],
+    [0.98, 0.86, 0.32],
+    [0.98, 0.5, 0.18],
+    [0.8, 0.14, 0.16],
+];
+const DIVERGING: Palette =
+    &[[0.12, 0.3, 0.9], [0.36, 0.68, 1.0], [0.93, 0.93, 0.93], [1.0, 0.6, 0.34], [0.88, 0.14, 0.12]];
+/// For channels drawn together. Two add up to white, and are told apart by the colour-blind.
+const HUES: Palette =
+    &[[0.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 0.7, 1.0], [1.0, 0.7, 0.0], [1.0, 0.2, 0.2], [0.7, 0.7, 0.7]];
+
+/// Intervals between the points of an automatic transfer function.
+const PIECES: usize = 20;
+
+/// Half a voxel, but finer in a small volume, whose voxels are large on screen, and coarser in a huge one.
+pub(super) fn step(grid: &Grid) -> f64 {
+    (grid.shortest_edge() / 2.0).clamp(grid.diameter() / 2048.0, grid.diameter() / 384.0)
+}
+
+/// World z, or its opposite for a stack of photographs, which then has its first on top and is not mirrored.
+pub(super) fn up(info: &VolumeInfo) -> DVec3 {
+    let rises = info.world_position([info.shape[0] - 1, 0, 0])[2] >= info.world_position([0; 3])[2];
+    let photographs = info.channel_kind == ChannelKind::Colour && info.affine == VolumeInfo::IDENTITY;
+    DVec3::new(0.0, 0.0, if photographs && rises { -1.0 } else { 1.0 })
+}
+
+/// The distribution of a channel's finite values.
+pub(super) struct Histogram {
+    bins: Vec<Bin>,
+    total: f64,
+}
+
+/// What kind of field a histogram suggests, and the values to show it between.
+#[derive(Clone, Copy, Debug)]
+enum Window {
+    /// Values up to `from` are a background, and `share` of the voxels lie beyond. `to` may be the lower.
+    Features { from: f64, to: f64, share: f64 },
+    /// Signed about zero, and unremarkable within `quiet` of it.
+    Signed { quiet: f64, reach: f64, share: f64 },
+    /// No value is special.
+    Filled { from: f64, to: f64 },
+}
+
+impl Histogram {
+    pub fn new(statistics: &Statistics) -> Self {
+        let bins = statistics.histogram().into_iter().filter(|bin| bin.count > 0).collect();
+        Self { bins, total: statistics.finite() as f64 }
+    }
+
+    /// The value below which `fraction` of the voxels lie.
+    fn quantile(&self, fraction: f64) -> f64 {
+        let mut below = fraction * self.total;
+        for &Bin { values, count } in &self.bins {
+            if below <= count as f64 {
+                return values.min + values.width() * below / count as f64;
+            }
+            below -= count as f64;
+        }
+        self.bins.last().map_or(0.0, |bin| bin.values.max)
+    }
+
+    /// The fraction of the voxels that lie in bins from `low` to `high`.
+    fn share(&self, low: f64, high: f64) -> f64 {
+        let inside = self.bins.iter().filter(|bin| bin.values.max >= low && bin.values.min <= high);
+        inside.map(|bin| bin.count as f64).sum::<f64>() / self.total.max(1.0)
+    }
+
+    /// The commonest value and the noise about it, as the interval that holds them, if they are most of the volume.
+    fn background(&self) -> Option<[f64; 2]> {
+        let (peak, top) = self.bins.iter().enumerate().max_by_key(|(_, bin)| bin.count)?;
+        let in_peak = |bin: &&Bin| 2 * bin.count >= top.count;
+        let low = self.bins[..=peak].iter().rev().take_while(in_peak).last()?.values.min;
+        let high = self.bins[peak..].iter().take_while(in_peak).last()?.values.max;
+        // Normal noise is 2.35 deviations wide at half its height, so this is four deviations to each side.
+        let tail = if top.values.width() < high - low { 1.2 * (high - low) } else { 0.0 };
+        let (low, high) = (low - tail, high + tail);
+        let narrow = high - low < 0.6 * (self.quantile(1.0) - self.quantile(0.0));
+        (narrow && self.share(low, high) > 0.3).then_some([low, high])
+    }
+
+    fn window(&self) -> Window {
+        let (low, high) = (self.quantile(0.002), self.quantile(0.998));
+        let reach = high.max(-low);
+        if -low > 0.2 * reach && high > 0.2 * reach && self.quantile(0.5).abs() < 0.1 * reach {
+            let quiet = self.quantile(0.93).max(-self.quantile(0.07)).clamp(0.05 * reach, 0.6 * reach);
+            return Window::Signed { quiet, reach, share: 1.0 - self.share(-quiet, quiet) };
+        }
+        if let Some([bottom, top]) = self.background() {
+            let (below, above) = (1.0 - self.share(bottom, f64::MAX), 1.0 - self.share(f64::MIN, top));
+            let (min, max) = (self.quantile(0.0), self.quantile(1.0));
+            if above > 0.0 && max - top > 3.0 * (bottom - min) {
+                return Window::Features { from: top, to: self.quantile(1.0 - 0.01 * above), share: above };
+            }
+            if below > 0.0 && bottom - min > 3.0 * (max - top) {
+                return Window::Features { from: bottom, to: self.quantile(0.01 * below), share: below };
+            }
+        }
+        let (min, max) = if low < high { (low, high) } else { (self.quantile(0.0), self.quantile(1.0)) };
+        let margin = if min < max { 0.0 } else { min.abs().max(1.0) / 2.0 };
+        Window::Filled { from: min - margin, to: max + margin }
+    }
+
+    /// The positive values, over at most nine decades.
+    fn log_window(&self) -> Window {
+        let to = Some(self.quantile(1.0)).filter(|&max| max > 0.0).unwrap_or(1.0);
+        let from = Some(self.quantile(0.0)).filter(|&min| min > 0.0).unwrap_or(to * 1e-4);
+        Window::Features { from: from.clamp(to * 1e-9, to / 2.0), to, share: 1.0 }
+    }
+}
+
+fn blend(palette: Palette, position: f64) -> [f64; 3] {
+    let place = position.clamp(0.0, 1.0) * (palette.len() - 1) as f64;
+    let below = (place as usize).min(palette.len() - 2);
+    DVec3::from(palette[below])
+        .lerp(palette[below + 1].into(), place - below as f64)
+        .clamp(DVec3::ZERO, DVec3::ONE)
+        .into()
+}
+
+/// A transfer function for `channel`, which is number `place[0]` of `place[1]` if several are drawn.
+///
+/// `slab` is the opacity length as a fraction of the volume's diameter.
+pub(super) fn transfer(
+    histogram: &Histogram,
+    channel: &Channel,
+    place: Option<[usize; 2]>,
+    mode: Mode,
+    scale: Scale,
+    slab: f64,
+) -> Vec<TransferPoint> {
+    let window = match (channel.window, scale) {
+        (Some([from, to]), _) if from < to && (scale == Scale::Linear || from > 0.0) => {
+            match histogram.window() {
+                Window::Signed { quiet, share, .. } if from == -to && quiet < to => {
+                    Window::Signed { quiet, reach: to, share }
+                }
+                _ => Window::Features { from, to, share: histogram.share(from, f64::MAX) },
+            }
+        }
+        (_, Scale::Log) => histogram.log_window(),
+        (_, Scale::Linear) => histogram.window(),
+    };
+    let own_hue = channel.colour.map(|rgb| rgb.map(|c| f64::from(c).clamp(0.0, 1.0)));
+    let hue = own_hue.or(place.map(|[place, _]| HUES[place % HUES.len()]));
+    // Optical depth across the diameter at full strength: the rarer a thing, the more solid it must be to show.
+    let depth = |share: f64| (60.0 / share.max(1e-9).cbrt()).min(400.0);
+    let crowd = place.map_or(1.0, |[_, count]| count as f64);
+    let point = |value: f64, position: f64, palette: Palette, strength: f64, depth: f64| {
+        let rgb = hue.map_or(blend(palette, position), |hue| hue.map(|c| c * (0.4 + 0.6 * strength)));
+        // Where opacity is not used, a colour's brightness has to show its strength.
+        let fades = matches!(mode, Mode::Mip | Mode::Slice) && (hue.is_some() || palette == GLOW);
+        let brightness = if fades { (4.0 * strength).min(1.0) } else { 1.0 };
+        TransferPoint { value, rgb: rgb.map(|c| c * brightness), opacity: -(-depth * slab / crowd).exp_m1() }
+    };
+    let between = |from: f64, to: f64, t: f64| match scale {
+        Scale::Linear => from * (1.0 - t) + to * t,
+        Scale::Log => from * (to / from).powf(t),
+    };
+    let at = |t: f64| match window {
+        Window::Features { from, to, share } => {
+            point(between(from, to, t), t, GLOW, t, depth(share) * t * t.sqrt())
+        }
+        Window::Filled { from, to } => point(between(from, to, t), t, SPECTRUM, t, 4.0 + 36.0 * t * t),
+        Window::Signed { quiet, reach, share } => {
+            // The middle point is zero, and its neighbours are the edges of the quiet band.
+            let side = (2.0 * t - 1.0) * (PIECES / 2) as f64;
+            let strength = ((side.abs() - 1.0) / (PIECES / 2 - 1) as f64).max(0.0);
+            let value = between(quiet, reach, strength) * side.round().clamp(-1.0, 1.0);
+            point(value, 0.5 + 0.5 * value / reach, DIVERGING, strength, depth(share) * strength)
+        }
+    };
+    let mut points: Vec<_> = (0..=PIECES).map(|i| at(i as f64 / PIECES as f64)).collect();
+    points.sort_by(|a, b| a.value.total_cmp(&b.value));
+    points
+}
+
+/// The values whose surfaces say most about a channel.
+pub(super) fn levels(histogram: &Histogram) -> Vec<f64> {
+    match histogram.window() {
+        Window::Features { from, to, .. } => vec![0.65 * from + 0.35 * to],
+        Window::Signed { quiet, reach, .. } => {
+            [-1.0, 1.0].map(|sign| sign * (0.7 * quiet + 0.3 * reach)).into()
+        }
+        Window::Filled { from, to } => vec![0.5 * from + 0.5 * to],
+    }
+}
+
+/// Completes `style`. A dominant colour, such as the border of a stack of photographs, is transparent unless
+/// the volume has an alpha channel that says what is. `slab` is the opacity length in voxels.
+pub(super) fn colour(
+    style: &ColourStyle,
+    source: &dyn BrickSource,
+    slab: f64,
+) -> Result<ColourKey, ReadError> {
+    let opacity = style.opacity.unwrap_or(-(-2.0 * slab).exp_m1());
+    if let ColourStyle { window: Some(window), key: Some(key), fade: Some(fade), .. } = *style {
+        return Ok(ColourKey { window, key, fade, opacity });
+    }
+    let info = source.info();
+    let histogram = |channel| source.statistics(channel).map(|statistics| Histogram::new(&statistics));
+    let histograms = (0..info.channels.len()).map(histogram).collect::<Result<Vec<_>, _>>()?;
+    let brightest = histograms[..3].iter().map(|histogram| histogram.quantile(1.0)).fold(1.0, f64::max);
+    let full =
+        if info.sample_type == SampleType::U8 && !info.channels[0].is_scaled() { 255.0 } else { brightest };
+    let given = info.channels[0].window.filter(|[low, high]| low < high);
+    let window @ [low, high] = style.window.or(given).unwrap_or([0.0, full]);
+
+    let has_alpha =
+        histograms.get(3).is_some_and(|alpha| alpha.share(f64::MIN, low / 2.0 + high / 2.0) > 0.01);
+    let backgrounds: Option<Vec<_>> = histograms[..3].iter().map(Histogram::background).collect();
+    let dominant = backgrounds.filter(|_| !has_alpha).map(|bands| {
+        std::array::from_fn(|c| {
+            ((bands[c][0] / 2.0 + bands[c][1] / 2.0 - low) / (high - low)).clamp(0.0, 1.0)
+        })
+    });
+    let key = style.key.or(dominant);
+    let fade = style.fade.unwrap_or(if key.is_some() { [0.12, 0.3] } else { [0.0; 2] });
+    Ok(ColourKey { window, key: key.unwrap_or([0.0; 3]), fade, opacity })
+}
