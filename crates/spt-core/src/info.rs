@@ -2,7 +2,7 @@
 //!
 //! Stores keep these types as JSON, so their field names are part of the file formats.
 
-use crate::{AnySample, ReadError, Region, Sample, SampleType};
+use crate::{AnySample, ReadError, Region, Sample, SampleType, ValueRange};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -161,6 +161,17 @@ impl Channel {
         self.scale != 1.0 || self.offset != 0.0
     }
 
+    /// How much further apart two samples can end up when each is scaled to a physical value in `range`, and
+    /// rounded to [`SampleType::as_float`].
+    pub fn unpacking_error(&self, sample_type: SampleType, range: ValueRange) -> f64 {
+        let arithmetic = 4.0 * f64::EPSILON * (range.magnitude() + self.offset.abs());
+        if self.is_scaled() {
+            2.0 * sample_type.as_float().rounding_error(range.magnitude()) + arithmetic
+        } else {
+            0.0
+        }
+    }
+
     /// The fill value, if there is one and it is a `T`.
     pub fn fill_as<T: Sample>(&self) -> Option<T> {
         self.fill?.get()
@@ -238,6 +249,11 @@ impl VolumeInfo {
     /// Bytes in one channel of one step.
     pub fn step_bytes(&self) -> u64 {
         self.region().len() as u64 * self.sample_type.size() as u64
+    }
+
+    /// Bytes in all channels of all steps.
+    pub fn total_bytes(&self) -> u64 {
+        self.step_bytes().saturating_mul(self.steps as u64 * self.channels.len() as u64)
     }
 
     /// The world position (x, y, z) of the voxel at `index` (z, y, x).

@@ -103,6 +103,11 @@ impl SampleType {
         self.size() <= 2 || matches!(self, Self::F32)
     }
 
+    /// The floating-point type for arithmetic on this one: `f32` if that holds it, else `f64`.
+    pub const fn as_float(self) -> Self {
+        if self.fits_f32() { Self::F32 } else { Self::F64 }
+    }
+
     /// NumPy's name, such as `uint16`.
     pub const fn name(self) -> &'static str {
         with_sample_type!(self, T => T::NAME)

@@ -27,22 +27,27 @@ impl ValueRange {
         vectorized(
             #[inline(always)]
             || {
-                chunks.iter().for_each(|chunk| Self::widen_each(&mut lows, &mut highs, chunk, fill));
+                for chunk in chunks {
+                    Self::widen_each(&mut lows, &mut highs, chunk, fill);
+                }
                 Self::widen_each(&mut lows, &mut highs, rest, fill);
             },
         );
         Self::between(&lows, &highs)
     }
 
-    /// Widens each `lows[i]..=highs[i]` to hold `samples[i]`, if that is valid.
+    /// Widens each `lows[i]..=highs[i]` to hold `samples[i]`, if that is valid. Returns whether all were.
     #[inline(always)]
-    pub fn widen_each<T: Sample>(lows: &mut [T], highs: &mut [T], samples: &[T], fill: Option<T>) {
+    pub fn widen_each<T: Sample>(lows: &mut [T], highs: &mut [T], samples: &[T], fill: Option<T>) -> bool {
+        let mut all_valid = true;
         for ((low, high), &sample) in lows.iter_mut().zip(highs).zip(samples) {
             let valid = sample.is_valid(fill);
             let (down, up) = if valid { (sample, sample) } else { (T::MAX, T::MIN) };
             *low = if down < *low { down } else { *low };
             *high = if up > *high { up } else { *high };
+            all_valid &= valid;
         }
+        all_valid
     }
 
     /// From the least of `lows` to the greatest of `highs`.

@@ -5,7 +5,7 @@ use crate::store::Workspace;
 use ndarray::{Array1, ArrayView3};
 use spt_core::{
     Access, BrickKey, BrickSource, CutFinder, CutOrder, Layer, NodeId, NodeInfo, ReadError, Region, Sample,
-    Source, Tolerance, Verdict, VolumeInfo, VoxelsMut, with_sample_type,
+    Source, TimeSpan, Tolerance, Verdict, VolumeInfo, VoxelsMut, with_sample_type,
 };
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -36,9 +36,7 @@ impl StoreReader {
         let (magnitude, scale) = (info.range.magnitude(), channel.scale.abs());
         let stored_magnitude = ((magnitude + channel.offset.abs()) / scale)
             .min(with_sample_type!(sample_type, T => Sample::to_f64(T::MAX)));
-        // Scaled values are later rounded to f32 at worst, in this reading and in the one that it is compared with.
-        let unpacking = if channel.is_scaled() { 2.0 * f64::from(f32::EPSILON) * magnitude } else { 0.0 };
-        let stored = (tolerance.total - unpacking) / scale;
+        let stored = (tolerance.total - channel.unpacking_error(sample_type, info.range)) / scale;
         let rounding = sample_type.rounding_error(stored_magnitude);
         if tolerance.total.is_finite() {
             // An integer that is off by under n + 1/2 rounds to one that is off by at most n.
@@ -53,11 +51,16 @@ impl StoreReader {
 
     /// The bricks that own the voxels of `region`.
     fn cut(&self, step: usize, channel: usize, region: Region) -> Result<Vec<BrickKey>, ReadError> {
-        let exact = self.tolerances[channel].total == 0.0;
+        if self.tolerances[channel].total == 0.0 {
+            let (span, layer) = (TimeSpan::step(step), Layer::Refined);
+            let leaves =
+                self.store.octree().leaves_owning(region).indices().map(|index| NodeId::new(0, index));
+            return Ok(leaves.map(|node| BrickKey { channel, span, node, layer }).collect());
+        }
         let test = |node: NodeId, info: &NodeInfo| {
             if self.store.octree().owned_voxels(node).intersection(&region).is_empty() {
                 Verdict::Hide
-            } else if !exact && self.accepts(channel, info) {
+            } else if self.accepts(channel, info) {
                 Verdict::Accept
             } else {
                 Verdict::Reject

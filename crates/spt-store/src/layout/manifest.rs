@@ -53,6 +53,8 @@ pub struct Manifest {
     pub metric: Metric,
     /// The error that the build may add to each channel, in physical units. Appends inherit it.
     pub bounds: Vec<f64>,
+    /// The percentage of the value range that the bounds came from, if they did.
+    pub percent: Option<f64>,
     /// Each channel over all steps.
     pub statistics: Vec<Statistics>,
     /// A row for each span, in the order of [`TimeSpan::ordinal`], and for each channel within it.
@@ -71,6 +73,7 @@ impl Manifest {
             halvings: (1..=octree.root().level).map(|level| octree.halved(level)).collect(),
             metric,
             bounds,
+            percent: None,
             statistics: info
                 .channels
                 .iter()

@@ -1,0 +1,255 @@
+//! Adding steps to a store that others may be reading.
+
+use crate::build::{identity, partial_name};
+use crate::builder::Builder;
+use crate::{BuildError, BuildOptions, BuildReport};
+use ndarray::{ArrayView3, ArrayView4, Axis};
+use spt_core::{
+    ArraySource, Coordinates, Progress, ReadError, Sample, Source, SourceExt, Tolerance, VolumeInfo, Voxels,
+    no_progress, with_sample_type,
+};
+use spt_io::{Container, FileBytes, Retiled, Scratch, rename_durably};
+use spt_store::layout::FORMAT;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The only writer of a store. Each call commits, so a reader that opens the store sees whole steps only.
+///
+/// The steps have the values and the guarantees that one build of them all would give.
+pub struct Appender {
+    builder: Builder,
+    path: PathBuf,
+    scratch: Scratch,
+}
+
+impl Appender {
+    /// Starts a store of no steps at `path`, for steps that `info` describes.
+    ///
+    /// # Errors
+    /// If `path` exists and [`BuildOptions::replace`] is off, or the bound is a percentage of no given range.
+    pub fn create(path: &Path, info: &VolumeInfo, options: &BuildOptions) -> Result<Self, BuildError> {
+        if options.needs_scan() {
+            return Err(BuildError::Options("steps that are still to come have no range to take a percentage of: give one, or an absolute max error".into()));
+        }
+        if path.is_dir() || (!options.replace && path.symlink_metadata().is_ok()) {
+            return Err(BuildError::Exists { path: path.into() });
+        }
+        let (partial, bounds) = (partial_name(path), vec![options.bound(None)?; info.channels.len()]);
+        let file = Arc::new(FileBytes::lock(&partial)?);
+        let created = Builder::create(
+            file,
+            identity(info, None, options),
+            (info, bounds),
+            options,
+            options.scratch_for(path),
+        );
+        let builder = created.and_then(|mut builder| builder.commit().map(|()| builder));
+        let builder = builder.inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
+        rename_durably(&partial, path)?;
+        Ok(Self { builder, path: path.into(), scratch: options.scratch_for(path) })
+    }
+
+    /// Opens the store at `path`. A percentage with no range stands for the bound that the store already has.
+    ///
+    /// # Errors
+    /// If it is not a store, has another writer, or was built with other settings than `options` names.
+    pub fn open(path: &Path, options: &BuildOptions) -> Result<Self, BuildError> {
+        // Locking would create a file that is not there.
+        FileBytes::open(path)?;
+        let file = Arc::new(FileBytes::lock(path)?);
+        let builder = Builder::resume(
+            file.clone(),
+            &Container::open(file, FORMAT)?,
+            options,
+            options.scratch_for(path),
+        )?;
+        let appender = Self { builder, path: path.into(), scratch: options.scratch_for(path) };
+        let manifest = &appender.builder.manifest;
+        let same_bound = match options.max_error {
+            None => true,
+            Some(percent) if options.needs_scan() => {
+                manifest.percent.map(crate::Bound::Percent) == Some(percent)
+            }
+            Some(_) => {
+                manifest.bounds.iter().all(|&bound| options.bound(None).is_ok_and(|asked| asked == bound))
+            }
+        };
+        let settings = [
+            (same_bound, format!("a max error of {}", manifest.bounds[0])),
+            (
+                options.metric.is_none_or(|metric| metric == manifest.metric),
+                format!("the {:?} metric", manifest.metric).to_lowercase(),
+            ),
+            (
+                options.brick_cells.is_none_or(|cells| cells == manifest.brick_cells),
+                format!("bricks of {} cells", manifest.brick_cells),
+            ),
+        ];
+        match settings.into_iter().find(|(same, _)| !same) {
+            Some((_, own)) => Err(appender.mismatch(format!("the store was built with {own}"))),
+            None => Ok(appender),
+        }
+    }
+
+    /// The store as it is now.
+    pub fn info(&self) -> &VolumeInfo {
+        &self.builder.manifest.info
+    }
+
+    fn mismatch(&self, cause: String) -> BuildError {
+        BuildError::Mismatch { path: self.path.clone(), cause }
+    }
+
+    /// Adds one step (z, y, x) to a store of one channel, at `time` or else where the store's steps lead.
+    ///
+    /// # Errors
+    /// As [`Appender::append`].
+    pub fn push<T: Sample>(&mut self, step: ArrayView3<'_, T>, time: Option<f64>) -> Result<(), BuildError> {
+        self.push_channels(step.insert_axis(Axis(3)), time)
+    }
+
+    /// As [`Appender::push`], for a step (z, y, x, c) of several channels.
+    ///
+    /// # Errors
+    /// As [`Appender::append`].
+    pub fn push_channels<T: Sample>(
+        &mut self,
+        step: ArrayView4<'_, T>,
+        time: Option<f64>,
+    ) -> Result<(), BuildError> {
+        let source = ArraySource::channels(step.insert_axis(Axis(0)))?;
+        self.check_layout(source.info())?;
+        let mut source = source.describe(|info| {
+            *info = self.info().crop(0..0, info.region());
+            info.steps = 1;
+            info.time.coordinates = time.map_or(Coordinates::Index, |time| Coordinates::Listed(vec![time]));
+            info.channels.iter_mut().for_each(|channel| channel.max_error = 0.0);
+        })?;
+        self.append(&mut source, &no_progress).map(drop)
+    }
+
+    /// Adds the steps of `source` that the store does not hold yet. Progress is in bytes.
+    ///
+    /// A step is held if it came from a source with the same [fingerprint](Source::fingerprint), or has the time
+    /// stamp and the voxels of one in the store. Steps without listed time stamps follow on from the store's.
+    ///
+    /// # Errors
+    /// [`BuildError::Mismatch`] for another grid, type, packing or time unit, for a time stamp that the store has
+    /// with other voxels, and for one before the store's last.
+    pub fn append(
+        &mut self,
+        source: &mut dyn Source,
+        progress: Progress<'_>,
+    ) -> Result<BuildReport, BuildError> {
+        let (info, fingerprint) = (source.info().clone(), source.fingerprint());
+        info.validate().map_err(BuildError::Options)?;
+        self.check_layout(&info)?;
+        self.check_meaning(&info)?;
+        let rows = if fingerprint.is_some() { self.builder.step_rows()? } else { Vec::new() };
+        let mut held = rows.iter().filter(|row| Some(row.input.get()) == fingerprint).count().min(info.steps);
+        let (own, steps) = (self.info().time.coordinates.clone(), self.info().steps);
+        // Even spacing from 0 is all that formats such as NIfTI can say, wherever in a run a file lies.
+        if matches!(info.time.coordinates, Coordinates::Index | Coordinates::Even { origin: 0.0, .. }) {
+            let time_of = |step: usize| match &own {
+                Coordinates::Listed(times) => next_time(times, step - held, &info.time.coordinates),
+                regular => regular.at(steps + step - held),
+            };
+            return self.builder.add(source, held, &time_of, progress);
+        }
+        let time_of = |step: usize| info.time.coordinates.at(step);
+        while held < info.steps && steps > 0 && time_of(held) <= own.at(steps - 1) {
+            let (time, last) = (time_of(held), own.at(steps - 1));
+            let Some(stored) = (0..steps).rfind(|&step| own.at(step) == time) else {
+                return Err(self.mismatch(format!("time {time} is before the store's last, {last}")));
+            };
+            if !self.holds(stored, source, held)? {
+                return Err(
+                    self.mismatch(format!("step {stored} already has time {time}, with other voxels"))
+                );
+            }
+            held += 1;
+        }
+        self.builder.add(source, held, &time_of, progress)
+    }
+
+    fn check_layout(&self, new: &VolumeInfo) -> Result<(), BuildError> {
+        let describe = |VolumeInfo { shape: [z, y, x], sample_type, channels, .. }: &VolumeInfo| {
+            format!("{x} x {y} x {z} {sample_type} in {} channel(s)", channels.len())
+        };
+        let (own, new) = (describe(self.info()), describe(new));
+        if own == new {
+            Ok(())
+        } else {
+            Err(self.mismatch(format!("the store is {own}, and the new steps are {new}")))
+        }
+    }
+
+    /// Checks that the same samples stand for the same values, places and times.
+    fn check_meaning(&self, new: &VolumeInfo) -> Result<(), BuildError> {
+        let (own, bounds) = (self.info(), &self.builder.manifest.bounds);
+        let channels = || own.channels.iter().zip(&new.channels);
+        let same_places = |a: usize| {
+            let (own, new) = (&own.axes[a], &new.axes[a]);
+            own.points_down == new.points_down
+                && (0..self.info().shape[a]).all(|i| own.coordinates.at(i) == new.coordinates.at(i))
+        };
+        let aspects = [
+            (
+                channels().all(|(a, b)| (a.scale, a.offset, a.fill) == (b.scale, b.offset, b.fill)),
+                "scale, offset or fill value",
+            ),
+            (channels().all(|(a, b)| a.units == b.units), "unit"),
+            (
+                channels().zip(bounds).all(|((a, b), bound)| b.max_error + bound <= a.max_error),
+                "loss already",
+            ),
+            ((0..3).all(same_places) && own.affine == new.affine, "spacing or position"),
+            (
+                (&own.time.units, &own.time.calendar) == (&new.time.units, &new.time.calendar),
+                "time unit or calendar",
+            ),
+        ];
+        match aspects.into_iter().find(|(same, _)| !same) {
+            Some((_, aspect)) => Err(self.mismatch(format!("the new steps have another {aspect}"))),
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the store's step `stored` is `step` of `source`, to within the store's bound.
+    fn holds(&mut self, stored: usize, source: &mut dyn Source, step: usize) -> Result<bool, BuildError> {
+        let share = self.scratch.with_memory(self.scratch.memory.saturating_sub(source.working_memory()) / 5);
+        let (info, bounds) = (self.info().clone(), self.builder.manifest.bounds.clone());
+        let limit = share.memory.min(16 << 20) as usize / 2 / info.sample_type.size();
+        let slices = (limit / (info.shape[1] * info.shape[2])).max(1);
+        let mut own =
+            Retiled::new(self.builder.store(share.memory)?.reader(Tolerance::EXACT), slices, share.clone());
+        let mut new = Retiled::new(source, slices, share);
+        let [mut a, mut b] = [0; 2].map(|_| Voxels::zeros(info.sample_type, [0; 3]));
+        let mut same = |index: usize, run| -> Result<bool, ReadError> {
+            own.read_into(stored, index, run, &mut a)?;
+            new.read_into(step, index, run, &mut b)?;
+            let (channel, bound) = (&info.channels[index], bounds[index] / info.channels[index].scale.abs());
+            Ok(
+                with_sample_type!(info.sample_type, T => a.view::<T>().iter().zip(b.view::<T>()).all(|(a, b)| {
+                    let (x, y) = (a.unmasked(channel.fill_as()), b.unmasked(channel.fill_as()));
+                    if x.is_finite() && y.is_finite() { a.distance(*b) <= bound } else { x.total_cmp(&y).is_eq() || (x.is_nan() && y.is_nan()) }
+                })),
+            )
+        };
+        for (index, run) in
+            (0..info.channels.len()).flat_map(|index| info.region().runs(limit).map(move |run| (index, run)))
+        {
+            if !same(index, run)? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// The time `ahead` steps after the one that follows `times`, at the spacing of `new` or else of the last two.
+fn next_time(times: &[f64], ahead: usize, new: &Coordinates) -> f64 {
+    let own_spacing = if let [.., before, last] = times { last - before } else { 1.0 };
+    let spacing = new.spacing().unwrap_or(own_spacing);
+    times.last().map_or(0.0, |last| last + spacing) + ahead as f64 * spacing
+}

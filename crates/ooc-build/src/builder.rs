@@ -1,0 +1,343 @@
+//! Adding steps to a store: the one path under building, resuming and appending.
+
+use crate::coarse::Coarsening;
+use crate::node_table::NodeTable;
+use crate::plan::Plan;
+use crate::space::{self, Tick};
+use crate::variation::VariationScan;
+use crate::workspace::Workspace;
+use crate::{Bound, BuildError, BuildOptions, time};
+use spt_core::{
+    Channel, Coordinates, NodeId, Octree, Progress, ReadError, SampleType, Source, TimeSpan, TimeTree,
+    Tolerance, VolumeInfo,
+};
+use spt_io::{ByteStore, Container, ContainerWriter, RecordRef, Records, Retiled, Scratch};
+use spt_store::layout::{FORMAT, Manifest, Node, Pages, SpanRow, StepRow, VariationRow};
+use spt_store::{Metric, Store};
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+/// Small steps are built together, up to this many voxels, so that every thread has work.
+const GROUP_VOXELS: usize = 1 << 23;
+const MAX_GROUP: usize = 64;
+
+/// What a build or an append did.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuildReport {
+    /// Steps of the input that were added.
+    pub added: usize,
+    /// Steps of the input that the store already held.
+    pub already_held: usize,
+    /// The size of the store.
+    pub store_bytes: u64,
+    /// The most that was in scratch files at once.
+    pub scratch_bytes: u64,
+}
+
+/// What stays the same while the octrees of one channel are built.
+pub(crate) struct Context<'a> {
+    pub(crate) octree: &'a Octree,
+    pub(crate) plan: &'a Plan,
+    pub(crate) metric: Metric,
+    pub(crate) sample_type: SampleType,
+    pub(crate) channel: &'a Channel,
+    pub(crate) channel_index: usize,
+    /// The build's bound in stored units.
+    pub(crate) max_error: f64,
+    /// Everything that was written before this context was made.
+    pub(crate) records: &'a Records,
+    pages: &'a Pages,
+    scratch_bytes: &'a AtomicU64,
+}
+
+impl Context<'_> {
+    /// The type of low-passed samples.
+    pub(crate) fn coarse_type(&self) -> SampleType {
+        self.sample_type.as_float()
+    }
+
+    pub(crate) fn coarsening<'a>(&'a self, records: &'a Records) -> Coarsening<'a> {
+        Coarsening {
+            octree: self.octree,
+            records,
+            max_error: self.max_error,
+            is_integer: !self.sample_type.is_float(),
+        }
+    }
+
+    /// A node of a finished octree.
+    pub(crate) fn stored(&self, directory: RecordRef, node: NodeId) -> Result<Node, ReadError> {
+        self.pages.node(self.records, directory, self.octree.ordinal(node))
+    }
+
+    pub(crate) fn note_scratch(&self, bytes: u64) {
+        self.scratch_bytes.fetch_max(bytes, Relaxed);
+    }
+}
+
+pub(crate) struct Builder {
+    writer: ContainerWriter,
+    /// The steps so far, committed or not.
+    pub(crate) manifest: Manifest,
+    octree: Octree,
+    scratch: Scratch,
+    checkpoint_bytes: u64,
+    workspaces: Vec<Workspace>,
+    /// For each channel, under that metric.
+    variations: Vec<VariationScan>,
+    scratch_bytes: AtomicU64,
+}
+
+impl Builder {
+    /// Starts a store of no steps in `file`, with each channel's bound in physical units.
+    pub(crate) fn create(
+        file: Arc<dyn ByteStore>,
+        identity: u128,
+        (info, bounds): (&VolumeInfo, Vec<f64>),
+        options: &BuildOptions,
+        scratch: Scratch,
+    ) -> Result<Self, BuildError> {
+        info.validate().map_err(BuildError::Options)?;
+        let octree =
+            Octree::for_volume(info, options.brick_cells_or_default()).map_err(BuildError::Options)?;
+        let mut manifest = Manifest::new(info, &octree, options.metric.unwrap_or_default(), bounds);
+        if let Some(Bound::Percent(percent)) = options.max_error {
+            manifest.percent = Some(percent);
+        }
+        Ok(Self::new(ContainerWriter::create(file, FORMAT, identity)?, (manifest, octree), options, scratch))
+    }
+
+    /// Continues `container`, which was opened from `file`.
+    pub(crate) fn resume(
+        file: Arc<dyn ByteStore>,
+        container: &Container,
+        options: &BuildOptions,
+        scratch: Scratch,
+    ) -> Result<Self, BuildError> {
+        let parts = Manifest::read(container)?;
+        Ok(Self::new(ContainerWriter::resume(file, container)?, parts, options, scratch))
+    }
+
+    fn new(
+        writer: ContainerWriter,
+        (manifest, octree): (Manifest, Octree),
+        options: &BuildOptions,
+        scratch: Scratch,
+    ) -> Self {
+        let (checkpoint_bytes, scratch_bytes) = (options.checkpoint_bytes, AtomicU64::new(0));
+        Self {
+            writer,
+            manifest,
+            octree,
+            scratch,
+            checkpoint_bytes,
+            workspaces: Vec::new(),
+            variations: Vec::new(),
+            scratch_bytes,
+        }
+    }
+
+    pub(crate) fn commit(&mut self) -> Result<(), BuildError> {
+        Ok(self.writer.commit(&self.manifest.to_bytes())?)
+    }
+
+    /// The steps so far, to be read in about `memory` bytes.
+    pub(crate) fn store(&mut self, memory: u64) -> Result<Store, BuildError> {
+        Ok(Store::from_parts(self.writer.records()?, self.manifest.clone(), self.octree.clone(), memory))
+    }
+
+    /// The time stamp and origin of every step so far.
+    pub(crate) fn step_rows(&mut self) -> Result<Vec<StepRow>, BuildError> {
+        Ok(self.manifest.steps.read_from(&self.writer.records()?, 0)?)
+    }
+
+    /// Adds the steps of `source` from `first` on, stamped by `time_of`, and commits them. Progress is in bytes.
+    pub(crate) fn add(
+        &mut self,
+        source: &mut dyn Source,
+        first: usize,
+        time_of: &dyn Fn(usize) -> f64,
+        progress: Progress<'_>,
+    ) -> Result<BuildReport, BuildError> {
+        let info = source.info().clone();
+        if self.manifest.info.steps + (info.steps - first) > VolumeInfo::MAX_STEPS {
+            return Err(BuildError::Options(format!(
+                "a store holds at most {} steps",
+                VolumeInfo::MAX_STEPS
+            )));
+        }
+        let plan = Plan::new(&self.octree, info.sample_type, &self.scratch, source.working_memory())?;
+        let pages = Pages::new(self.octree.node_count(), plan.pages);
+        self.workspaces.resize_with(plan.workers, Workspace::default);
+        let input = source.fingerprint().unwrap_or(0).into();
+        let mut source = Retiled::new(source, 2 * self.octree.brick_cells() + 3, plan.window.clone());
+
+        let step_bytes = info.step_bytes() * info.channels.len() as u64;
+        let done = AtomicU64::new(first as u64 * step_bytes);
+        let tick = |voxels: u64| {
+            let bytes = voxels * info.sample_type.size() as u64;
+            let flow = progress(done.fetch_add(bytes, Relaxed) + bytes, info.total_bytes());
+            if flow.is_break() { Err(ReadError::Cancelled) } else { Ok(()) }
+        };
+        // A source that is read in order has all channels of one step before the next.
+        let group = if info.channels.len() > 1 {
+            1
+        } else {
+            (GROUP_VOXELS / info.region().len()).clamp(1, MAX_GROUP)
+        };
+        let mut committed = first;
+        for steps in (first..info.steps).step_by(group).map(|start| start..info.steps.min(start + group)) {
+            let rows = steps.clone().map(|step| StepRow { time: time_of(step).into(), input }).collect();
+            let added = self.add_group((&mut source, steps.clone()), rows, (&plan, &pages), &tick);
+            let cancelled = matches!(added, Err(BuildError::Read(ReadError::Cancelled)));
+            let due = steps.end == info.steps
+                || (steps.end - committed) as u64 * step_bytes >= self.checkpoint_bytes;
+            if (added.is_ok() && due) || (cancelled && steps.start > committed) {
+                self.commit()?;
+                committed = steps.end;
+            }
+            added?;
+        }
+        let scratch_bytes = self.scratch_bytes.load(Relaxed)
+            + source.disk_bytes()
+            + self.variations.iter().map(VariationScan::peak_disk_bytes).sum::<u64>();
+        Ok(BuildReport {
+            added: info.steps - first,
+            already_held: first,
+            store_bytes: self.writer.size(),
+            scratch_bytes,
+        })
+    }
+
+    /// Adds some steps, with every span that they complete. The manifest changes only if all goes well.
+    fn add_group(
+        &mut self,
+        (source, steps): (&mut dyn Source, Range<usize>),
+        rows: Vec<StepRow>,
+        (plan, pages): (&Plan, &Pages),
+        tick: Tick<'_>,
+    ) -> Result<(), BuildError> {
+        let (old, channels) = (&self.manifest, self.manifest.info.channels.len());
+        let added = old.info.steps..old.info.steps + steps.len();
+        let first_row = TimeTree::new(added.start).span_count() * channels;
+        let mut spans =
+            vec![SpanRow::default(); TimeTree::new(added.end).span_count() * channels - first_row];
+        let mut statistics = old.statistics.clone();
+        for (index, channel) in old.info.channels.iter().enumerate() {
+            self.workspaces.iter_mut().for_each(|workspace| workspace.statistics = None);
+            for level in 0..=added.end.ilog2() as u8 {
+                let complete: Vec<_> = (added.start >> level..added.end >> level)
+                    .map(|index| TimeSpan { level, index })
+                    .collect();
+                let (records, sample_type) = (&self.writer.records()?, old.info.sample_type);
+                let directory = |span: TimeSpan| match old.row_of(span, index) {
+                    row if row >= first_row => Ok(spans[row - first_row].nodes),
+                    row => pages.span(records, &old.spans, row).map(|row| row.nodes),
+                };
+                let context = Context {
+                    octree: &self.octree,
+                    plan,
+                    metric: old.metric,
+                    sample_type,
+                    channel,
+                    channel_index: index,
+                    max_error: old.bounds[index] / channel.scale.abs(),
+                    records,
+                    pages,
+                    scratch_bytes: &self.scratch_bytes,
+                };
+                let tools = (&mut self.writer, &mut self.workspaces[..]);
+                let directories = if level == 0 {
+                    let before =
+                        added.start.checked_sub(1).map(|step| directory(TimeSpan::step(step))).transpose()?;
+                    space::build(&context, tools, (source, steps.clone()), before, tick)?
+                } else {
+                    let halves = complete
+                        .iter()
+                        .filter_map(|span| span.halves())
+                        .map(|[a, b]| Ok([directory(a)?, directory(b)?]));
+                    time::build(&context, tools, &halves.collect::<Result<Vec<_>, ReadError>>()?)?
+                };
+                for (span, directory) in complete.into_iter().zip(directories) {
+                    spans[old.row_of(span, index) - first_row].nodes = directory;
+                }
+            }
+            self.workspaces
+                .iter()
+                .filter_map(|workspace| workspace.statistics.as_ref())
+                .for_each(|part| statistics[index].merge(part));
+        }
+
+        let mut new = Manifest { statistics, ..old.clone() };
+        rows.iter().for_each(|row| stamp(&mut new.info, row.time.get()));
+        new.steps.extend(&mut self.writer, rows)?;
+        if new.metric == Metric::Variation {
+            let mut draft = new.clone();
+            draft.spans.extend(&mut self.writer, spans.clone())?;
+            self.add_variation(draft, added, plan, &mut spans)?;
+        }
+        new.spans.extend(&mut self.writer, spans)?;
+        self.manifest = new;
+        Ok(())
+    }
+
+    /// Gives `spans`, the new rows, their variation. It is that of the stored voxels, so the input is decoded only
+    /// once, and an append finds what one build would have.
+    fn add_variation(
+        &mut self,
+        draft: Manifest,
+        added: Range<usize>,
+        plan: &Plan,
+        spans: &mut [SpanRow],
+    ) -> Result<(), BuildError> {
+        let (channels, first_row) = (draft.info.channels.len(), draft.row_of(TimeSpan::step(added.start), 0));
+        let store =
+            Store::from_parts(self.writer.records()?, draft, self.octree.clone(), plan.coarse.memory / 2);
+        let mut voxels = store.reader(Tolerance::EXACT);
+        // Taken, so that a failure does not leave them out of step with the manifest.
+        let mut scans = std::mem::take(&mut self.variations);
+        let kept = plan.coarse.with_memory(plan.pages / channels as u64);
+        scans.extend(
+            (scans.len()..channels)
+                .map(|channel| VariationScan::new(self.octree.clone(), channel, kept.clone())),
+        );
+        let working = plan.coarse.with_memory(plan.batches + plan.coarse.memory / 2);
+        for (channel, scan) in scans.iter_mut().enumerate() {
+            while scan.steps() < added.start {
+                scan.next_step(&mut voxels, &working, |_, _, _| Ok(()))?;
+            }
+            for step in added.clone() {
+                let mut tables =
+                    NodeTable::several(&self.octree, TimeSpan::ending_at(step).count(), &plan.tables)?;
+                scan.next_step(&mut voxels, &working, |span, node, variation| {
+                    let row = VariationRow {
+                        spatial: variation.spatial.into(),
+                        temporal: variation.temporal.into(),
+                    };
+                    tables[usize::from(span.level)].set(node, row)
+                })?;
+                for (span, table) in TimeSpan::ending_at(step).zip::<Vec<NodeTable<'_, VariationRow>>>(tables)
+                {
+                    spans[self.manifest.row_of(span, channel) - first_row].variation =
+                        table.write(&mut self.writer)?;
+                }
+            }
+        }
+        self.variations = scans;
+        Ok(())
+    }
+}
+
+/// Adds one step to `info`, at `time`.
+fn stamp(info: &mut VolumeInfo, time: f64) {
+    let (times, steps) = (&mut info.time.coordinates, info.steps);
+    if !matches!(times, Coordinates::Listed(_)) && times.at(steps) != time {
+        *times = Coordinates::Listed((0..steps).map(|step| times.at(step)).collect());
+    }
+    if let Coordinates::Listed(times) = times {
+        times.push(time);
+    }
+    info.steps += 1;
+}

@@ -1,0 +1,125 @@
+//! The coarse bricks of one step: low-passed, quantised, and measured against what lies beneath.
+
+use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
+use ndarray::ArrayView3;
+use spt_codec::Base;
+use spt_core::{Brick, NodeId, Octree, ReadError, Resampler, Sample, ValueMap, ValueRange};
+use spt_io::Records;
+use spt_store::layout::{Classes, Node};
+
+/// What every coarse brick of a channel has in common.
+pub(crate) struct Coarsening<'a> {
+    pub(crate) octree: &'a Octree,
+    /// Where the bricks of children above the leaves are.
+    pub(crate) records: &'a Records,
+    /// The build's bound in stored units.
+    pub(crate) max_error: f64,
+    pub(crate) is_integer: bool,
+}
+
+impl Coarsening<'_> {
+    /// How finely to quantise an average of samples in `range`.
+    pub(crate) fn precision(&self, range: ValueRange) -> f64 {
+        // An average of integers need not be much finer than they are.
+        let floor = if self.is_integer { (range.radius() / 16.0).min(0.25) } else { 0.0 };
+        (range.radius() / 256.0).max(floor).max(self.max_error)
+    }
+
+    /// Encodes the node `id` from `fine`, its footprint on the level beneath. Also returns its samples before
+    /// quantisation, for the level above.
+    pub(crate) fn encode<T: Sample>(
+        &self,
+        (id, children): (NodeId, &[(NodeId, Node)]),
+        (fine, fill): (ArrayView3<'_, T>, Option<T>),
+        workspace: &mut Workspace,
+    ) -> Result<(Encoded, Brick), ReadError> {
+        let mut node = children.iter().fold(Node::EMPTY, |node, (_, child)| node.covering(child));
+        let (shape, mut smooth) = (self.octree.samples(id).shape(), Brick::default());
+        if let Some(value) = uniform_value(&node) {
+            smooth.fill(shape, value);
+            return Ok((Encoded { base: Some(Base::Constant(value)), ..node.into() }, smooth));
+        }
+        let [source, ..] = &mut workspace.bricks;
+        source.assign(fine, fill, ValueMap::covering(node.range));
+        // Most bricks have no mask, and one that has spoils the plain filter's result.
+        let mut masked = node.classes != Classes::FINITE;
+        if !masked {
+            workspace.resampler.low_pass(self.octree, id, source, false, &mut smooth);
+            masked = !smooth.values().iter().fold(true, |all, value| all & value.is_finite());
+        }
+        if masked {
+            workspace.resampler.low_pass(self.octree, id, source, true, &mut smooth);
+        }
+        clamp(&mut smooth, node.range);
+
+        let mut decoded = smooth.clone();
+        let (base, quantisation) = workspace.encoder.base(&mut decoded, self.precision(node.range));
+        decoded.remap(smooth.map);
+        // No value between the ends of the range is further than this from another.
+        let mut spatial = if node.range.is_empty() {
+            0.0
+        } else {
+            node.range.width() + bound_of_gap(0.0, smooth.map, node.range)
+        };
+        if node.classes == Classes::FINITE {
+            spatial = spatial.min(self.deviation((id, &decoded), children, node.range, workspace)?);
+        }
+        node.keeps_mask = node.classes == Classes::FINITE;
+        node.quantisation = node.quantisation.max(quantisation);
+        node.spatial = node.spatial.max(spatial).max(node.quantisation);
+        Ok((Encoded { base: Some(base), ..node.into() }, smooth))
+    }
+
+    /// How far a voxel can be from the `parent` brick.
+    ///
+    /// The parent is trilinear within each cell of a child, so their largest gap is at one of the child's samples.
+    /// Leaves are compared as they are in the source, which makes the first coarse level exact.
+    fn deviation(
+        &self,
+        parent: (NodeId, &Brick),
+        children: &[(NodeId, Node)],
+        range: ValueRange,
+        workspace: &mut Workspace,
+    ) -> Result<f64, ReadError> {
+        let Workspace { reader, resampler, bricks: [source, child, stretched], .. } = workspace;
+        let (footprint, map) = (Resampler::footprint(self.octree, parent.0), parent.1.map);
+        children.iter().try_fold(0.0, |worst: f64, (id, node)| {
+            let samples = self.octree.samples(*id);
+            resampler.interpolate(self.octree, parent, false, (id.level, samples), stretched);
+            let (truth, beneath) = if id.level == 0 {
+                (source.view().slice_move(samples.relative_to(&footprint).slice()), 0.0)
+            } else {
+                reader.base(self.records, node.base, samples.shape(), child)?;
+                child.remap(map);
+                (child.view(), node.spatial)
+            };
+            let rows = truth.rows().into_iter().map(|row| row.to_slice().expect("contiguous rows"));
+            let gap = largest_gap(rows.zip(stretched.values().chunks_exact(samples.shape()[2])));
+            Ok(worst.max(bound_of_gap(gap, map, range) + beneath))
+        })
+    }
+}
+
+/// The value of every voxel under `node`, if they are the same.
+fn uniform_value(node: &Node) -> Option<f64> {
+    let values = [node.range.min, f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+    values.into_iter().find(|&value| node.range.width() == 0.0 && Classes::of(value) == node.classes)
+}
+
+/// Keeps what the filter drew in from the neighbours from taking a sample outside its own node's `range`.
+fn clamp(brick: &mut Brick, range: ValueRange) {
+    let (low, high) = (brick.map.invert(range.min), brick.map.invert(range.max));
+    let clamped = |value: f32| {
+        if value < low {
+            low
+        } else if value > high {
+            high
+        } else {
+            value
+        }
+    };
+    brick
+        .values_mut()
+        .iter_mut()
+        .for_each(|value| *value = if value.is_finite() { clamped(*value) } else { *value });
+}

@@ -1,0 +1,30 @@
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+mod accumulation;
+mod append;
+mod build;
+mod builder;
+mod census;
+mod coarse;
+mod distribution;
+mod error;
+mod leaves;
+mod node_table;
+mod options;
+mod plan;
+mod scan;
+mod space;
+mod time;
+mod time_node;
+pub mod variation;
+mod workspace;
+
+pub use accumulation::{Accumulate, SliceAccumulator};
+pub use append::Appender;
+pub use build::build;
+pub use builder::BuildReport;
+pub use distribution::{Portion, distribute, portions};
+pub use error::BuildError;
+pub use options::{Bound, BuildOptions};
+pub use scan::scan;

@@ -1,0 +1,252 @@
+//! The octrees of single steps, built level by level.
+//!
+//! Each level is cut into batches. While one is encoded, the last is written and the next is read.
+
+use crate::builder::Context;
+use crate::coarse::Coarsening;
+use crate::distribution::{Portion, portions};
+use crate::node_table::{NodeTable, write_bricks};
+use crate::workspace::{Encoded, Workspace, map_in_order};
+use crate::{BuildError, leaves};
+use spt_core::{
+    Brick, NodeId, Octree, ReadError, Region, Resampler, Sample, SampleType, Source, SourceExt, Voxels,
+    with_sample_type,
+};
+use spt_io::{ContainerWriter, RecordRef, ScratchVolume};
+use spt_store::layout::{Node, NodeRow};
+use std::ops::Range;
+
+/// Hears that so many more voxels are done, and may cancel.
+pub(crate) type Tick<'a> = &'a (dyn Fn(u64) -> Result<(), ReadError> + Sync);
+
+/// Portions, each of one of the steps that are built together, which are counted from 0.
+type Batch = Vec<(usize, Portion)>;
+
+/// One node to encode, and with it its children if they are leaves.
+struct Task {
+    /// Which portion of the batch it is in.
+    portion: usize,
+    node: NodeId,
+    /// Its children, if they are done already.
+    children: Vec<(NodeId, Node)>,
+}
+
+#[derive(Default)]
+struct Loaded {
+    batch: Batch,
+    inputs: Vec<Voxels>,
+    tasks: Vec<Task>,
+}
+
+struct Finished {
+    nodes: Vec<(NodeId, Encoded)>,
+    smooth: Brick,
+}
+
+/// The side of the pipeline that reads and writes.
+struct Io<'a> {
+    context: &'a Context<'a>,
+    writer: &'a mut ContainerWriter,
+    source: &'a mut dyn Source,
+    steps: Range<usize>,
+    /// The octree of the step before these.
+    before: Option<RecordRef>,
+    tables: Vec<NodeTable<'a, NodeRow>>,
+    /// For each step, the samples of the level beneath unless that is the source, and those of this level.
+    fine: Vec<ScratchVolume>,
+    coarse: Vec<ScratchVolume>,
+}
+
+/// Builds the octrees of `steps` of `source`, and returns their directories.
+pub(crate) fn build(
+    context: &Context<'_>,
+    (writer, workspaces): (&mut ContainerWriter, &mut [Workspace]),
+    (source, steps): (&mut dyn Source, Range<usize>),
+    before: Option<RecordRef>,
+    tick: Tick<'_>,
+) -> Result<Vec<RecordRef>, BuildError> {
+    let Context { octree, plan, .. } = *context;
+    let (count, root) = (steps.len(), octree.root().level);
+    let tables = NodeTable::several(octree, count, &plan.tables)?;
+    let mut io = Io { context, writer, source, steps, before, tables, fine: Vec::new(), coarse: Vec::new() };
+    for level in root.min(1)..=root {
+        let scratch = plan.coarse.with_memory(plan.coarse.memory * 2 / 3 / count as u64);
+        io.fine = std::mem::take(&mut io.coarse);
+        let volumes = (0..count)
+            .filter(|_| level < root)
+            .map(|_| ScratchVolume::new(context.coarse_type(), octree.level_shape(level), &scratch));
+        io.coarse = volumes.collect::<Result<_, _>>()?;
+        context.note_scratch(io.fine.iter().chain(&io.coarse).map(ScratchVolume::disk_bytes).sum());
+        build_level(&mut io, workspaces, level, tick)?;
+    }
+    Ok(io.tables.iter().map(|table| table.write(io.writer)).collect::<Result<_, _>>()?)
+}
+
+fn build_level(
+    io: &mut Io<'_>,
+    workspaces: &mut [Workspace],
+    level: u8,
+    tick: Tick<'_>,
+) -> Result<(), BuildError> {
+    let (context, records) = (io.context, io.writer.records()?);
+    let (octree, coarsening) = (context.octree, context.coarsening(&records));
+    let limit = context.plan.batch_parents(io.input_type(), octree.level_nodes(level)[2]);
+    let mut all = (0..io.steps.len())
+        .flat_map(|step| portions(octree, level, limit).map(move |portion| (step, portion)));
+    let steps_in_batch = (limit / octree.ordinals(level).len()).max(1);
+    let mut next_batch = || all.by_ref().take(steps_in_batch).collect();
+
+    let (mut current, mut next, mut unwritten) =
+        (Loaded::default(), Loaded::default(), (Batch::new(), Vec::new()));
+    io.load(next_batch(), &mut current)?;
+    while !current.batch.is_empty() {
+        let batch = next_batch();
+        let (finished, moved) = rayon::join(
+            || {
+                map_in_order(workspaces, &current.tasks, |task, workspace| {
+                    encode(context, &coarsening, &current, task, workspace)
+                })
+            },
+            || io.store(unwritten).and_then(|()| Ok(io.load(batch, &mut next)?)),
+        );
+        moved?;
+        if level <= 1 {
+            tick(current.tasks.iter().map(|task| octree.owned_voxels(task.node).len() as u64).sum())?;
+        }
+        unwritten = (std::mem::take(&mut current.batch), finished?);
+        std::mem::swap(&mut current, &mut next);
+    }
+    io.store(unwritten)
+}
+
+/// The samples that encoding `node` takes.
+fn input_of(octree: &Octree, node: NodeId) -> Region {
+    if node.level == 0 { octree.voxels(node) } else { Resampler::footprint(octree, node) }
+}
+
+fn encode(
+    context: &Context<'_>,
+    coarsening: &Coarsening<'_>,
+    loaded: &Loaded,
+    task: &Task,
+    workspace: &mut Workspace,
+) -> Result<Finished, ReadError> {
+    let (octree, input) = (context.octree, &loaded.inputs[task.portion]);
+    let region = loaded.batch[task.portion].1.bounds(|node| input_of(octree, node));
+    with_sample_type!(input.sample_type(), T => {
+        let (voxels, mut nodes, mut children, mut fill) = (input.view::<T>(), Vec::new(), task.children.clone(), None);
+        if task.node.level <= 1 {
+            let channel = (context.channel, context.max_error);
+            nodes = leaves::encode(octree, task.node, (voxels, region), channel, workspace);
+            children = nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect();
+            fill = context.channel.fill_as();
+        }
+        if task.node.level == 0 {
+            return Ok(Finished { nodes, smooth: Brick::default() });
+        }
+        let fine = voxels.slice_move(input_of(octree, task.node).relative_to(&region).slice());
+        let (parent, smooth) = coarsening.encode((task.node, &children), (fine, fill), workspace)?;
+        nodes.push((task.node, parent));
+        Ok(Finished { nodes, smooth })
+    })
+}
+
+impl Io<'_> {
+    fn input_type(&self) -> SampleType {
+        if self.fine.is_empty() { self.context.sample_type } else { self.context.coarse_type() }
+    }
+
+    fn load(&mut self, batch: Batch, loaded: &mut Loaded) -> Result<(), ReadError> {
+        let (octree, sample_type) = (self.context.octree, self.input_type());
+        loaded.inputs.resize(loaded.inputs.len().max(batch.len()), Voxels::zeros(sample_type, [0; 3]));
+        loaded.tasks.clear();
+        for (index, (&(step, portion), input)) in batch.iter().zip(&mut loaded.inputs).enumerate() {
+            let region = portion.bounds(|node| input_of(octree, node));
+            match self.fine.get(step) {
+                Some(volume) => {
+                    input.reshape(sample_type, region.shape());
+                    volume.read(region, input.as_mut())?;
+                }
+                None => {
+                    self.prefetch_after(self.steps.start + step, region);
+                    self.source.read_into(
+                        self.steps.start + step,
+                        self.context.channel_index,
+                        region,
+                        input,
+                    )?;
+                }
+            }
+            for node in portion.nodes() {
+                let children = if node.level > 1 { self.tables[step].children(node)? } else { Vec::new() };
+                loaded.tasks.push(Task { portion: index, node, children });
+            }
+        }
+        loaded.batch = batch;
+        Ok(())
+    }
+
+    /// At the start of each layer, asks for the one after it, which may be the first of the next step.
+    fn prefetch_after(&mut self, step: usize, region: Region) {
+        let (whole, depth) = (self.source.info().region(), region.shape()[0]);
+        let (step, first) = if region.end[0] < whole.end[0] { (step, region.end[0]) } else { (step + 1, 0) };
+        if region.start[1..] == [0, 0] && step < self.source.info().steps {
+            let layer = whole.with_range(0, first..whole.end[0].min(first + depth));
+            self.source.prefetch(step, self.context.channel_index, layer);
+        }
+    }
+
+    fn store(&mut self, (batch, finished): (Batch, Vec<Finished>)) -> Result<(), BuildError> {
+        let (octree, mut finished) = (self.context.octree, finished.into_iter());
+        let mut gathered = Voxels::zeros(self.context.coarse_type(), [0; 3]);
+        for (step, portion) in batch {
+            let region = portion.bounds(|node| octree.owned_samples(node));
+            if !self.coarse.is_empty() {
+                gathered.reshape(gathered.sample_type(), region.shape());
+            }
+            for (node, Finished { nodes, smooth }) in portion.nodes().zip(finished.by_ref()) {
+                self.store_nodes(step, nodes)?;
+                if !self.coarse.is_empty() {
+                    gather(&smooth, octree.owned_samples(node).relative_to(&region), &mut gathered);
+                }
+            }
+            if let Some(volume) = self.coarse.get_mut(step) {
+                volume.write(region, &gathered)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn store_nodes(&mut self, step: usize, nodes: Vec<(NodeId, Encoded)>) -> Result<(), BuildError> {
+        let (mut ids, mut paired) = (Vec::new(), Vec::new());
+        for (id, encoded) in nodes {
+            let earlier = match step.checked_sub(1) {
+                Some(step) => Some(self.tables[step].get(id)?),
+                None => self.before.map(|directory| self.context.stored(directory, id)).transpose()?,
+            };
+            ids.push(id);
+            paired.push((encoded, earlier));
+        }
+        write_bricks(self.writer, &mut paired)?;
+        for (id, (Encoded { node, .. }, _)) in ids.into_iter().zip(paired) {
+            let step_bytes =
+                (node.base.size() + node.refinement.map_or(0, |(record, _)| record.size())) as u32;
+            self.tables[step].set(id, Node { step_bytes, ..node })?;
+        }
+        Ok(())
+    }
+}
+
+/// Copies the corner of `brick` that has the shape of `part` to that part of `all`.
+fn gather(brick: &Brick, part: Region, all: &mut Voxels) {
+    fn copy<T: Sample>(brick: &Brick, part: Region, all: &mut Voxels) {
+        let (owned, map) = (brick.view().slice_move(Region::whole(part.shape()).slice()), brick.map);
+        let mut to = all.as_mut().into_view::<T>().slice_move(part.slice());
+        to.zip_mut_with(&owned, |to, &value| *to = T::from_f64(map.apply(value)));
+    }
+    if all.sample_type() == SampleType::F32 {
+        copy::<f32>(brick, part, all)
+    } else {
+        copy::<f64>(brick, part, all)
+    }
+}

@@ -1,0 +1,116 @@
+//! One node over a span of steps, from the nodes at its place over the two halves.
+
+use crate::coarse::Coarsening;
+use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
+use spt_core::{Brick, ReadError, ValueMap};
+use spt_store::Metric;
+use spt_store::layout::{Classes, Node, Payload};
+
+/// Past this share of its own range, a node's error is little better than a constant's, which is half.
+const USEFUL_ERROR: f64 = 0.25;
+/// A time node gets a brick of its own only if that is this many times smaller than one step's. There is about
+/// one time node for each step, so together they stay under that share of the store.
+const SAVING: u64 = 8;
+
+pub(crate) struct TimeNode {
+    pub(crate) shape: [usize; 3],
+    pub(crate) halves: [Node; 2],
+    /// The node without a brick: its errors are the least that keep both trees monotone.
+    floor: Node,
+}
+
+impl TimeNode {
+    pub(crate) fn new(shape: [usize; 3], halves: [Node; 2], children: impl Iterator<Item = Node>) -> Self {
+        let floor = children.chain(halves).fold(Node::EMPTY, |node, other| node.covering(&other));
+        let step_bytes = halves[0].step_bytes.midpoint(halves[1].step_bytes);
+        Self { shape, halves, floor: Node { step_bytes, ..floor } }
+    }
+
+    fn with(&self, base: Payload, temporal: f64) -> Node {
+        Node { base, temporal: self.floor.temporal.max(temporal), ..self.floor }
+    }
+
+    fn absent(&self) -> Node {
+        Node { keeps_mask: false, ..self.with(Payload::Absent, f64::INFINITY) }
+    }
+
+    /// The node with no brick to store. A constant is still of use where the whole range is small.
+    fn pruned(&self) -> Node {
+        let range = self.floor.range;
+        if self.floor.classes != Classes::FINITE {
+            return self.absent();
+        }
+        let middle = range.min.midpoint(range.max);
+        self.with(
+            Payload::Constant(middle),
+            range.radius() + bound_of_gap(0.0, ValueMap::covering(range), range),
+        )
+    }
+
+    fn is_useless(&self, temporal: f64) -> bool {
+        temporal.max(self.floor.temporal) > USEFUL_ERROR * self.floor.range.width()
+    }
+
+    /// The node, if it follows from its halves without their bricks.
+    pub(crate) fn settled(&self, metric: Metric) -> Option<Node> {
+        let [first, second] = self.halves.map(|half| half.base);
+        if matches!(first, Payload::Absent) || matches!(second, Payload::Absent) {
+            Some(self.absent())
+        } else if first.content() == second.content() {
+            Some(self.with(first, 0.0))
+        } else {
+            (metric == Metric::Bound && self.is_useless(0.0)).then(|| self.pruned())
+        }
+    }
+
+    /// The node, from the bricks of its halves. Its temporal error is measured against them, and added to theirs.
+    pub(crate) fn encode(
+        &self,
+        coarsening: &Coarsening<'_>,
+        metric: Metric,
+        workspace: &mut Workspace,
+    ) -> Result<Encoded, ReadError> {
+        let Workspace { encoder, reader, bricks: [first, second, mean], .. } = workspace;
+        let (range, [early, late]) = (self.floor.range, self.halves);
+        let map = ValueMap::covering(range);
+        for (half, brick) in [(early, &mut *first), (late, &mut *second)] {
+            reader.base(coarsening.records, half.base, self.shape, brick)?;
+            brick.remap(map);
+        }
+        let same_class = |(a, b): (&f32, &f32)| Classes::of((*a).into()) == Classes::of((*b).into());
+        if self.floor.classes != Classes::FINITE
+            && !first.values().iter().zip(second.values()).all(same_class)
+        {
+            return Ok(self.absent().into());
+        }
+        let gap = |a: &Brick, b: &Brick| match range.is_empty() {
+            true => 0.0,
+            false => bound_of_gap(largest_gap([(a.values(), b.values())].into_iter()), map, range),
+        };
+        let (apart, prunes) = (gap(first, second), metric == Metric::Bound);
+        if prunes && self.is_useless(apart / 2.0) {
+            return Ok(self.pruned().into());
+        }
+
+        // Quantising much more finely than the halves differ would spend bytes on no accuracy.
+        let precision = coarsening.precision(range).max(if prunes { apart / 4.0 } else { 0.0 });
+        let allowance = if prunes { u64::from(self.floor.step_bytes) / SAVING } else { u64::MAX };
+        if early.base.size().min(late.base.size()) <= allowance || precision > 2.0 * self.floor.quantisation {
+            let pairs = first.values().iter().zip(second.values());
+            mean.reset(self.shape, map)
+                .iter_mut()
+                .zip(pairs)
+                .for_each(|(mean, (a, b))| *mean = 0.5 * a + 0.5 * b);
+            let (base, _) = encoder.base(mean, precision);
+            if base.bytes().len() as u64 <= allowance {
+                mean.remap(map);
+                let temporal = (gap(mean, first) + early.temporal).max(gap(mean, second) + late.temporal);
+                return Ok(Encoded { base: Some(base), ..self.with(Payload::Absent, temporal).into() });
+            }
+        }
+        // One half's brick can stand for the other too, and costs nothing.
+        let (kept, other) = if early.temporal >= late.temporal { (early, late) } else { (late, early) };
+        let temporal = apart + other.temporal;
+        Ok(if self.is_useless(temporal) { self.pruned() } else { self.with(kept.base, temporal) }.into())
+    }
+}

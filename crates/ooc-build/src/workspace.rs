@@ -1,0 +1,76 @@
+//! What each thread of a build works with, and what it hands back.
+
+use rayon::prelude::*;
+use spt_codec::{Base, Encoder, RefinementLayer};
+use spt_core::{Brick, ReadError, Resampler, Statistics, ValueMap, ValueRange, vectorized};
+use spt_store::layout::{BrickReader, Node};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+#[derive(Default)]
+pub(crate) struct Workspace {
+    pub(crate) encoder: Encoder,
+    pub(crate) reader: BrickReader,
+    pub(crate) resampler: Resampler,
+    pub(crate) bricks: [Brick; 3],
+    /// Of the voxels that this thread has seen since they were last collected.
+    pub(crate) statistics: Option<Statistics>,
+}
+
+/// Does `work` on each of `tasks`, on one thread for each workspace, and returns the results in order.
+pub(crate) fn map_in_order<T: Sync, R: Send>(
+    workspaces: &mut [Workspace],
+    tasks: &[T],
+    work: impl Fn(&T, &mut Workspace) -> Result<R, ReadError> + Sync,
+) -> Result<Vec<R>, ReadError> {
+    let (next, threads) = (AtomicUsize::new(0), workspaces.len().min(tasks.len()));
+    let drain = |workspace: &mut Workspace| {
+        let indices =
+            std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < tasks.len());
+        indices.map(|i| (i, work(&tasks[i], workspace))).collect::<Vec<_>>()
+    };
+    let mut results: Vec<_> = workspaces[..threads].par_iter_mut().flat_map_iter(drain).collect();
+    results.sort_unstable_by_key(|&(i, _)| i);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+/// A node whose bricks are still to be written.
+pub(crate) struct Encoded {
+    pub(crate) node: Node,
+    /// Takes the place of the node's base, if it is there.
+    pub(crate) base: Option<Base>,
+    pub(crate) refinement: Option<RefinementLayer>,
+}
+
+impl From<Node> for Encoded {
+    fn from(node: Node) -> Self {
+        Self { node, base: None, refinement: None }
+    }
+}
+
+/// The largest difference between runs of values, where both are finite.
+#[inline(always)]
+pub(crate) fn largest_gap<'a>(runs: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> f32 {
+    vectorized(
+        #[inline(always)]
+        || {
+            // Non-negative floats are ordered as their bits, and a maximum of integers vectorises.
+            let mut largest = 0;
+            for (a, b) in runs {
+                let gap = |(a, b): (&f32, &f32)| {
+                    if a.is_finite() & b.is_finite() { (a - b).abs().to_bits() } else { 0 }
+                };
+                largest = a.iter().zip(b).map(gap).fold(largest, u32::max);
+            }
+            f32::from_bits(largest)
+        },
+    )
+}
+
+/// A gap between values in `range`, measured in `map`, as a bound in stored units.
+///
+/// It allows for each rounding on the way: to `f32`, between maps, and in interpolating here and in a reader.
+pub(crate) fn bound_of_gap(gap: f32, map: ValueMap, range: ValueRange) -> f64 {
+    let reach = (range.max - map.origin).abs().max((range.min - map.origin).abs());
+    let rounding = 16.0 * f64::from(f32::EPSILON) * reach + 4.0 * f64::EPSILON * range.magnitude();
+    (f64::from(gap) + 8.0 * f64::from(f32::from_bits(1))) * map.scale + rounding
+}

@@ -1,0 +1,54 @@
+//! Threads, memory and the way that a source is read change nothing in the result.
+
+use crate::fields::*;
+use ooc_build::{BuildError, build};
+use spt_core::*;
+
+/// Too large for the smallest budget to hold a layer, a coarse level or a table of nodes.
+const WIDE: Field = Field { steps: 2, shape: [20, 260, 270], brick_cells: 8, mask: Mask::Fixed, ..PLAIN };
+
+fn on_threads<R: Send>(threads: usize, work: impl FnOnce() -> R + Send) -> R {
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+}
+
+#[test]
+fn the_bytes_do_not_depend_on_threads_memory_or_access() {
+    let expected = on_threads(1, || built_bytes(&mut Recorded::new(WIDE.source::<f32>()), &WIDE.options()));
+    let cases = [
+        (5, 1 << 30, Access::Random),
+        (3, 6 << 20, Access::InOrder),
+        (2, 6 << 20, Access::Chunks([7, 50, 64])),
+    ];
+    for (threads, memory, access) in cases {
+        let (output, mut options) = (Output::new(), WIDE.options());
+        options.memory = memory;
+        let mut source = Recorded { access, ..Recorded::new(WIDE.source::<f32>()) };
+        let report =
+            on_threads(threads, || build(&mut source, &output.path, &options, &no_progress)).unwrap();
+        assert!(output.bytes() == expected, "{access:?}");
+        assert_eq!((report.scratch_bytes > 0, output.files()), (memory < 1 << 30, vec!["out.spt".into()]));
+
+        let reads = &source.reads;
+        let is_aligned = |(_, region): &(usize, Region), chunk: [usize; 3]| {
+            (0..3).all(|a| region.start[a] % chunk[a] == 0)
+        };
+        match access {
+            Access::Random => continue,
+            Access::InOrder => assert!(reads.is_sorted_by_key(|(step, region)| (*step, region.start))),
+            Access::Chunks(chunk) => assert!(reads.iter().all(|read| is_aligned(read, chunk))),
+        }
+        let decoded: usize = reads.iter().map(|(_, region)| region.len()).sum();
+        assert_eq!(decoded, WIDE.steps * Region::whole(WIDE.shape).len());
+    }
+}
+
+#[test]
+fn a_budget_that_is_too_small_is_refused_with_the_amount_needed() {
+    let (output, mut options) = (Output::new(), PLAIN.options());
+    options.memory = 1 << 20;
+    let error = build(&mut PLAIN.source::<f32>(), &output.path, &options, &no_progress).unwrap_err();
+    let BuildError::Read(ReadError::Budget { needed, .. }) = error else { panic!("{error}") };
+    assert!(output.files().is_empty());
+    options.memory = needed;
+    build(&mut PLAIN.source::<f32>(), &output.path, &options, &no_progress).unwrap();
+}
