@@ -11,10 +11,8 @@ use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// The most that an error within the default tolerance changes a colour or a feature's opacity.
-const UNSEEN_ERROR: f64 = 4.0 / 255.0;
-/// The same for rounding a brick to 16 bits.
-const UNSEEN_ROUNDING: f64 = 0.25 / 255.0;
+/// The part of the default tolerance by which rounding a brick to 16 bits may move a value.
+const ROUNDING: f64 = 1.0 / 16.0;
 /// The widest and highest picture.
 const MAX_SIDE: usize = 1 << 15;
 /// Bytes for a view's tables, the lists of a pass, and the like.
@@ -199,7 +197,7 @@ impl<'a> Renderer<'a> {
         let sight = Arc::new(Sight::new(setup, self.source.octree()));
         let finder = |place: usize| {
             let tolerance = match accuracy {
-                Accuracy::Invisible => Tolerance::total(UNSEEN_ERROR / sight.view.channels[place].slope),
+                Accuracy::Invisible => Tolerance::total(sight.view.channels[place].tolerance()),
                 Accuracy::Exact => Tolerance::EXACT,
                 Accuracy::Within(each) => *each.get(sight.setup.looks[place].channel).unwrap_or(&each[0]),
             };
@@ -344,5 +342,5 @@ impl<'a> Renderer<'a> {
 }
 
 fn wanted<'p>(sight: &Sight, placed: &'p Placed) -> Wanted<'p> {
-    (&placed.brick, UNSEEN_ROUNDING / sight.view.channels[placed.place].slope)
+    (&placed.brick, ROUNDING * sight.view.channels[placed.place].tolerance())
 }

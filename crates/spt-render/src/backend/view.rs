@@ -11,6 +11,8 @@ use std::array::from_fn;
 
 /// The thinnest feature in which a change of opacity is noticed, as a fraction of the volume's diameter.
 const FEATURE: f64 = 1.0 / 64.0;
+/// The most that an error which cannot be seen changes a colour or a feature's opacity.
+const UNSEEN: f64 = 4.0 / 255.0;
 
 /// A scene for a back end. Positions are in *grid space*: x, y and z in voxels, or in proportion to the
 /// coordinates along an uneven axis.
@@ -59,13 +61,20 @@ pub struct ChannelView {
     pub table: Table,
     /// Its iso values, in table units.
     pub levels: Vec<f32>,
+    /// An error of this many table units in a value cannot be seen.
+    pub unseen: f32,
     /// The most that the picture changes, from 0 to 1, for a physical unit of error.
-    pub(crate) slope: f64,
+    slope: f64,
     /// The physical values that can show.
     visible: Vec<[f64; 2]>,
 }
 
 impl ChannelView {
+    /// The largest error that cannot be seen, in physical units.
+    pub(crate) fn tolerance(&self) -> f64 {
+        UNSEEN / self.slope
+    }
+
     /// Whether any value in `range` can show.
     pub(crate) fn shows(&self, range: ValueRange) -> bool {
         !range.is_empty() && self.visible.iter().any(|&[low, high]| range.max >= low && range.min <= high)
@@ -206,6 +215,8 @@ impl ChannelView {
             // Nothing averages an error away.
             None => 2.0 * slope,
         };
-        Self { levels: look.levels.iter().map(|&level| table.value(level)).collect(), table, slope, visible }
+        let levels = look.levels.iter().map(|&level| table.value(level)).collect();
+        let unseen = (UNSEEN / slope * per_window * (TABLE_LEN - 1) as f64) as f32;
+        Self { table, levels, unseen, slope, visible }
     }
 }

@@ -1,0 +1,192 @@
+//! A pass in the form that `bindings.wgsl` declares.
+
+use crate::atlas::Layout;
+use crate::instance::Candidate;
+use crate::variant::{Content, Variant};
+use ash::vk;
+use bytemuck::{NoUninit, cast_slice};
+use spt_render::Mode;
+use spt_render::backend::{Encoding, Lighting, Link, MAX_CHANNELS, PageTable, PoolBrick, View, Warp};
+
+/// The encoding of a 16-bit brick that the device's sampler interpolates.
+const FILTERED: u32 = 4;
+/// Lavapipe silently ends all loops of a subgroup once they have made this many turns between them.
+const SOFTWARE_LOOP_CAP: u32 = 65_535;
+/// The most samples of a ray in one dispatch on a GPU, whose driver resets it if one takes seconds.
+const HARDWARE_WINDOW: u32 = 4096;
+
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+struct Frame {
+    eye: [f32; 3],
+    pixel: f32,
+    axes: [[f32; 4]; 3],
+    to_camera: [[f32; 4]; 3],
+    low: [f32; 3],
+    most_samples: f32,
+    high: [f32; 3],
+    blocks_per_cell: f32,
+    drawn_low: [f32; 3],
+    root: Link,
+    drawn_high: [f32; 3],
+    pages: u32,
+    plane: [f32; 4],
+    background: [f32; 3],
+    ambient: f32,
+    light: [f32; 3],
+    diffuse: f32,
+    halfway: [f32; 3],
+    specular: f32,
+    key: [f32; 3],
+    channel_count: u32,
+    ramp: [f32; 2],
+    size: [u32; 2],
+    slot_shape: [u32; 3],
+    is_uneven: u32,
+    per_texel: [f32; 3],
+    carry: u32,
+    axis_warps: [[u32; 4]; 3],
+    channels: [[u32; 4]; MAX_CHANNELS],
+}
+
+/// One dispatch: some rows of the picture, and some samples of their rays.
+#[derive(Clone, Copy, NoUninit)]
+#[repr(C)]
+pub(crate) struct Part {
+    pub first_row: u32,
+    pub rows: u32,
+    pub first_sample: f32,
+    pub end_sample: f32,
+    pub starts: u32,
+    pub finishes: u32,
+}
+
+/// The contents of the first four bindings: `frame`, `links`, `bricks` and `rows`.
+pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, device: &Candidate) -> [Vec<u8>; 4] {
+    let mut rows: Vec<[f32; 4]> = view.channels.iter().flat_map(|channel| *channel.table.entries).collect();
+    let mut append = |more: &[[f32; 4]]| {
+        rows.extend(more);
+        [rows.len() - more.len(), more.len()].map(|n| n as u32)
+    };
+    let axis_warps = view.warps.each_ref().map(|warp| bytemuck::cast([append(pieces(warp)), [0; 2]]));
+    let mut channels = [[0; 4]; MAX_CHANNELS];
+    for (places, channel) in channels.iter_mut().zip(&view.channels) {
+        let levels: Vec<_> = channel.levels.iter().map(|&level| [level; 4]).collect();
+        *places = bytemuck::cast([append(pieces(&channel.table.warp)), append(&levels)]);
+    }
+    let padded = |columns: [[f32; 3]; 3]| columns.map(|[x, y, z]| [x, y, z, 0.0]);
+    let branches: &[u32] = cast_slice(&table.branches);
+    let frame = Frame {
+        eye: view.eye,
+        pixel: view.pixel,
+        axes: padded(view.axes),
+        to_camera: padded(view.lighting.map(|lighting| lighting.to_camera).unwrap_or_default()),
+        low: view.bounds[0],
+        most_samples: view.most_samples as f32,
+        high: view.bounds[1],
+        blocks_per_cell: view.blocks_per_cell,
+        drawn_low: table.drawn_bounds[0],
+        root: table.root,
+        drawn_high: table.drawn_bounds[1],
+        pages: branches.len() as u32,
+        plane: view.plane,
+        background: view.background,
+        ambient: Lighting::AMBIENT,
+        light: Lighting::LIGHT,
+        diffuse: Lighting::DIFFUSE,
+        halfway: Lighting::HALFWAY,
+        specular: Lighting::SPECULAR,
+        key: view.colour.map(|colour| colour.key).unwrap_or_default(),
+        channel_count: view.channels.len() as u32,
+        ramp: view.colour.map(|colour| colour.ramp).unwrap_or_default(),
+        size: view.size.map(|side| side as u32),
+        slot_shape: atlas.slot_shape.map(|side| side as u32),
+        is_uneven: view.warps.iter().any(Option::is_some).into(),
+        per_texel: atlas.texels().map(|side| 1.0 / side as f32),
+        carry: view.carry() as u32,
+        axis_warps,
+        channels,
+    };
+    let links = [branches, &table.pages].concat();
+    [
+        bytemuck::bytes_of(&frame),
+        cast_slice(&links),
+        cast_slice(&bricks(view, table, atlas, device)),
+        cast_slice(&rows),
+    ]
+    .map(Vec::from)
+}
+
+fn pieces(warp: &Option<Warp>) -> &[[f32; 4]] {
+    warp.as_ref().map_or(&[], |warp| &warp.pieces)
+}
+
+/// The table's bricks, with places in the atlas for slots, and marked where the sampler may interpolate them.
+fn bricks(view: &View, table: &PageTable, atlas: &Layout, device: &Candidate) -> Vec<u32> {
+    const WORDS: usize = size_of::<PoolBrick>() / 4;
+    const ENCODING: usize = std::mem::offset_of!(PoolBrick, encoding) / 4;
+    let placed =
+        |brick: &PoolBrick| PoolBrick { slots: brick.slots.map(|slot| atlas.packed_place(slot)), ..*brick };
+    let mut words: Vec<u32> = cast_slice(&table.bricks.iter().map(placed).collect::<Vec<_>>()).to_vec();
+    // A sampler rounds each of its three weights, which moves a value by a part of the brick's range.
+    let weight_error = 1.5 / 2f32.powi(device.limits.sub_texel_precision_bits as i32);
+    for (&index, channel) in table.pages.iter().zip(view.channels.iter().cycle()) {
+        let brick = &table.bricks[index as usize];
+        if brick.encoding == Encoding::Narrow && (brick.max - brick.min) * weight_error <= channel.unseen {
+            words[index as usize * WORDS + ENCODING] = FILTERED;
+        }
+    }
+    words
+}
+
+/// The leanest form of the shader that can draw a pass.
+pub(crate) fn variant(view: &View, table: &PageTable) -> Variant {
+    let is_plain = matches!(&view.channels[..], [only] if only.table.warp.is_none())
+        && view.warps.iter().all(Option::is_none)
+        && table.bricks.iter().all(|brick| matches!(brick.encoding, Encoding::Constant | Encoding::Narrow));
+    let content = match view.colour {
+        Some(_) => Content::Colour,
+        None if is_plain => Content::Plain,
+        None => Content::Fields,
+    };
+    let mode = match view.mode {
+        Mode::Composite => "COMPOSITE",
+        Mode::Mip => "MIP",
+        Mode::Iso => "ISO",
+        Mode::Slice => "SLICE",
+    };
+    Variant { mode, content, lit: view.lighting.is_some() }
+}
+
+/// How many samples of a ray one dispatch may take.
+pub(crate) fn window(view: &View, table: &PageTable, device: &Candidate) -> u32 {
+    if view.mode == Mode::Slice {
+        return view.most_samples;
+    }
+    if device.kind != vk::PhysicalDeviceType::CPU {
+        return HARDWARE_WINDOW;
+    }
+    // At worst every sample is a run of its own, and the rays of a subgroup take turns.
+    let search = |warp: &Option<Warp>| 2 + pieces(warp).len().max(1).ilog2();
+    let (descent, locate) = (depth(table) + 1, view.warps.iter().map(search).sum::<u32>());
+    let probes = if view.mode == Mode::Iso { 3 } else { 0 } + if view.lighting.is_some() { 6 } else { 0 };
+    let per_channel = view.channels.iter().map(|channel| {
+        2 * (locate + 2)
+            + search(&channel.table.warp)
+            + probes * (descent + locate + 2)
+            + 3 * channel.levels.len() as u32
+    });
+    let per_sample = descent + 4 + per_channel.sum::<u32>();
+    (SOFTWARE_LOOP_CAP / device.subgroup_size.max(1) / per_sample).max(1)
+}
+
+/// The most branches on the way to a page.
+fn depth(table: &PageTable) -> u32 {
+    let mut depths: Vec<u32> = Vec::new();
+    for branch in &table.branches {
+        let below =
+            branch.children.iter().filter(|child| child.is(Link::BRANCH)).map(|child| depths[child.index()]);
+        depths.push(1 + below.max().unwrap_or(0));
+    }
+    depths.last().copied().unwrap_or(0)
+}
