@@ -10,6 +10,7 @@ use spt_core::{
 };
 use spt_io::{Container, FileBytes, Retiled, Scratch, rename_durably};
 use spt_store::layout::FORMAT;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -130,7 +131,7 @@ impl Appender {
 
     /// Adds the steps of `source` that the store does not hold yet. Progress is in bytes.
     ///
-    /// A step is held if it came from a source with the same [fingerprint](Source::fingerprint), or has the time
+    /// A step is held if the store has one with its [fingerprint](Source::step_fingerprint), or has the time
     /// stamp and the voxels of one in the store. Steps without listed time stamps follow on from the store's.
     ///
     /// # Errors
@@ -141,35 +142,57 @@ impl Appender {
         source: &mut dyn Source,
         progress: Progress<'_>,
     ) -> Result<BuildReport, BuildError> {
-        let (info, fingerprint) = (source.info().clone(), source.fingerprint());
+        let info = source.info().clone();
         info.validate().map_err(BuildError::Options)?;
         self.check_layout(&info)?;
         self.check_meaning(&info)?;
-        let rows = if fingerprint.is_some() { self.builder.step_rows()? } else { Vec::new() };
-        let mut held = rows.iter().filter(|row| Some(row.input.get()) == fingerprint).count().min(info.steps);
-        let (own, steps) = (self.info().time.coordinates.clone(), self.info().steps);
-        // Even spacing from 0 is all that formats such as NIfTI can say, wherever in a run a file lies.
-        if matches!(info.time.coordinates, Coordinates::Index | Coordinates::Even { origin: 0.0, .. }) {
-            let time_of = |step: usize| match &own {
-                Coordinates::Listed(times) => next_time(times, step - held, &info.time.coordinates),
-                regular => regular.at(steps + step - held),
-            };
-            return self.builder.add(source, held, &time_of, progress);
+        let mut new: Vec<usize> = (0..info.steps).collect();
+        if source.step_fingerprint(0).is_some() {
+            let held: HashSet<u128> = self.builder.step_rows()?.iter().map(|row| row.input.get()).collect();
+            new.retain(|&step| !source.step_fingerprint(step).is_some_and(|print| held.contains(&print)));
         }
-        let time_of = |step: usize| info.time.coordinates.at(step);
-        while held < info.steps && steps > 0 && time_of(held) <= own.at(steps - 1) {
-            let (time, last) = (time_of(held), own.at(steps - 1));
-            let Some(stored) = (0..steps).rfind(|&step| own.at(step) == time) else {
-                return Err(self.mismatch(format!("time {time} is before the store's last, {last}")));
+        // Even spacing from 0 is all that formats such as NIfTI can say, wherever in a run a file lies.
+        let is_stamped =
+            !matches!(info.time.coordinates, Coordinates::Index | Coordinates::Even { origin: 0.0, .. });
+        if is_stamped {
+            new = self.without_known_times(source, new)?;
+        }
+        let mut report =
+            BuildReport { added: new.len(), already_held: info.steps - new.len(), ..Default::default() };
+        for run in new.chunk_by(|a, b| a + 1 == *b) {
+            let (own, steps) = (self.info().time.coordinates.clone(), self.info().steps);
+            let time_of = |step: usize| match &own {
+                _ if is_stamped => info.time.coordinates.at(step),
+                Coordinates::Listed(times) => next_time(times, step - run[0], &info.time.coordinates),
+                regular => regular.at(steps + step - run[0]),
             };
-            if !self.holds(stored, source, held)? {
+            let added = self.builder.add(source, run[0]..run[0] + run.len(), &time_of, progress)?;
+            report.scratch_bytes = report.scratch_bytes.max(added.scratch_bytes);
+        }
+        Ok(BuildReport { store_bytes: self.builder.size(), ..report })
+    }
+
+    /// Those `steps` of `source` that come after the store's last, once the others are found to be in it.
+    fn without_known_times(
+        &mut self,
+        source: &mut dyn Source,
+        steps: Vec<usize>,
+    ) -> Result<Vec<usize>, BuildError> {
+        let (own, new) = (self.info().time.coordinates.clone(), source.info().time.coordinates.clone());
+        let Some(end) = self.info().steps.checked_sub(1) else { return Ok(steps) };
+        let (later, known): (Vec<_>, Vec<_>) =
+            steps.into_iter().partition(|&step| new.at(step) > own.at(end));
+        for (step, time) in known.into_iter().map(|step| (step, new.at(step))) {
+            let Some(stored) = (0..=end).rfind(|&step| own.at(step) == time) else {
+                return Err(self.mismatch(format!("time {time} is before the store's last, {}", own.at(end))));
+            };
+            if !self.holds(stored, source, step)? {
                 return Err(
                     self.mismatch(format!("step {stored} already has time {time}, with other voxels"))
                 );
             }
-            held += 1;
         }
-        self.builder.add(source, held, &time_of, progress)
+        Ok(later)
     }
 
     fn check_layout(&self, new: &VolumeInfo) -> Result<(), BuildError> {

@@ -97,5 +97,5 @@ fn fill(
         builder.commit()?;
     }
     let held = builder.manifest.info.steps.min(info.steps);
-    builder.add(source, held, &|step| info.time.coordinates.at(step), progress)
+    builder.add(source, held..info.steps, &|step| info.time.coordinates.at(step), progress)
 }

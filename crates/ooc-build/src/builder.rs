@@ -139,6 +139,10 @@ impl Builder {
         }
     }
 
+    pub(crate) fn size(&self) -> u64 {
+        self.writer.size()
+    }
+
     pub(crate) fn commit(&mut self) -> Result<(), BuildError> {
         Ok(self.writer.commit(&self.manifest.to_bytes())?)
     }
@@ -153,16 +157,16 @@ impl Builder {
         Ok(self.manifest.steps.read_from(&self.writer.records()?, 0)?)
     }
 
-    /// Adds the steps of `source` from `first` on, stamped by `time_of`, and commits them. Progress is in bytes.
+    /// Adds the `wanted` steps of `source`, stamped by `time_of`, and commits them. Progress is in bytes.
     pub(crate) fn add(
         &mut self,
         source: &mut dyn Source,
-        first: usize,
+        wanted: Range<usize>,
         time_of: &dyn Fn(usize) -> f64,
         progress: Progress<'_>,
     ) -> Result<BuildReport, BuildError> {
         let info = source.info().clone();
-        if self.manifest.info.steps + (info.steps - first) > VolumeInfo::MAX_STEPS {
+        if self.manifest.info.steps + wanted.len() > VolumeInfo::MAX_STEPS {
             return Err(BuildError::Options(format!(
                 "a store holds at most {} steps",
                 VolumeInfo::MAX_STEPS
@@ -171,11 +175,11 @@ impl Builder {
         let plan = Plan::new(&self.octree, info.sample_type, &self.scratch, source.working_memory())?;
         let pages = Pages::new(self.octree.node_count(), plan.pages);
         self.workspaces.resize_with(plan.workers, Workspace::default);
-        let input = source.fingerprint().unwrap_or(0).into();
+
         let mut source = Retiled::new(source, 2 * self.octree.brick_cells() + 3, plan.window.clone());
 
         let step_bytes = info.step_bytes() * info.channels.len() as u64;
-        let done = AtomicU64::new(first as u64 * step_bytes);
+        let done = AtomicU64::new(wanted.start as u64 * step_bytes);
         let tick = |voxels: u64| {
             let bytes = voxels * info.sample_type.size() as u64;
             let flow = progress(done.fetch_add(bytes, Relaxed) + bytes, info.total_bytes());
@@ -187,12 +191,16 @@ impl Builder {
         } else {
             (GROUP_VOXELS / info.region().len()).clamp(1, MAX_GROUP)
         };
-        let mut committed = first;
-        for steps in (first..info.steps).step_by(group).map(|start| start..info.steps.min(start + group)) {
-            let rows = steps.clone().map(|step| StepRow { time: time_of(step).into(), input }).collect();
+        let mut committed = wanted.start;
+        for steps in wanted.clone().step_by(group).map(|start| start..wanted.end.min(start + group)) {
+            let row = |step| StepRow {
+                time: time_of(step).into(),
+                input: source.step_fingerprint(step).unwrap_or(0).into(),
+            };
+            let rows = steps.clone().map(row).collect();
             let added = self.add_group((&mut source, steps.clone()), rows, (&plan, &pages), &tick);
             let cancelled = matches!(added, Err(BuildError::Read(ReadError::Cancelled)));
-            let due = steps.end == info.steps
+            let due = steps.end == wanted.end
                 || (steps.end - committed) as u64 * step_bytes >= self.checkpoint_bytes;
             if (added.is_ok() && due) || (cancelled && steps.start > committed) {
                 self.commit()?;
@@ -204,8 +212,8 @@ impl Builder {
             + source.disk_bytes()
             + self.variations.iter().map(VariationScan::peak_disk_bytes).sum::<u64>();
         Ok(BuildReport {
-            added: info.steps - first,
-            already_held: first,
+            added: wanted.len(),
+            already_held: info.steps - wanted.len(),
             store_bytes: self.writer.size(),
             scratch_bytes,
         })

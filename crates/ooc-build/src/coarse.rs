@@ -3,7 +3,7 @@
 use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
 use ndarray::ArrayView3;
 use spt_codec::Base;
-use spt_core::{Brick, NodeId, Octree, ReadError, Resampler, Sample, ValueMap, ValueRange};
+use spt_core::{Brick, NodeId, Octree, ReadError, Resampler, Sample, ValueMap, ValueRange, vectorized};
 use spt_io::Records;
 use spt_store::layout::{Classes, Node};
 
@@ -93,7 +93,10 @@ impl Coarsening<'_> {
                 child.remap(map);
                 (child.view(), node.spatial)
             };
-            let rows = truth.rows().into_iter().map(|row| row.to_slice().expect("contiguous rows"));
+            let rows = truth
+                .outer_iter()
+                .flat_map(|slice| slice.into_outer_iter())
+                .map(|row| row.to_slice().expect("contiguous rows"));
             let gap = largest_gap(rows.zip(stretched.values().chunks_exact(samples.shape()[2])));
             Ok(worst.max(bound_of_gap(gap, map, range) + beneath))
         })
@@ -108,18 +111,13 @@ fn uniform_value(node: &Node) -> Option<f64> {
 
 /// Keeps what the filter drew in from the neighbours from taking a sample outside its own node's `range`.
 fn clamp(brick: &mut Brick, range: ValueRange) {
-    let (low, high) = (brick.map.invert(range.min), brick.map.invert(range.max));
-    let clamped = |value: f32| {
-        if value < low {
-            low
-        } else if value > high {
-            high
-        } else {
-            value
-        }
-    };
-    brick
-        .values_mut()
-        .iter_mut()
-        .for_each(|value| *value = if value.is_finite() { clamped(*value) } else { *value });
+    let [low, high] =
+        [range.min, range.max].map(|end| if range.is_empty() { 0.0 } else { brick.map.invert(end) });
+    let values = brick.values_mut();
+    // What is not finite is added back, since a choice between old and new would compile to a slow masked store.
+    let clamped = move |value: f32| value.max(low).min(high) + if value.is_finite() { 0.0 } else { value };
+    vectorized(
+        #[inline(always)]
+        move || values.iter_mut().for_each(|value| *value = clamped(*value)),
+    );
 }

@@ -9,7 +9,7 @@ use spt_store::layout::{Classes, Node};
 
 /// Encodes and counts the leaves under `top`, which is their parent or the only leaf, x fastest.
 ///
-/// `voxels` holds `region`, which contains theirs. `max_error` is in stored units.
+/// `voxels` holds `region`, which contains theirs, in standard layout. `max_error` is in stored units.
 pub(crate) fn encode<T: Sample>(
     octree: &Octree,
     top: NodeId,
@@ -19,10 +19,12 @@ pub(crate) fn encode<T: Sample>(
 ) -> Vec<(NodeId, Encoded)> {
     let fill = channel.fill_as::<T>();
     let part = |part: Region| voxels.slice(part.relative_to(&region).slice());
-    let [_, rows, columns] = octree.voxels(top).shape();
-    let mut accumulator = SliceAccumulator::new(octree, top, Census { shape: [rows, columns], fill });
+    let ([_, rows, columns], own) = (region.shape(), octree.voxels(top).relative_to(&region));
+    let census = Census { shape: [rows, columns], corner: [own.start[1], own.start[2]], fill };
+    let mut accumulator = SliceAccumulator::new(octree, top, census);
     let mut nodes: Vec<(NodeId, Node)> = Vec::new();
-    for slice in part(octree.voxels(top)).outer_iter() {
+    for z in own.range(0) {
+        let slice = voxels.index_axis_move(ndarray::Axis(0), z).to_slice().expect("standard layout");
         accumulator.push(&slice, |id, node| nodes.push((id, node)));
     }
 

@@ -32,7 +32,9 @@ impl Plan {
     ) -> Result<Self, ReadError> {
         let edges = |edge: usize| octree.shape().iter().map(|&n| n.min(edge) as u64).product::<u64>();
         let (footprint, brick) = (edges(2 * octree.brick_cells() + 3), edges(octree.brick_cells() + 1));
-        let workspace = 12 * footprint + brick * (36 + 6 * sample_type.size() as u64) + (512 << 10);
+        let workspace = (13 + sample_type.size().max(4) as u64) * footprint
+            + brick * (36 + 6 * sample_type.size() as u64)
+            + (768 << 10);
         let fixed = source_memory + 2 * ContainerWriter::BUFFER_BYTES as u64 + Pages::MIN_MEMORY;
         let least = 2 * (workspace + Self::bytes_a_parent(footprint, sample_type.size().max(4)));
         if scratch.memory < fixed + least {
@@ -64,7 +66,7 @@ impl Plan {
     /// How many parents to encode in one batch from samples of `sample_type`, when a row has `row` of them.
     pub(crate) fn batch_parents(&self, sample_type: SampleType, row: usize) -> usize {
         // Larger batches fall out of the CPU's caches, but whole rows are far cheaper to read.
-        let enough = (8 * self.workers * ((1 << 18) / self.footprint as usize).clamp(1, 256)).max(row);
+        let enough = (4 * self.workers * ((1 << 18) / self.footprint as usize).clamp(1, 256)).max(row);
         ((self.batches / Self::bytes_a_parent(self.footprint, sample_type.size())) as usize).clamp(1, enough)
     }
 }

@@ -8,9 +8,10 @@ use crate::distribution::{Portion, portions};
 use crate::node_table::{NodeTable, write_bricks};
 use crate::workspace::{Encoded, Workspace, map_in_order};
 use crate::{BuildError, leaves};
+use ndarray::ArrayView3;
 use spt_core::{
     Brick, NodeId, Octree, ReadError, Region, Resampler, Sample, SampleType, Source, SourceExt, Voxels,
-    with_sample_type,
+    copy_rows, with_sample_type,
 };
 use spt_io::{ContainerWriter, RecordRef, ScratchVolume};
 use spt_store::layout::{Node, NodeRow};
@@ -131,24 +132,44 @@ fn encode(
     task: &Task,
     workspace: &mut Workspace,
 ) -> Result<Finished, ReadError> {
-    let (octree, input) = (context.octree, &loaded.inputs[task.portion]);
-    let region = loaded.batch[task.portion].1.bounds(|node| input_of(octree, node));
-    with_sample_type!(input.sample_type(), T => {
-        let (voxels, mut nodes, mut children, mut fill) = (input.view::<T>(), Vec::new(), task.children.clone(), None);
-        if task.node.level <= 1 {
-            let channel = (context.channel, context.max_error);
-            nodes = leaves::encode(octree, task.node, (voxels, region), channel, workspace);
-            children = nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect();
-            fill = context.channel.fill_as();
-        }
-        if task.node.level == 0 {
-            return Ok(Finished { nodes, smooth: Brick::default() });
-        }
-        let fine = voxels.slice_move(input_of(octree, task.node).relative_to(&region).slice());
-        let (parent, smooth) = coarsening.encode((task.node, &children), (fine, fill), workspace)?;
-        nodes.push((task.node, parent));
-        Ok(Finished { nodes, smooth })
-    })
+    let (octree, all) = (context.octree, &loaded.inputs[task.portion]);
+    let (region, sample_type) = (input_of(octree, task.node), all.sample_type());
+    let within = region.relative_to(&loaded.batch[task.portion].1.bounds(|node| input_of(octree, node)));
+    let mut input = workspace.input.take().unwrap_or_else(|| Voxels::zeros(sample_type, [0; 3]));
+    input.reshape(sample_type, region.shape());
+    let finished = with_sample_type!(sample_type, T => {
+        copy_rows::<T>(all.view().slice_move(within.slice()), bytemuck::cast_slice_mut(input.as_mut().into_bytes()));
+        encode_samples::<T>(context, coarsening, task, (input.view(), region), workspace)
+    });
+    workspace.input = Some(input);
+    finished
+}
+
+fn encode_samples<T: Sample>(
+    context: &Context<'_>,
+    coarsening: &Coarsening<'_>,
+    task: &Task,
+    (voxels, region): (ArrayView3<'_, T>, Region),
+    workspace: &mut Workspace,
+) -> Result<Finished, ReadError> {
+    let (mut nodes, mut children, mut fill) = (Vec::new(), task.children.clone(), None);
+    if task.node.level <= 1 {
+        nodes = leaves::encode(
+            context.octree,
+            task.node,
+            (voxels, region),
+            (context.channel, context.max_error),
+            workspace,
+        );
+        children = nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect();
+        fill = context.channel.fill_as();
+    }
+    if task.node.level == 0 {
+        return Ok(Finished { nodes, smooth: Brick::default() });
+    }
+    let (parent, smooth) = coarsening.encode((task.node, &children), (voxels, fill), workspace)?;
+    nodes.push((task.node, parent));
+    Ok(Finished { nodes, smooth })
 }
 
 impl Io<'_> {

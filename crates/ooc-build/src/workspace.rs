@@ -1,8 +1,10 @@
 //! What each thread of a build works with, and what it hands back.
 
+use fearless_simd::{Level, dispatch, f32x16, prelude::*};
+use fearless_simd_macros::simd;
 use rayon::prelude::*;
 use spt_codec::{Base, Encoder, RefinementLayer};
-use spt_core::{Brick, ReadError, Resampler, Statistics, ValueMap, ValueRange, vectorized};
+use spt_core::{Brick, ReadError, Resampler, Statistics, ValueMap, ValueRange, Voxels, overlapping_starts};
 use spt_store::layout::{BrickReader, Node};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -12,6 +14,8 @@ pub(crate) struct Workspace {
     pub(crate) reader: BrickReader,
     pub(crate) resampler: Resampler,
     pub(crate) bricks: [Brick; 3],
+    /// The input of the node in hand, copied out of its batch so that its slices are contiguous.
+    pub(crate) input: Option<Voxels>,
     /// Of the voxels that this thread has seen since they were last collected.
     pub(crate) statistics: Option<Statistics>,
 }
@@ -47,23 +51,28 @@ impl From<Node> for Encoded {
     }
 }
 
-/// The largest difference between runs of values, where both are finite.
-#[inline(always)]
+/// The largest difference between runs of values. Those that are missing or infinite alike have none.
 pub(crate) fn largest_gap<'a>(runs: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> f32 {
-    vectorized(
-        #[inline(always)]
-        || {
-            // Non-negative floats are ordered as their bits, and a maximum of integers vectorises.
-            let mut largest = 0;
-            for (a, b) in runs {
-                let gap = |(a, b): (&f32, &f32)| {
-                    if a.is_finite() & b.is_finite() { (a - b).abs().to_bits() } else { 0 }
-                };
-                largest = a.iter().zip(b).map(gap).fold(largest, u32::max);
-            }
-            f32::from_bits(largest)
-        },
-    )
+    dispatch!(Level::new(), simd => largest_gap_on(simd, runs))
+}
+
+#[simd]
+fn largest_gap_on<'a, S: Simd>(simd: S, runs: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> f32 {
+    const LANES: usize = 16;
+    let (mut widest, mut largest) = (f32x16::splat(simd, 0.0), 0f32);
+    for (a, b) in runs {
+        if a.len() < LANES {
+            largest = a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(largest, f32::max);
+            continue;
+        }
+        for at in overlapping_starts(a.len(), LANES) {
+            let gaps = (f32x16::from_slice(simd, &a[at..at + LANES])
+                - f32x16::from_slice(simd, &b[at..at + LANES]))
+            .abs();
+            widest = gaps.simd_gt(widest).select(gaps, widest);
+        }
+    }
+    largest.max(widest.reduce_max())
 }
 
 /// A gap between values in `range`, measured in `map`, as a bound in stored units.

@@ -4,6 +4,7 @@ use crate::bytes::{DecodeError, finish, take_array};
 use crate::lattice::{MAX_CODE, Predictor, Step, round};
 use crate::{Decoder, Encoder, mask, room};
 use spt_core::{Brick, ValueMap, ValueRange, vectorized};
+use std::hint::select_unpredictable;
 
 /// Flags in the first byte of a payload.
 const MASKED: u8 = 1;
@@ -59,7 +60,27 @@ impl Quantiser {
     #[inline(always)]
     fn value(self, code: i32) -> f32 {
         let value = self.low + code.max(0) as f32 * self.unit;
-        if value < self.high { value } else { self.high }
+        select_unpredictable(value < self.high, value, self.high)
+    }
+
+    /// Replaces the finite `values` by those of their `codes`, and returns the largest change.
+    fn replace(self, values: &mut [f32], codes: &[i32]) -> f32 {
+        vectorized(
+            #[inline(always)]
+            move || {
+                // Non-negative floats are ordered as their bits, and a maximum of integers vectorises.
+                let mut largest = 0;
+                for (value, &code) in values.iter_mut().zip(codes) {
+                    // Zero for a finite value, and otherwise what leaves it as it is.
+                    let (old, decoded) = (*value, self.value(code));
+                    let special = select_unpredictable(old.is_finite(), 0.0, old);
+                    *value = decoded + special;
+                    largest =
+                        largest.max((decoded - old).abs().to_bits() as i32 & -i32::from(old.is_finite()));
+                }
+                f32::from_bits(largest as u32)
+            },
+        )
     }
 }
 
@@ -129,20 +150,8 @@ impl Encoder {
             mask::bridge(values, shape, codes);
         }
         self.lattice.encode(codes, shape, step, None, &mut out);
-        let quantiser = Quantiser { low, high, unit };
-        let error = vectorized(
-            #[inline(always)]
-            || {
-                // Non-negative floats are ordered as their bits, and a maximum of integers vectorises.
-                let mut worst = 0;
-                for (value, &code) in values.iter_mut().zip(codes.iter()) {
-                    let (decoded, finite) = (quantiser.value(code), value.is_finite());
-                    worst = worst.max(if finite { (decoded - *value).abs().to_bits() } else { 0 });
-                    *value = if finite { decoded } else { *value };
-                }
-                f32::from_bits(worst)
-            },
-        );
+        let is_unchanged = numbers == Numbers::Whole && step.is_lossless();
+        let error = if is_unchanged { 0.0 } else { Quantiser { low, high, unit }.replace(values, codes) };
         if masked {
             codes.iter_mut().zip(values).for_each(|(class, value)| *class = mask::class_of(*value));
             self.lattice.encode(codes, shape, Step::within(0), Some(Predictor::Lorenzo), &mut out);
@@ -230,7 +239,7 @@ impl Decoder {
                     values
                         .iter_mut()
                         .zip(codes.iter())
-                        .for_each(|(value, &class)| *value = mask::value_of(class, *value))
+                        .for_each(|(value, &class)| *value += mask::addend(class))
                 },
             );
         }

@@ -1,111 +1,137 @@
 //! Closed-loop cubic interpolation: the predictor for smooth data under a loose bound.
 //!
-//! The odd planes of the slowest axis are predicted from the decoded even ones. Those are coded first in the
-//! same way, with the axes rotated so that the next becomes slowest. Every prediction thus runs along whole
-//! contiguous planes. The order and the weights are part of the format.
+//! The odd slices are predicted from the decoded even ones, and the odd rows of those from their even rows. What
+//! is left, the even rows of the even slices, is turned so that x is slowest. Its odd slices are predicted too, and
+//! its even ones are a coarser grid for the same treatment. So every prediction runs along contiguous samples.
+//! The order and the weights are part of the format.
 
 use crate::lattice::Step;
 use crate::room;
-use crate::transpose::transpose;
-use fearless_simd::{Level, Simd, dispatch};
+use fearless_simd::{Level, dispatch, i32x16, prelude::*};
 use fearless_simd_macros::simd;
 
-/// Room for the coarser grids: one for each pass beneath the current one.
+const LANES: usize = 16;
+
+/// Room for the turned grid of each level.
 #[derive(Default)]
 pub(crate) struct Pyramid(Vec<Vec<i32>>);
 
-impl Pyramid {
-    fn grids(&mut self, shape: [usize; 3]) -> &mut [Vec<i32>] {
-        let passes = std::iter::successors(Some(shape), |&shape| coarser(shape)).count();
-        room(&mut self.0, passes)
-    }
-}
-
-/// The shape of the even planes after rotation, unless one sample is left.
-fn coarser([planes, rows, columns]: [usize; 3]) -> Option<[usize; 3]> {
-    (planes * rows * columns > 1).then_some([rows, columns, planes.div_ceil(2)])
-}
-
-/// Turns `codes` into residuals, and leaves in them what a decoder will get.
-pub(crate) fn encode(
+/// If `ENCODE`, turns `codes` into `residuals` and leaves in them what a decoder will get. If not, the reverse.
+pub(crate) fn run<const ENCODE: bool>(
     codes: &mut [i32],
     shape: [usize; 3],
     step: Step,
     pyramid: &mut Pyramid,
     residuals: &mut [i32],
 ) {
-    dispatch!(Level::new(), simd => encode_pass(simd, codes, shape, step, pyramid.grids(shape), residuals));
+    let levels = shape.iter().map(|n| n.next_power_of_two().ilog2()).max().unwrap_or(0);
+    let (grids, whole) = (room(&mut pyramid.0, levels as usize), (shape, shape[1] * shape[2]));
+    dispatch!(Level::new(), simd => run_level::<_, ENCODE>(simd, codes, whole, step, grids, residuals));
 }
 
+/// Codes a grid of `shape` whose slices start `pitch` apart.
 #[simd]
-fn encode_pass<S: Simd>(
+fn run_level<S: Simd, const ENCODE: bool>(
     simd: S,
     codes: &mut [i32],
-    shape: [usize; 3],
+    ([nz, ny, nx], pitch): ([usize; 3], usize),
     step: Step,
     grids: &mut [Vec<i32>],
     residuals: &mut [i32],
 ) {
-    let (Some(coarse_shape), [grid, grids @ ..]) = (coarser(shape), grids) else {
-        residuals[0] = step.count(codes[0]);
-        codes[0] = step.times(residuals[0]);
-        return;
+    let [grid, grids @ ..] = grids else {
+        return refine::<S, ENCODE>(simd, &mut codes[..1], ([&[0]; 4], [0; 4]), step, residuals);
     };
-    let (even, plane) = (coarse_shape[2], shape[1] * shape[2]);
-    let (coarse, (coarse_residuals, residuals)) =
-        (room(grid, even * plane), residuals.split_at_mut(even * plane));
-    transpose(simd, (codes, 2 * plane), (coarse, even), [even, plane]);
-    encode_pass(simd, coarse, coarse_shape, step, grids, coarse_residuals);
-    if !step.is_lossless() {
-        transpose(simd, (coarse, even), (codes, 2 * plane), [plane, even]);
-    }
-    for (index, residuals) in residuals.chunks_exact_mut(plane).enumerate() {
-        let (odd, predictions) = predict(codes, plane, 2 * index + 1);
-        for ((code, residual), predicted) in odd.iter_mut().zip(residuals).zip(predictions) {
-            *residual = step.count(code.wrapping_sub(predicted));
-            *code = predicted.wrapping_add(step.times(*residual));
+    let [cz, cy, cx] = [nz, ny, nx].map(|n| n.div_ceil(2));
+    let (turned, rows) = (room(grid, nx * cz * cy), cz * cy);
+    let row_starts = || (0..cz).flat_map(|z| (0..cy).map(move |y| 2 * (z * pitch + y * nx))).enumerate();
+    if ENCODE {
+        for (row, start) in row_starts() {
+            turned
+                .chunks_exact_mut(rows)
+                .zip(&codes[start..][..nx])
+                .for_each(|(slice, &code)| slice[row] = code);
         }
     }
+    let (beneath, mut rest) = residuals.split_at_mut(cx * rows);
+    run_level::<S, ENCODE>(simd, turned, ([cx, cz, cy], 2 * rows), step, grids, beneath);
+    refine_odd::<S, ENCODE>(simd, turned, [nx, rows, rows], step, &mut rest);
+    for (row, start) in row_starts() {
+        turned.chunks_exact(rows).zip(&mut codes[start..][..nx]).for_each(|(slice, code)| *code = slice[row]);
+    }
+    for z in (0..nz).step_by(2) {
+        refine_odd::<S, ENCODE>(simd, &mut codes[z * pitch..], [ny, nx, nx], step, &mut rest);
+    }
+    refine_odd::<S, ENCODE>(simd, codes, [nz, ny * nx, pitch], step, &mut rest);
 }
 
-/// Undoes [`encode`].
-pub(crate) fn decode(
-    residuals: &[i32],
-    shape: [usize; 3],
-    step: Step,
-    pyramid: &mut Pyramid,
-    codes: &mut [i32],
-) {
-    dispatch!(Level::new(), simd => decode_pass(simd, residuals, shape, step, pyramid.grids(shape), codes));
-}
-
-#[simd]
-fn decode_pass<S: Simd>(
+/// Codes the odd ones of `count` runs of `len` that start `pitch` apart, with residuals from the front of `rest`.
+#[inline(always)]
+fn refine_odd<S: Simd, const ENCODE: bool>(
     simd: S,
-    residuals: &[i32],
-    shape: [usize; 3],
-    step: Step,
-    grids: &mut [Vec<i32>],
     codes: &mut [i32],
+    [count, len, pitch]: [usize; 3],
+    step: Step,
+    rest: &mut &mut [i32],
 ) {
-    let (Some(coarse_shape), [grid, grids @ ..]) = (coarser(shape), grids) else {
-        codes[0] = step.times(residuals[0]);
-        return;
-    };
-    let (even, plane) = (coarse_shape[2], shape[1] * shape[2]);
-    let (coarse, (coarse_residuals, residuals)) =
-        (room(grid, even * plane), residuals.split_at(even * plane));
-    decode_pass(simd, coarse_residuals, coarse_shape, step, grids, coarse);
-    transpose(simd, (coarse, even), (codes, 2 * plane), [plane, even]);
-    for (index, residuals) in residuals.chunks_exact(plane).enumerate() {
-        let (odd, predictions) = predict(codes, plane, 2 * index + 1);
-        for ((code, &residual), predicted) in odd.iter_mut().zip(residuals).zip(predictions) {
-            *code = predicted.wrapping_add(step.times(residual));
-        }
+    for index in (1..count).step_by(2) {
+        let (before, from_odd) = codes.split_at_mut(index * pitch);
+        let (odd, after) = from_odd.split_at_mut(len);
+        let (a, b) = (index.checked_sub(3).map(|far| &before[far * pitch..]), &before[(index - 1) * pitch..]);
+        let [c, d] = [1, 3].map(|ahead| (index + ahead < count).then(|| &after[ahead * pitch - len..]));
+        let neighbours = (
+            [a.unwrap_or(b), b, c.unwrap_or(b), d.unwrap_or(b)],
+            weights(a.is_some(), c.is_some(), d.is_some()),
+        );
+        refine::<S, ENCODE>(
+            simd,
+            odd,
+            neighbours,
+            step,
+            rest.split_off_mut(..len).expect("a residual for each sample"),
+        );
     }
 }
 
-/// Sixteenths of the planes 3 and 1 before and 1 and 3 after, given which of the last three and the first exist.
+/// The runs that lie 3 and 1 before and 1 and 3 after another, and their weights.
+type Neighbours<'a> = ([&'a [i32]; 4], [i32; 4]);
+
+/// Codes or decodes a run against its neighbours.
+#[inline(always)]
+fn refine<S: Simd, const ENCODE: bool>(
+    simd: S,
+    codes: &mut [i32],
+    (runs, weights): Neighbours<'_>,
+    step: Step,
+    residuals: &mut [i32],
+) {
+    let len = codes.len();
+    let (runs, residuals) =
+        ([&runs[0][..len], &runs[1][..len], &runs[2][..len], &runs[3][..len]], &mut residuals[..len]);
+    let whole = len / LANES * LANES;
+    for i in whole..len {
+        let predicted = blend(weights, [runs[0][i], runs[1][i], runs[2][i], runs[3][i]]);
+        if ENCODE {
+            residuals[i] = step.count(codes[i].wrapping_sub(predicted));
+        }
+        codes[i] = predicted.wrapping_add(step.times(residuals[i]));
+    }
+    for lanes in (0..whole / LANES).map(|vector| vector * LANES..(vector + 1) * LANES) {
+        let mut sum = i32x16::splat(simd, 8);
+        for (run, weight) in runs.into_iter().zip(weights) {
+            sum += i32x16::from_slice(simd, &run[lanes.clone()]) * weight;
+        }
+        let predicted = sum >> 4;
+        if ENCODE {
+            step.count_each(i32x16::from_slice(simd, &codes[lanes.clone()]) - predicted)
+                .store_slice(&mut residuals[lanes.clone()]);
+        }
+        (predicted + i32x16::from_slice(simd, &residuals[lanes.clone()]) * step.times(1))
+            .store_slice(&mut codes[lanes]);
+    }
+}
+
+/// Sixteenths of the samples 3 and 1 before and 1 and 3 after, given which of the last three and the first exist.
 #[inline(always)]
 fn weights(far_before: bool, after: bool, far_after: bool) -> [i32; 4] {
     match (far_before, after, far_after) {
@@ -116,20 +142,6 @@ fn weights(far_before: bool, after: bool, far_after: bool) -> [i32; 4] {
         (true, false, _) => [-8, 24, 0, 0],
         (false, false, _) => [0, 16, 0, 0],
     }
-}
-
-/// The odd plane at `index`, and its prediction from the even planes around it.
-#[inline(always)]
-fn predict(codes: &mut [i32], plane: usize, index: usize) -> (&mut [i32], impl Iterator<Item = i32>) {
-    let (before, rest) = codes.split_at_mut(index * plane);
-    let (odd, after) = rest.split_at_mut(plane);
-    let (before, after) = (&*before, &*after);
-    let b = &before[(index - 1) * plane..];
-    let a = index.checked_sub(3).map(|far| &before[far * plane..][..plane]);
-    let (c, d) = (after.get(..plane), after.get(2 * plane..3 * plane));
-    let weights = weights(a.is_some(), c.is_some(), d.is_some());
-    let neighbours = a.unwrap_or(b).iter().zip(b).zip(c.unwrap_or(b)).zip(d.unwrap_or(b));
-    (odd, neighbours.map(move |(((&a, &b), &c), &d)| blend(weights, [a, b, c, d])))
 }
 
 #[inline(always)]

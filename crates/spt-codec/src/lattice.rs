@@ -3,6 +3,7 @@
 use crate::bytes::{DecodeError, put_number, take_array, take_number};
 use crate::interpolation::{self, Pyramid};
 use crate::{Packer, Unpacker, lorenzo, room};
+use fearless_simd::{f32x16, i32x16, prelude::*};
 use spt_core::vectorized;
 
 /// Codes are from 0 to this, which keeps the quantiser's `f32` arithmetic exact.
@@ -30,6 +31,12 @@ impl Step {
     #[inline(always)]
     pub(crate) fn count(self, codes: i32) -> i32 {
         round(codes as f32 * self.inverse)
+    }
+
+    /// [`Step::count`] in each lane.
+    #[inline(always)]
+    pub(crate) fn count_each<S: Simd>(self, codes: i32x16<S>) -> i32x16<S> {
+        (codes.to_float::<f32x16<S>>() * self.inverse).round_ties_even().to_int()
     }
 
     #[inline(always)]
@@ -120,7 +127,7 @@ impl LatticeEncoder {
         put_number(out, step.codes as u32 / 2);
         let residuals = room(&mut self.residuals, codes.len());
         if predictor == Predictor::Interpolation {
-            interpolation::encode(codes, shape, step, &mut self.pyramid, residuals);
+            interpolation::run::<true>(codes, shape, step, &mut self.pyramid, residuals);
             return self.packer.pack(residuals, out);
         }
         if !step.is_lossless() {
@@ -130,8 +137,11 @@ impl LatticeEncoder {
             lorenzo::encode(codes, shape, residuals);
         } else {
             put_number(out, median as u32);
-            residuals.copy_from_slice(codes);
-            map(residuals, |count| count - median);
+            let pairs = residuals.iter_mut().zip(codes.iter());
+            vectorized(
+                #[inline(always)]
+                move || pairs.for_each(|(residual, count)| *residual = count - median),
+            );
         }
         self.packer.pack(residuals, out);
         if !step.is_lossless() {
@@ -172,7 +182,7 @@ impl LatticeDecoder {
             2 => {
                 let residuals = room(&mut self.residuals, codes.len());
                 self.unpacker.unpack(input, residuals)?;
-                interpolation::decode(residuals, shape, step, &mut self.pyramid, codes);
+                interpolation::run::<false>(codes, shape, step, &mut self.pyramid, residuals);
             }
             _ => return Err(DecodeError::Malformed("an unknown predictor")),
         }

@@ -5,7 +5,7 @@ use crate::lattice::MAX_CODE;
 use crate::refinement::{self, to_samples};
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
-use spt_core::{Brick, Sample, ValueMap, ValueRange, vectorized};
+use spt_core::{Brick, Sample, ValueMap, ValueRange, copy_rows, vectorized};
 
 /// A base under a refinement is good to this fraction of its brick's range, and so of the volume's.
 const BASE_PRECISION: f64 = 1.0 / 512.0;
@@ -47,9 +47,7 @@ impl Encoder {
         let shape: [usize; 3] = samples.dim().into();
         let (mut buffer, mut brick) = (std::mem::take(&mut self.samples), std::mem::take(&mut self.brick));
         let packed = buffer.shaped::<T>(shape);
-        for (row, out) in samples.rows().into_iter().zip(packed.chunks_exact_mut(shape[2])) {
-            out.copy_from_slice(row.to_slice().expect("contiguous rows"));
-        }
+        copy_rows(samples, packed);
         let map = ValueMap::covering(range);
         brick.assign(ArrayView3::from_shape(shape, packed).expect("shape fits"), fill, map);
         let leaf = self.layers(packed, &mut brick, fill, range, max_error);

@@ -11,7 +11,6 @@ mod lorenzo;
 mod mask;
 mod packing;
 mod refinement;
-mod transpose;
 
 pub use base::{Base, BaseRef};
 pub use bytes::DecodeError;

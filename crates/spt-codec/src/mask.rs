@@ -1,7 +1,5 @@
 //! Missing and infinite samples, as a grid of classes. The numbers are part of the format.
 
-const SPECIAL: [f32; 3] = [f32::NAN, f32::INFINITY, f32::NEG_INFINITY];
-
 /// 0 for a finite value, 1 for a missing one, 2 and 3 for the infinities.
 #[inline(always)]
 pub(crate) fn class_of(value: f32) -> i32 {
@@ -10,12 +8,12 @@ pub(crate) fn class_of(value: f32) -> i32 {
         + 3 * i32::from(value == f32::NEG_INFINITY)
 }
 
-/// The value of a sample of `class`, which is `finite` in class 0.
+/// What turns a finite value into one of `class` when it is added.
 #[inline(always)]
-pub(crate) fn value_of(class: i32, finite: f32) -> f32 {
-    let infinite = if class == 2 { SPECIAL[1] } else { SPECIAL[2] };
-    let special = if class == 1 { SPECIAL[0] } else { infinite };
-    if class == 0 { finite } else { special }
+pub(crate) fn addend(class: i32) -> f32 {
+    let infinite = if class == 2 { f32::INFINITY } else { f32::NEG_INFINITY };
+    let special = if class == 1 { f32::NAN } else { infinite };
+    if class == 0 { 0.0 } else { special }
 }
 
 /// Gives each masked sample the code of the one a plane, a row or a sample before it, so that it costs little.

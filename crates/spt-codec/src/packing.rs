@@ -60,11 +60,15 @@ impl Packer {
 
 #[simd]
 fn pack_blocks<S: Simd>(simd: S, packer: &mut Packer, blocks: &[[i32; BLOCK]]) {
-    for block in blocks {
-        let (a, b) =
-            (zigzag(i32x16::from_slice(simd, &block[..16])), zigzag(i32x16::from_slice(simd, &block[16..])));
-        let width = u32::BITS - (a | b).reduce_max().leading_zeros();
-        packer.widths.push(width as u8);
+    // All widths come first, so that a mispredicted branch on one need not wait for its sum.
+    let done = packer.widths.len();
+    packer.widths.resize(done + blocks.len(), 0);
+    for (width, block) in packer.widths[done..].iter_mut().zip(blocks) {
+        let (a, b) = zigzag_block(simd, block);
+        *width = (u32::BITS - (a | b).reduce_max().leading_zeros()) as u8;
+    }
+    for (&width, block) in packer.widths[done..].iter().zip(blocks) {
+        let ((a, b), width) = (zigzag_block(simd, block), u32::from(width));
         if width == 0 {
             continue;
         }
@@ -77,6 +81,11 @@ fn pack_blocks<S: Simd>(simd: S, packer: &mut Packer, blocks: &[[i32; BLOCK]]) {
             |shift, bits| put_bits(byte_at(a, b, shift), bits, &mut packer.lows),
         );
     }
+}
+
+#[inline(always)]
+fn zigzag_block<S: Simd>(simd: S, block: &[i32; BLOCK]) -> (u32x16<S>, u32x16<S>) {
+    (zigzag(i32x16::from_slice(simd, &block[..16])), zigzag(i32x16::from_slice(simd, &block[16..])))
 }
 
 #[inline(always)]

@@ -1,7 +1,11 @@
 //! Moving samples between the levels of an octree.
 
-use crate::{Brick, NodeId, Octree, Region, vectorized};
+use crate::{Brick, NodeId, Octree, Region, copy_rows, overlapping_starts};
+use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*};
+use fearless_simd_macros::simd;
 use std::array::from_fn;
+
+const LANES: usize = 16;
 
 /// One output sample along an axis, as a weighted sum of inputs. The first input is the nearest.
 type Tap<const N: usize> = [(usize, f32); N];
@@ -12,6 +16,7 @@ type Tap<const N: usize> = [(usize, f32); N];
 /// no weight. Without `masked`, every sample must be finite.
 #[derive(Default)]
 pub struct Resampler {
+    cropped: Brick,
     passes: [Brick; 2],
     weighted: Brick,
     weights: Brick,
@@ -37,8 +42,19 @@ impl Resampler {
             let ends = [(before - own.start[axis], 1.0 - along), (after - own.start[axis], along)];
             if along > 0.5 { [ends[1], ends[0]] } else { ends }
         };
-        let taps = from_fn(|axis| region.range(axis).map(|sample| tap(axis, sample)).collect());
-        self.filter(brick, masked, &taps, [2, 1, 0], out);
+        let mut taps: [Vec<_>; 3] =
+            from_fn(|axis| region.range(axis).map(|sample| tap(axis, sample)).collect());
+        let mut used = Region::default();
+        for (axis, taps) in taps.iter_mut().enumerate() {
+            let indices = || taps.as_flattened().iter().map(|&(index, _)| index);
+            used = used
+                .with_range(axis, indices().min().unwrap_or(0)..indices().max().map_or(0, |last| last + 1));
+            taps.as_flattened_mut().iter_mut().for_each(|(index, _)| *index -= used.start[axis]);
+        }
+        let mut cropped = std::mem::take(&mut self.cropped);
+        copy_rows(brick.view().slice_move(used.slice()), cropped.reset(used.shape(), brick.map));
+        self.filter(&cropped, masked, &taps, [2, 1, 0], out);
+        self.cropped = cropped;
     }
 
     /// The samples of the level beneath `node` that [`Resampler::low_pass`] needs.
@@ -76,7 +92,7 @@ impl Resampler {
         order: [usize; 3],
         out: &mut Brick,
     ) {
-        let Self { passes: [first, second], weighted, weights } = self;
+        let Self { passes: [first, second], weighted, weights, .. } = self;
         let mut separable = |input: &Brick, out: &mut Brick| {
             filter_axis(input, order[0], &taps[order[0]], first);
             filter_axis(first, order[1], &taps[order[1]], second);
@@ -109,26 +125,70 @@ fn filter_axis<const N: usize>(input: &Brick, axis: usize, taps: &[Tap<N>], out:
     let len = std::mem::replace(&mut shape[axis], taps.len());
     let outputs = out.reset(shape, input.map).chunks_exact_mut(taps.len() * inner);
     let blocks = input.values().chunks_exact(len * inner).zip(outputs);
-    vectorized(
-        #[inline(always)]
-        || {
-            for (from, to) in blocks {
-                if inner == 1 {
-                    to.iter_mut()
-                        .zip(taps)
-                        .for_each(|(to, tap)| *to = sum::<N>(|i| from[tap[i].0] * tap[i].1));
-                    continue;
-                }
-                for (to, &tap) in to.chunks_exact_mut(inner).zip(taps) {
-                    let runs: [&[f32]; N] = from_fn(|i| &from[tap[i].0 * inner..][..to.len()]);
-                    to.iter_mut().enumerate().for_each(|(at, to)| *to = sum::<N>(|i| runs[i][at] * tap[i].1));
-                }
+    dispatch!(Level::new(), simd => match inner {
+        1 => filter_rows(simd, blocks, taps),
+        _ => blend_runs(simd, blocks, taps, inner),
+    });
+}
+
+/// Filters across runs of `len` samples, which are whole rows or slices.
+#[simd]
+fn blend_runs<'a, S: Simd, const N: usize>(
+    simd: S,
+    blocks: impl Iterator<Item = (&'a [f32], &'a mut [f32])>,
+    taps: &[Tap<N>],
+    len: usize,
+) {
+    for (from, to) in blocks {
+        for (to, tap) in to.chunks_exact_mut(len).zip(taps) {
+            let runs: [&[f32]; N] = from_fn(|i| &from[tap[i].0 * len..][..len]);
+            if len < LANES {
+                to.iter_mut().enumerate().for_each(|(at, to)| *to = sum::<_, N>(|i| runs[i][at] * tap[i].1));
+                continue;
             }
-        },
-    );
+            for at in overlapping_starts(len, LANES) {
+                let blended = sum::<_, N>(
+                    #[inline(always)]
+                    |i| f32x16::from_slice(simd, &runs[i][at..at + LANES]) * tap[i].1,
+                );
+                blended.store_slice(&mut to[at..at + LANES]);
+            }
+        }
+    }
+}
+
+/// Filters along rows.
+#[simd]
+fn filter_rows<'a, S: Simd, const N: usize>(
+    simd: S,
+    rows: impl Iterator<Item = (&'a [f32], &'a mut [f32])>,
+    taps: &[Tap<N>],
+) {
+    // Going down one level, samples and midpoints take turns, which is worth doing in vectors.
+    let is_doubling = |&(i, tap): &(usize, &Tap<N>)| {
+        tap[..] == [(i / 2, 1.0 - 0.5 * (i % 2) as f32), (i / 2 + 1, 0.5 * (i % 2) as f32)]
+    };
+    let doubled = taps.iter().enumerate().take_while(is_doubling).count() / LANES * LANES;
+    for (from, to) in rows {
+        for (block, to) in to[..doubled].chunks_exact_mut(LANES).enumerate() {
+            let from = &from[block * LANES / 2..][..=LANES / 2];
+            let (near, next) =
+                (f32x8::from_slice(simd, &from[..LANES / 2]), f32x8::from_slice(simd, &from[1..]));
+            let (low, high) = near.interleave(near * 0.5 + next * 0.5);
+            low.combine(high).store_slice(to);
+        }
+        to.iter_mut()
+            .zip(taps)
+            .skip(doubled)
+            .for_each(|(to, tap)| *to = sum::<_, N>(|i| from[tap[i].0] * tap[i].1));
+    }
 }
 
 #[inline(always)]
-fn sum<const N: usize>(term: impl Fn(usize) -> f32) -> f32 {
-    (1..N).fold(term(0), |sum, i| sum + term(i))
+fn sum<T: std::ops::Add<Output = T>, const N: usize>(term: impl Fn(usize) -> T) -> T {
+    let mut sum = term(0);
+    for i in 1..N {
+        sum = sum + term(i);
+    }
+    sum
 }

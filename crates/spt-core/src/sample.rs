@@ -187,6 +187,11 @@ pub trait Sample: bytemuck::Pod + PartialOrd + Default + Debug + Send + Sync + s
     /// `|self - other|`, subtracted before any rounding where the type is wider than an `f64`.
     fn distance(self, other: Self) -> f64;
 
+    /// The lower and the higher of two numbers.
+    ///
+    /// Updating an array with a comparison and a choice would compile to masked stores, which are slow.
+    fn ordered(self, other: Self) -> [Self; 2];
+
     /// Whether this is a number that counts: not NaN, not infinite, and not the fill value.
     #[inline(always)]
     fn is_valid(self, fill: Option<Self>) -> bool {
@@ -227,6 +232,10 @@ macro_rules! impl_sample {
             #[inline(always)]
             fn from_bits(bits: u64) -> Self {
                 bytemuck::cast(bits as $Bits)
+            }
+            #[inline(always)]
+            fn ordered(self, other: Self) -> [Self; 2] {
+                [self.min(other), self.max(other)]
             }
             #[inline(always)]
             fn distance(self, other: Self) -> f64 {

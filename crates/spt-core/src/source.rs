@@ -51,6 +51,12 @@ pub trait Source: Send {
         None
     }
 
+    /// The same for one step, by which an append knows the steps that a store already holds. A series of files
+    /// should give a step the same hash whichever other files are in the series.
+    fn step_fingerprint(&self, step: usize) -> Option<u128> {
+        self.fingerprint().map(|whole| whole ^ ((step as u128) << 64))
+    }
+
     /// The most memory that the source holds at once, in bytes, for callers to take out of their budget.
     fn working_memory(&self) -> u64 {
         0
@@ -75,6 +81,9 @@ macro_rules! forward_source {
             }
             fn fingerprint(&self) -> Option<u128> {
                 (**self).fingerprint()
+            }
+            fn step_fingerprint(&self, step: usize) -> Option<u128> {
+                (**self).step_fingerprint(step)
             }
             fn working_memory(&self) -> u64 {
                 (**self).working_memory()

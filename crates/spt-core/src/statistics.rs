@@ -1,100 +1,9 @@
 //! Ranges, counts and histograms that merge in any order.
 
-use crate::{Channel, Sample, SampleType, vectorized};
+use crate::{Channel, Sample, SampleType, ValueRange, vectorized};
 use ndarray::ArrayView3;
 use serde::{Deserialize, Serialize};
-
-/// The closed interval from `min` to `max`, which is empty if `min > max`.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct ValueRange {
-    /// The lowest value.
-    pub min: f64,
-    /// The highest value.
-    pub max: f64,
-}
-
-impl ValueRange {
-    /// No value.
-    pub const EMPTY: Self = Self { min: f64::INFINITY, max: f64::NEG_INFINITY };
-    /// Every value.
-    pub const ALL: Self = Self { min: f64::NEG_INFINITY, max: f64::INFINITY };
-
-    /// The range of the samples that are finite and not `fill`.
-    pub fn of<T: Sample>(samples: &[T], fill: Option<T>) -> Self {
-        const LANES: usize = 32;
-        let (mut lows, mut highs) = ([T::MAX; LANES], [T::MIN; LANES]);
-        let (chunks, rest) = samples.as_chunks::<LANES>();
-        vectorized(
-            #[inline(always)]
-            || {
-                for chunk in chunks {
-                    Self::widen_each(&mut lows, &mut highs, chunk, fill);
-                }
-                Self::widen_each(&mut lows, &mut highs, rest, fill);
-            },
-        );
-        Self::between(&lows, &highs)
-    }
-
-    /// Widens each `lows[i]..=highs[i]` to hold `samples[i]`, if that is valid. Returns whether all were.
-    #[inline(always)]
-    pub fn widen_each<T: Sample>(lows: &mut [T], highs: &mut [T], samples: &[T], fill: Option<T>) -> bool {
-        let mut all_valid = true;
-        for ((low, high), &sample) in lows.iter_mut().zip(highs).zip(samples) {
-            let valid = sample.is_valid(fill);
-            let (down, up) = if valid { (sample, sample) } else { (T::MAX, T::MIN) };
-            *low = if down < *low { down } else { *low };
-            *high = if up > *high { up } else { *high };
-            all_valid &= valid;
-        }
-        all_valid
-    }
-
-    /// From the least of `lows` to the greatest of `highs`.
-    pub fn between<T: Sample>(lows: &[T], highs: &[T]) -> Self {
-        let min = lows.iter().fold(T::MAX, |a, &b| if b < a { b } else { a });
-        let max = highs.iter().fold(T::MIN, |a, &b| if b > a { b } else { a });
-        // Adding zero turns -0 into 0, so that the result does not depend on the order of the samples.
-        if min > max { Self::EMPTY } else { Self { min: min.to_f64() + 0.0, max: max.to_f64() + 0.0 } }
-    }
-
-    /// Whether it holds no value.
-    pub fn is_empty(self) -> bool {
-        self.min > self.max
-    }
-
-    /// The smallest range that holds both.
-    #[must_use]
-    pub fn union(self, other: Self) -> Self {
-        Self { min: self.min.min(other.min), max: self.max.max(other.max) }
-    }
-
-    /// `max - min`, or 0 if empty.
-    pub fn width(self) -> f64 {
-        (self.max - self.min).max(0.0)
-    }
-
-    /// Half the width, which is finite for any finite ends.
-    pub fn radius(self) -> f64 {
-        if self.width().is_finite() { self.width() / 2.0 } else { self.max / 2.0 - self.min / 2.0 }
-    }
-
-    /// The largest absolute value inside, or 0 if empty.
-    pub fn magnitude(self) -> f64 {
-        if self.is_empty() { 0.0 } else { self.min.abs().max(self.max.abs()) }
-    }
-
-    /// This range of stored values in the physical units of `channel`.
-    #[must_use]
-    pub fn physical(self, channel: &Channel) -> Self {
-        self.mapped(|stored| channel.physical(stored))
-    }
-
-    fn mapped(self, monotone: impl Fn(f64) -> f64) -> Self {
-        let (a, b) = (monotone(self.min), monotone(self.max));
-        if self.is_empty() { Self::EMPTY } else { Self { min: a.min(b), max: a.max(b) } }
-    }
-}
+use std::hint::select_unpredictable;
 
 /// One bar of a histogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -107,6 +16,21 @@ pub struct Bin {
 
 /// The most bins in a histogram.
 const BINS: usize = 1024;
+/// While counting, two more slots come before the bins.
+const MISSING: usize = 0;
+const INFINITE: usize = 1;
+const FIRST_BIN: usize = 2;
+/// Neighbours often share a bin, and would wait for each other's increment in a single table.
+const TABLES: usize = 8;
+
+#[inline(never)]
+fn tally(slots: &[u32], tables: &mut [[u64; TABLES]]) {
+    let (groups, rest) = slots.as_chunks::<TABLES>();
+    for group in groups {
+        (0..TABLES).for_each(|table| tables[usize::from(group[table] as u16)][table] += 1);
+    }
+    rest.iter().for_each(|&slot| tables[usize::from(slot as u16)][0] += 1);
+}
 
 /// The range, counts and histogram of one channel.
 ///
@@ -147,10 +71,31 @@ impl Binning {
         }
     }
 
-    #[inline(always)]
     fn number(value: f64, per_unit: f64) -> f64 {
         // The product of a tiny negative value may round to -0, whose floor is not -1.
         (value * per_unit).floor().min(if value < 0.0 { -1.0 } else { f64::MAX })
+    }
+
+    /// Puts the slot of each of `samples` in the low bits of `slots`.
+    #[inline(always)]
+    fn find_slots<T: Sample>(&self, samples: &[T], fill: Option<T>, slots: &mut [u32]) {
+        // The same sums are exact in f32 for narrow samples, and twice as fast.
+        macro_rules! find_in {
+            ($Float:ty) => {{
+                let (per_unit, first) = (power_of_two(-self.exponent) as $Float, self.first as $Float);
+                for (slot, &sample) in slots.iter_mut().zip(samples) {
+                    let value = sample.to_f64() as $Float;
+                    let number = (value * per_unit).floor();
+                    let bin = select_unpredictable((value < 0.0) & (number == 0.0), -1.0, number) - first;
+                    // Adding 1 / EPSILON leaves a small whole number in the low bits.
+                    let bin = (bin + (FIRST_BIN as $Float + 1.0 / <$Float>::EPSILON)).to_bits() as u32;
+                    let is_infinite = (value.abs() == <$Float>::INFINITY) & (Some(sample) != fill);
+                    let other = select_unpredictable(is_infinite, INFINITE, MISSING) as u32;
+                    *slot = select_unpredictable(sample.is_valid(fill), bin, other);
+                }
+            }};
+        }
+        if T::TYPE.fits_f32() && self.exponent.abs() < 120 { find_in!(f32) } else { find_in!(f64) }
     }
 }
 
@@ -173,48 +118,31 @@ impl Statistics {
     }
 
     /// Counts `voxels`, whose rows are contiguous, and widens the range to `stored`, which holds the valid ones.
+    ///
+    /// # Panics
+    /// It may if `stored` does not.
     pub fn add_within<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>, stored: ValueRange) {
-        const MISSING: usize = BINS;
-        const INFINITE: usize = BINS + 1;
-        /// Neighbours often share a bin, and would wait for each other's increment in a single table.
-        const TABLES: usize = 4;
         self.widen(stored);
         let binning = self.binning().unwrap_or(Binning { exponent: 0, first: 0, len: 0 });
-        let (per_unit, first) = (power_of_two(-binning.exponent), binning.first as f64);
-        let mut tables = vec![[0u64; TABLES]; 2 * BINS];
-        let tables: &mut [[u64; TABLES]; 2 * BINS] = tables.as_mut_slice().try_into().expect("that length");
-        let mut slots = [0u32; 256];
+        let tables = &mut vec![[0u64; TABLES]; FIRST_BIN + binning.len];
+        let (mut slots, mut filled) = ([0; 2048], 0);
         vectorized(
             #[inline(always)]
             || {
                 for row in voxels.rows() {
                     for run in row.to_slice().expect("contiguous rows").chunks(slots.len()) {
-                        for (slot, &sample) in slots.iter_mut().zip(run) {
-                            let value = sample.unmasked(fill);
-                            let other = if value.is_nan() { MISSING } else { INFINITE } as f64;
-                            let bin = if value.is_finite() {
-                                Binning::number(value, per_unit) - first
-                            } else {
-                                other
-                            };
-                            // Adding 2^52 leaves a small whole number in the low bits.
-                            *slot = (bin + power_of_two(52)).to_bits() as u32 % (2 * BINS as u32);
+                        if filled + run.len() > slots.len() {
+                            tally(&slots[..std::mem::take(&mut filled)], tables);
                         }
-                        let (groups, rest) = slots[..run.len()].as_chunks::<TABLES>();
-                        let mut count = |group: &[u32]| {
-                            group
-                                .iter()
-                                .enumerate()
-                                .for_each(|(t, &slot)| tables[slot as usize % (2 * BINS)][t] += 1);
-                        };
-                        groups.iter().for_each(|group| count(group));
-                        count(rest);
+                        binning.find_slots(run, fill, &mut slots[filled..]);
+                        filled += run.len();
                     }
                 }
             },
         );
+        tally(&slots[..filled], tables);
         let total = |slot: usize| tables[slot].iter().sum::<u64>();
-        self.counts.iter_mut().enumerate().for_each(|(bin, count)| *count += total(bin));
+        self.counts.iter_mut().enumerate().for_each(|(bin, count)| *count += total(FIRST_BIN + bin));
         self.missing += total(MISSING);
         self.infinite += total(INFINITE);
     }

@@ -40,6 +40,11 @@ impl<S: Source> Retiled<S> {
         }
     }
 
+    /// The source itself, for a caller who reads it the way it likes.
+    pub fn inner(&mut self) -> &mut S {
+        &mut self.source
+    }
+
     /// The bytes that the window has on disk.
     pub fn disk_bytes(&self) -> u64 {
         self.window.as_ref().map_or(0, ScratchVolume::disk_bytes)
@@ -125,6 +130,10 @@ impl<S: Source> Source for Retiled<S> {
 
     fn fingerprint(&self) -> Option<u128> {
         self.source.fingerprint()
+    }
+
+    fn step_fingerprint(&self, step: usize) -> Option<u128> {
+        self.source.step_fingerprint(step)
     }
 
     fn working_memory(&self) -> u64 {

@@ -158,6 +158,15 @@ impl Source for StoreReader {
         })
     }
 
+    fn fingerprint(&self) -> Option<u128> {
+        let is_exact = self.tolerances.iter().all(|tolerance| tolerance.total == 0.0);
+        self.store.identity().filter(|_| is_exact).map(|identity| identity ^ u128::from(self.store.size()))
+    }
+
+    fn step_fingerprint(&self, step: usize) -> Option<u128> {
+        self.fingerprint().and(self.store.identity()).map(|identity| identity ^ ((step as u128) << 64))
+    }
+
     fn working_memory(&self) -> u64 {
         self.store.memory()
     }

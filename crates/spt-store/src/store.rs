@@ -20,6 +20,8 @@ struct Shared {
     manifest: Manifest,
     octree: Octree,
     pages: Pages,
+    /// Of the container, once it is committed.
+    identity: Option<u128>,
     memory: u64,
     /// The most bricks that are decoded at once.
     decoders: usize,
@@ -51,11 +53,21 @@ impl Store {
     pub fn from_bytes(bytes: Arc<dyn ByteSource>, memory: u64) -> Result<Self, ReadError> {
         let container = Container::open(bytes, FORMAT)?;
         let (manifest, octree) = Manifest::read(&container)?;
-        Ok(Self::from_parts(container.records, manifest, octree, memory))
+        Ok(Self::new(container.records, manifest, octree, memory, Some(container.identity)))
     }
 
     /// The store that `manifest` describes, committed or not. This is how a builder reads what it has written.
     pub fn from_parts(records: Records, manifest: Manifest, octree: Octree, memory: u64) -> Self {
+        Self::new(records, manifest, octree, memory, None)
+    }
+
+    fn new(
+        records: Records,
+        manifest: Manifest,
+        octree: Octree,
+        memory: u64,
+        identity: Option<u128>,
+    ) -> Self {
         let workspace = (octree.brick_cells() as u64 + 1).pow(3)
             * (24 + 3 * manifest.info.sample_type.size() as u64)
             + (256 << 10);
@@ -67,6 +79,7 @@ impl Store {
             manifest,
             octree,
             pages,
+            identity,
             memory,
             decoders: decoders as usize,
             idle: Mutex::default(),
@@ -97,6 +110,10 @@ impl Store {
     /// As [`Store::reader`], with the tolerance that `of_channel` gives for each channel.
     pub fn reader_by_channel(&self, of_channel: impl FnMut(usize) -> Tolerance) -> StoreReader {
         StoreReader::new(self.clone(), (0..self.info().channels.len()).map(of_channel).collect())
+    }
+
+    pub(crate) fn identity(&self) -> Option<u128> {
+        self.0.identity
     }
 
     pub(crate) fn records(&self) -> &Records {

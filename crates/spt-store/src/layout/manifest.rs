@@ -36,7 +36,7 @@ pub struct SpanRow {
 pub struct StepRow {
     /// Its time stamp.
     pub time: F64,
-    /// The fingerprint of the input that it came from, or 0.
+    /// Its fingerprint in the input that it came from, or 0.
     pub input: U128,
 }
 

@@ -1,0 +1,45 @@
+//! `spt export`.
+
+use super::{check_replaceable, folder_of};
+use crate::failure::Failure;
+use crate::input::InputArguments;
+use crate::resources::Resources;
+use crate::selection::SelectionArguments;
+use crate::terminal::{self, Bar};
+use crate::tolerance::ToleranceArguments;
+use spt_volume::ExportOptions;
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A store, or any readable input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// The file to write, in the format that its extension names
+    #[arg(short, long, value_name = "OUT.npy")]
+    output: PathBuf,
+    #[command(flatten)]
+    selection: SelectionArguments,
+    /// Replace an existing folder
+    #[arg(long)]
+    force: bool,
+    #[command(flatten)]
+    tolerance: ToleranceArguments,
+    #[command(flatten)]
+    input: InputArguments,
+}
+
+pub fn run(arguments: &Arguments, resources: &Resources) -> Result<(), Failure> {
+    let (output, half) = (&arguments.output, resources.memory / 2);
+    let volume = arguments.input.open(&arguments.paths, half, folder_of(output))?;
+    check_replaceable(output, volume.protected())?;
+    let options = ExportOptions {
+        selection: arguments.selection.resolve(volume.info())?,
+        tolerances: arguments.tolerance.resolve(&volume)?,
+        memory: half,
+        replace_folder: arguments.force,
+    };
+    let notes = volume.export(output, &options, &Bar::of_bytes("exporting").progress())?;
+    notes.iter().for_each(terminal::note);
+    Ok(())
+}

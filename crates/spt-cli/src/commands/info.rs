@@ -1,0 +1,189 @@
+//! `spt info`.
+
+use crate::failure::Failure;
+use crate::input::InputArguments;
+use crate::resources::Resources;
+use crate::terminal::{self, Bar};
+use indicatif::HumanBytes;
+use serde_json::{Value, json};
+use spt_volume::Volume;
+use spt_volume::core::{BrickSource, Channel, Coordinates, Statistics, ValueRange, VolumeInfo};
+use std::path::PathBuf;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A store, or any readable input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// Print JSON, with the value range, for which an unbuilt input is read through
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    input: InputArguments,
+}
+
+pub fn run(arguments: &Arguments, resources: &Resources) -> Result<(), Failure> {
+    let volume = arguments.input.open_quietly(&arguments.paths, resources.memory, &std::env::temp_dir())?;
+    let statistics = match arguments.json || volume.store().is_some() {
+        true => volume.statistics(&Bar::of_bytes("scanning").progress())?,
+        false => Vec::new(),
+    };
+    if arguments.json {
+        return terminal::print(format_args!("{:#}", as_json(&volume, &statistics)));
+    }
+    lines(&volume, &statistics)
+        .iter()
+        .try_for_each(|(label, text)| terminal::print(terminal::plain(format_args!("{label:<11}{text}"))))
+}
+
+fn as_json(volume: &Volume, statistics: &[Statistics]) -> Value {
+    let info @ VolumeInfo { shape: [z, y, x], .. } = volume.info();
+    let range = statistics.iter().filter_map(Statistics::range).reduce(ValueRange::union);
+    let [low, high] = info.world_bounds();
+    let channel = |(channel, statistics): (&Channel, &Statistics)| {
+        json!({
+            "name": channel.name, "units": channel.units, "scale": channel.scale, "offset": channel.offset,
+            "fill": channel.fill.map(|fill| fill.to_f64()), "max_error": channel.max_error,
+            "min": statistics.range().map(|range| range.min), "max": statistics.range().map(|range| range.max),
+            "missing": statistics.missing(), "infinite": statistics.infinite(),
+            "colour": channel.colour, "window": channel.window,
+        })
+    };
+    let store = volume.store().map(|store| {
+        let octree = store.octree();
+        json!({"bytes": store.size(), "metric": store.metric(), "brick": octree.brick_cells(), "levels": octree.root().level + 1})
+    });
+    let input = volume.input().map(|input| {
+        let variables: Vec<_> = input.variables.iter().map(|variable| &variable.name).collect();
+        json!({"files": input.files.len(), "variable": input.variable, "variables": variables, "axes": input.file_axes, "notes": input.notes})
+    });
+    json!({
+        "format": volume.input().map_or("spt", |input| input.format),
+        "shape": [info.steps, z, y, x, info.channels.len()],
+        "dtype": info.sample_type,
+        "min": range.map(|range| range.min),
+        "max": range.map(|range| range.max),
+        "missing": statistics.iter().map(Statistics::missing).sum::<u64>(),
+        "spacing": {"t": info.time.coordinates.spacing(), "z": info.spacing(0), "y": info.spacing(1), "x": info.spacing(2)},
+        "bounds": {"min": low, "max": high},
+        "channel_kind": info.channel_kind,
+        "channels": info.channels.iter().zip(statistics).map(channel).collect::<Vec<_>>(),
+        "time": info.time,
+        "axes": {"z": info.axes[0], "y": info.axes[1], "x": info.axes[2]},
+        "affine": info.affine,
+        "attributes": info.attributes,
+        "store": store,
+        "input": input,
+    })
+}
+
+/// A number to six significant digits.
+fn short(number: f64) -> String {
+    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    if rounded == 0.0 || (1e-4..1e9).contains(&rounded.abs()) {
+        format!("{rounded}")
+    } else {
+        format!("{rounded:e}")
+    }
+}
+
+/// The parts that are not empty, with commas between.
+fn listed(parts: impl IntoIterator<Item = String>) -> String {
+    parts
+        .into_iter()
+        .map(|part| part.trim().to_owned())
+        .filter(|part| !part.is_empty())
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn only_if(condition: bool, text: impl Into<String>) -> String {
+    if condition { text.into() } else { String::new() }
+}
+
+fn extent(coordinates: &Coordinates, len: usize, units: &str, spacing: Option<f64>) -> String {
+    let span = || format!("{} to {} {units}", short(coordinates.at(0)), short(coordinates.at(len - 1)));
+    match (coordinates, spacing) {
+        (Coordinates::Index, Some(spacing)) => format!("{} {units} apart", short(spacing)),
+        _ if len == 0 || *coordinates == Coordinates::Index => "no spacing given".into(),
+        (_, Some(spacing)) => listed([span(), format!("{} apart", short(spacing))]),
+        (_, None) => listed([span(), only_if(len > 1, "uneven")]),
+    }
+}
+
+fn describe_channel(channel: &Channel, statistics: Option<&Statistics>) -> String {
+    let range = statistics
+        .and_then(Statistics::range)
+        .map(|range| format!("{} to {}", short(range.min), short(range.max)));
+    let missing = statistics.map_or(0, Statistics::missing);
+    listed([
+        channel.name.clone(),
+        format!("{} {}", range.unwrap_or_default(), channel.units),
+        only_if(
+            channel.is_scaled(),
+            format!("scale {}, offset {}", short(channel.scale), short(channel.offset)),
+        ),
+        channel.fill.map(|fill| format!("fill {}", short(fill.to_f64()))).unwrap_or_default(),
+        only_if(missing > 0, format!("{missing} missing")),
+        only_if(channel.max_error > 0.0, format!("max error {}", short(channel.max_error))),
+    ])
+}
+
+fn lines(volume: &Volume, statistics: &[Statistics]) -> Vec<(String, String)> {
+    let info @ VolumeInfo { shape: [nz, ny, nx], steps, time, .. } = volume.info();
+    let mut lines = Vec::new();
+    let mut line =
+        |label: &str, text: String| lines.extend((!text.is_empty()).then(|| (label.to_owned(), text)));
+    if let Some(store) = volume.store() {
+        let loss = if info.channels.iter().all(|channel| channel.max_error == 0.0) {
+            "lossless"
+        } else {
+            "error-bounded"
+        };
+        line("format", format!("SPT store, {loss}, {}", HumanBytes(store.size())));
+        let (cells, levels) = (store.octree().brick_cells(), store.octree().root().level + 1);
+        line(
+            "tree",
+            format!("{levels} level(s) of bricks of {cells} cells, {:?} metric", store.metric())
+                .to_lowercase(),
+        );
+    }
+    if let Some(input) = volume.input() {
+        line(
+            "format",
+            format!("{}, {} file(s) with axes {}", input.format, input.files.len(), input.file_axes),
+        );
+        line("variable", input.variable.clone().unwrap_or_default());
+        input
+            .variables
+            .iter()
+            .filter(|_| input.variables.len() > 1)
+            .for_each(|variable| line("offers", variable.to_string()));
+    }
+    let (channels, bytes) = (info.channels.len(), HumanBytes(info.total_bytes()));
+    line(
+        "shape",
+        format!(
+            "{steps} step(s) of {nx} x {ny} x {nz} (x, y, z), {channels} channel(s) of {}, {bytes}",
+            info.sample_type
+        ),
+    );
+    line(
+        "t",
+        listed([
+            extent(&time.coordinates, *steps, &time.units, time.coordinates.spacing()),
+            time.calendar.clone(),
+        ]),
+    );
+    for (a, (axis, label)) in info.axes.iter().zip(["z", "y", "x"]).enumerate() {
+        let extent = extent(&axis.coordinates, info.shape[a], &axis.units, info.spacing(a));
+        line(label, listed([axis.name.clone(), extent, only_if(axis.points_down, "points down")]));
+    }
+    let [low, high] = info.world_bounds().map(|corner| listed(corner.map(short)));
+    line("world", format!("({low}) to ({high})"));
+    for (index, channel) in info.channels.iter().enumerate() {
+        line(&format!("channel {index}"), describe_channel(channel, statistics.get(index)));
+    }
+    volume.input().iter().flat_map(|input| &input.notes).for_each(|note| line("note", note.clone()));
+    lines
+}

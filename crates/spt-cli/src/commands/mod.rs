@@ -1,0 +1,33 @@
+//! One module for each command.
+
+pub mod build;
+pub mod demo;
+pub mod export;
+pub mod info;
+pub mod render;
+pub mod verify;
+
+use crate::failure::Failure;
+use spt_volume::{Protected, Volume};
+use std::path::Path;
+
+/// The folder in which `output` lies, which is where scratch files go.
+fn folder_of(output: &Path) -> &Path {
+    output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+fn has_extension(path: &Path, extension: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
+}
+
+/// Checks that a picture or a report may be written to `output`: it is no input, and no store.
+fn check_replaceable(output: &Path, inputs: &Protected) -> Result<(), Failure> {
+    inputs.check(output)?;
+    match output.exists() && Volume::is_store(output) {
+        true => Err(Failure::Failed(format!(
+            "{}: it is a store, and only `spt build --force` replaces one",
+            output.display()
+        ))),
+        false => Ok(()),
+    }
+}

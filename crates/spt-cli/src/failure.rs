@@ -1,0 +1,45 @@
+//! How the command ends when it cannot do what was asked.
+
+use crate::terminal;
+use spt_volume::Error;
+use spt_volume::build::BuildError;
+use spt_volume::core::ReadError;
+use spt_volume::render::RenderError;
+use std::process::ExitCode;
+
+#[derive(Debug)]
+pub enum Failure {
+    /// The arguments do not fit together.
+    Usage(String),
+    /// The work failed.
+    Failed(String),
+}
+
+impl Failure {
+    /// Prints the message, and returns the exit status.
+    pub fn report(self) -> ExitCode {
+        let (status, message) = match self {
+            Self::Failed(message) => (1, message),
+            Self::Usage(message) => (2, message),
+        };
+        terminal::say(format_args!("error: {message}"));
+        ExitCode::from(status)
+    }
+}
+
+/// Adds the flag that settles the error, which the library does not know.
+impl<E: Into<Error>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        let error = error.into();
+        let hint = match &error {
+            Error::Build(BuildError::Exists { .. }) => {
+                "; use --force to replace it, or --append to add to it"
+            }
+            Error::Read(ReadError::Budget { .. })
+            | Error::Build(BuildError::Read(ReadError::Budget { .. }))
+            | Error::Render(RenderError::Read(ReadError::Budget { .. })) => "; raise --memory",
+            _ => "",
+        };
+        Self::Failed(format!("{error}{hint}"))
+    }
+}

@@ -1,0 +1,66 @@
+//! The `spt` command.
+
+#![forbid(unsafe_code)]
+
+mod commands;
+mod failure;
+mod frame_names;
+mod input;
+mod resources;
+mod selection;
+mod terminal;
+mod tolerance;
+
+use clap::{Parser, Subcommand};
+use commands::{build, demo, export, info, render, verify};
+use failure::Failure;
+use std::process::ExitCode;
+
+const EXAMPLES: &str = "Examples:
+  spt demo
+  spt build ocean.nc --var TEMP -o ocean.spt
+  spt build step_*.npy --max-error 0.1% --memory 2G -o run.spt
+  spt render ocean.spt --time 0:12 --orbit 120 -o month_%02d.png
+  spt export run.spt --time 40 --region :,0:64,0:64 -o corner.npy";
+
+/// Build, inspect, render and export volumes that are too big to load.
+#[derive(Parser)]
+#[command(name = "spt", version, after_help = EXAMPLES, max_term_width = 110)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    resources: resources::ResourceArguments,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Simulate a smoke plume, build it and write an animation
+    Demo(demo::Arguments),
+    /// Build a store from a user's files, or add steps to one
+    Build(build::Arguments),
+    /// Describe a store or an input
+    Info(info::Arguments),
+    /// Draw frames of a store or an input
+    Render(render::Arguments),
+    /// Write a store's or an input's data to another format
+    Export(export::Arguments),
+    /// Read and check every brick of a store
+    Verify(verify::Arguments),
+}
+
+fn run(Arguments { command, resources }: Arguments) -> Result<(), Failure> {
+    let resources = resources.apply()?;
+    match command {
+        Command::Demo(arguments) => demo::run(&arguments, &resources),
+        Command::Build(arguments) => build::run(&arguments, &resources),
+        Command::Info(arguments) => info::run(&arguments, &resources),
+        Command::Render(arguments) => render::run(&arguments, &resources),
+        Command::Export(arguments) => export::run(&arguments, &resources),
+        Command::Verify(arguments) => verify::run(&arguments, &resources),
+    }
+}
+
+fn main() -> ExitCode {
+    run(Arguments::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,75 @@
+//! Memory and threads.
+
+use crate::failure::Failure;
+use std::num::NonZeroUsize;
+
+/// The program's own code and data, and what the allocator holds back.
+const PROGRAM_BYTES: u64 = 14 << 20;
+/// A thread's stack and its share of the allocator.
+const THREAD_BYTES: u64 = 512 << 10;
+/// The least that any command can work in.
+const LEAST_WORK: u64 = 8 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Resources")]
+pub struct ResourceArguments {
+    /// The most resident memory, such as 512M or 4G [default: half of what there is, up to 8G]
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, display_order = 900)]
+    memory: Option<u64>,
+    /// The most of a GPU's memory to use
+    #[arg(long, global = true, value_name = "SIZE", value_parser = parse_size, display_order = 901)]
+    gpu_memory: Option<u64>,
+    /// Threads to work on [default: one for each core that the process may use]
+    #[arg(long, global = true, value_name = "N", display_order = 902)]
+    threads: Option<NonZeroUsize>,
+}
+
+pub struct Resources {
+    /// What the library may use.
+    pub memory: u64,
+    pub gpu_memory: Option<u64>,
+}
+
+impl ResourceArguments {
+    /// Starts the threads, and finds what memory they leave.
+    pub fn apply(self) -> Result<Resources, Failure> {
+        let memory = self.memory.unwrap_or_else(spt_volume::default_memory);
+        // A small budget on a large machine is better spent on data than on stacks.
+        let affordable = (memory / 16 / THREAD_BYTES).max(1) as usize;
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let threads = self.threads.map_or(cores.min(affordable), NonZeroUsize::get);
+        let own = PROGRAM_BYTES.saturating_add((threads as u64).saturating_mul(THREAD_BYTES));
+        if memory.saturating_sub(own) < LEAST_WORK {
+            let needed = own.saturating_add(LEAST_WORK).div_ceil(1 << 20);
+            return Err(Failure::Failed(format!(
+                "--memory is too small: with {threads} thread(s), any command needs {needed}M"
+            )));
+        }
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
+        pool.map_err(|error| Failure::Failed(format!("cannot start {threads} threads: {error}")))?;
+        Ok(Resources { memory: memory - own, gpu_memory: self.gpu_memory })
+    }
+}
+
+/// Reads a size such as `512M`, `1.5G` or `2GiB`, in powers of 1024.
+fn parse_size(text: &str) -> Result<u64, String> {
+    let upper = text.trim().to_ascii_uppercase();
+    let (number, unit) = upper.split_at(upper.find(|c: char| c.is_ascii_alphabetic()).unwrap_or(upper.len()));
+    let prefix = unit.strip_suffix("IB").or(unit.strip_suffix('B')).unwrap_or(unit);
+    let power = ["", "K", "M", "G", "T"].iter().position(|&known| known == prefix);
+    let number = number.trim().parse::<f64>().ok().filter(|&number| number > 0.0);
+    let bytes = number.zip(power).map(|(number, power)| (number * 1024f64.powi(power as i32)) as u64);
+    bytes.ok_or_else(|| format!("`{text}` is not a size such as 512M or 4G"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::parse_size;
+
+    #[test]
+    fn sizes_are_in_powers_of_1024() {
+        let sizes = ["256M", "1.5g", "2 GiB", "64KB", "100"].map(|text| parse_size(text).unwrap());
+        assert_eq!(sizes, [256 << 20, 3 << 29, 2 << 30, 64 << 10, 100]);
+        assert!(["", "M", "-1G", "0", "12X", "1e9"].iter().all(|text| parse_size(text).is_err()));
+    }
+}

@@ -1,0 +1,84 @@
+//! `--time`, `--region` and `--channels`.
+
+use crate::failure::Failure;
+use spt_volume::core::VolumeInfo;
+use spt_volume::{Region, Selection};
+use std::ops::Range;
+use std::str::FromStr;
+
+/// An index or a half-open slice, as NumPy writes them. Negative numbers count from the end.
+#[derive(Clone, Copy, Debug)]
+pub enum Slice {
+    One(i64),
+    Range(Option<i64>, Option<i64>),
+}
+
+impl FromStr for Slice {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let index = |part: &str| {
+            part.trim()
+                .parse()
+                .map_err(|_| format!("`{text}` is not an index or a slice such as 3, 0:10 or 5:"))
+        };
+        let end = |part: &str| (!part.trim().is_empty()).then(|| index(part)).transpose();
+        match text.split_once(':') {
+            Some((start, stop)) => Ok(Self::Range(end(start)?, end(stop)?)),
+            None => index(text).map(Self::One),
+        }
+    }
+}
+
+impl Slice {
+    /// The indices along an axis of `len`. Unlike NumPy, this refuses what is empty or out of range.
+    pub fn resolve(self, len: usize, axis: &str) -> Result<Range<usize>, Failure> {
+        let from_end = |index: i64| if index < 0 { index + len as i64 } else { index };
+        let (start, end) = match self {
+            Self::One(index) => (from_end(index), from_end(index).saturating_add(1)),
+            Self::Range(start, end) => (start.map_or(0, from_end), end.map_or(len as i64, from_end)),
+        };
+        match 0 <= start && start < end && end <= len as i64 {
+            true => Ok(start as usize..end as usize),
+            false => {
+                Err(Failure::Failed(format!("{axis} {start}:{end} is empty or outside the volume's 0:{len}")))
+            }
+        }
+    }
+}
+
+fn parse_region(text: &str) -> Result<[Slice; 3], String> {
+    let slices: Vec<Slice> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
+    slices.try_into().map_err(|_| format!("`{text}` is not three slices, Z0:Z1,Y0:Y1,X0:X1"))
+}
+
+#[derive(clap::Args)]
+pub struct SelectionArguments {
+    /// The step, or the half-open range of steps [default: all]
+    #[arg(long, value_name = "T|A:B", allow_hyphen_values = true)]
+    time: Option<Slice>,
+    /// The voxels, as half-open ranges of indices [default: all]
+    #[arg(long, value_name = "Z0:Z1,Y0:Y1,X0:X1", value_parser = parse_region, allow_hyphen_values = true)]
+    region: Option<[Slice; 3]>,
+    /// The channels, counted from 0 [default: all]
+    #[arg(long, value_name = "C,...", value_delimiter = ',')]
+    channels: Option<Vec<usize>>,
+}
+
+impl SelectionArguments {
+    pub fn resolve(&self, info: &VolumeInfo) -> Result<Selection, Failure> {
+        let region = |[z, y, x]: [Slice; 3]| {
+            let [nz, ny, nx] = info.shape;
+            Ok::<_, Failure>(Region::new(
+                z.resolve(nz, "--region z")?,
+                y.resolve(ny, "--region y")?,
+                x.resolve(nx, "--region x")?,
+            ))
+        };
+        Ok(Selection {
+            steps: self.time.map(|time| time.resolve(info.steps, "--time")).transpose()?,
+            region: self.region.map(region).transpose()?,
+            channels: self.channels.clone(),
+        })
+    }
+}

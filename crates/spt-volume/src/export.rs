@@ -1,0 +1,62 @@
+//! Giving a volume's data back.
+
+use crate::{Error, Physical, Selected, Selection, Volume};
+use spt_core::{Progress, Tolerance};
+use spt_formats::WriteOptions;
+use std::path::Path;
+
+/// What to export, and how.
+#[derive(Clone, Debug)]
+pub struct ExportOptions {
+    /// The part to take; by default all.
+    pub selection: Selection,
+    /// How far voxels may be from the source's: one for all of the volume's channels, or one for each.
+    /// With none, the export is the finest data.
+    pub tolerances: Vec<Tolerance>,
+    /// The most bytes to hold, beyond the volume's own; by default 256 MiB.
+    pub memory: u64,
+    /// Whether an existing folder may be replaced. A file always may.
+    pub replace_folder: bool,
+}
+
+impl Default for ExportOptions {
+    fn default() -> Self {
+        Self {
+            selection: Selection::default(),
+            tolerances: Vec::new(),
+            memory: 256 << 20,
+            replace_folder: false,
+        }
+    }
+}
+
+impl Volume {
+    /// Writes [`Physical`] values to `path`, in the format that its extension names. Returns notes on what
+    /// that format could not hold.
+    ///
+    /// # Errors
+    /// If `path` is an input, the selection is outside the volume, or reading or writing fails. An existing
+    /// output is then as it was.
+    pub fn export(
+        &self,
+        path: impl AsRef<Path>,
+        options: &ExportOptions,
+        progress: Progress<'_>,
+    ) -> Result<Vec<String>, Error> {
+        self.protected().check(path.as_ref())?;
+        let tolerance = |channel: usize| {
+            *options.tolerances.get(channel).or(options.tolerances.first()).unwrap_or(&Tolerance::EXACT)
+        };
+        self.with_source(tolerance, |source| {
+            let mut source = Physical::new(Selected::new(source, &options.selection)?);
+            // The rest is for stored samples on their way to physical ones.
+            let (memory, replace_folder) = (options.memory / 2, options.replace_folder);
+            let writing = WriteOptions {
+                memory,
+                replace_folder,
+                protected: self.protected().paths().map(Into::into).collect(),
+            };
+            Ok(spt_formats::write(&mut source, path.as_ref(), &writing, progress)?)
+        })
+    }
+}

@@ -1,0 +1,88 @@
+//! Stored samples as the values that they stand for.
+
+use spt_core::{
+    Access, Channel, ReadError, Region, Sample, SampleType, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
+    with_sample_type,
+};
+
+/// A source with NaN in place of fill values, and scales and offsets applied.
+///
+/// Integers that have either become `f32`, or `f64` from 32 bits up. Other samples keep their type and their bits.
+/// A read that changes the type holds the stored samples of its box as well.
+pub struct Physical<S> {
+    source: S,
+    info: VolumeInfo,
+    stored: Voxels,
+}
+
+impl<S: Source> Physical<S> {
+    /// Wraps `source`.
+    pub fn new(source: S) -> Self {
+        let mut info = source.info().clone();
+        let stored = info.sample_type;
+        if info
+            .channels
+            .iter()
+            .any(|channel| channel.is_scaled() || (channel.fill.is_some() && !stored.is_float()))
+        {
+            info.sample_type = stored.as_float();
+        }
+        info.channels
+            .iter_mut()
+            .for_each(|channel| (channel.scale, channel.offset, channel.fill) = (1.0, 0.0, None));
+        Self { source, info, stored: Voxels::zeros(stored, [0; 3]) }
+    }
+}
+
+fn physical<From: Sample, To: Sample>(channel: &Channel) -> impl Fn(From) -> To {
+    let fill = channel.fill_as();
+    move |sample| To::from_f64(channel.physical(sample.unmasked(fill)))
+}
+
+impl<S: Source> Source for Physical<S> {
+    fn info(&self) -> &VolumeInfo {
+        &self.info
+    }
+
+    fn access(&self) -> Access {
+        self.source.access()
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        index: usize,
+        region: Region,
+        mut out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        let (channel, stored) = (self.source.info().channels[index].clone(), self.source.info().sample_type);
+        if stored == self.info.sample_type {
+            self.source.read(step, index, region, out.reborrow())?;
+            if channel.is_scaled() || channel.fill.is_some() {
+                with_sample_type!(stored, T => {
+                    let convert = physical::<T, T>(&channel);
+                    out.into_view::<T>().mapv_inplace(|sample| if sample.to_f64().is_nan() { sample } else { convert(sample) });
+                });
+            }
+            return Ok(());
+        }
+        self.source.read_into(step, index, region, &mut self.stored)?;
+        fn assign<From: Sample, To: Sample>(from: &Voxels, to: VoxelsMut<'_>, channel: &Channel) {
+            let convert = physical::<From, To>(channel);
+            to.into_view::<To>().zip_mut_with(&from.view::<From>(), |to, &from| *to = convert(from));
+        }
+        with_sample_type!(stored, T => match self.info.sample_type {
+            SampleType::F32 => assign::<T, f32>(&self.stored, out, &channel),
+            _ => assign::<T, f64>(&self.stored, out, &channel),
+        });
+        Ok(())
+    }
+
+    fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
+        self.source.prefetch(step, channel, region);
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.source.working_memory()
+    }
+}
