@@ -1,0 +1,152 @@
+//! The part of a caller's buffer that one task fills.
+
+use ndarray::{ArrayViewMut3, Axis};
+use spt_core::{VoxelsMut, vectorized};
+
+/// Evaluates an expression with a constant bound to a sample size of 1, 2, 4 or 8 bytes.
+macro_rules! with_size {
+    ($size:expr, $N:ident => $body:expr) => {
+        with_size!($size, $N => $body, 1, 2, 4, 8)
+    };
+    ($size:expr, $N:ident => $body:expr, $($n:literal),*) => {
+        match $size {
+            $($n => {
+                const $N: usize = $n;
+                $body
+            })*
+            size => unreachable!("no sample has {size} bytes"),
+        }
+    };
+}
+
+/// The order of the bytes in a sample.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Endian {
+    Little,
+    Big,
+}
+
+impl Endian {
+    pub const NATIVE: Self = Self::big_if(cfg!(target_endian = "big"));
+
+    pub const fn big_if(big: bool) -> Self {
+        if big { Self::Big } else { Self::Little }
+    }
+
+    /// Turns samples of `size` bytes from this order into the machine's, or back.
+    pub fn convert(self, samples: &mut [u8], size: usize) {
+        if self == Self::NATIVE {
+            return;
+        }
+        macro_rules! swap {
+            ($Word:ty) => {
+                for sample in samples.as_chunks_mut().0 {
+                    *sample = <$Word>::from_le_bytes(*sample).to_be_bytes();
+                }
+            };
+        }
+        vectorized(
+            #[inline(always)]
+            || match size {
+                2 => swap!(u16),
+                4 => swap!(u32),
+                8 => swap!(u64),
+                _ => {}
+            },
+        );
+    }
+
+    /// The unsigned number in up to eight `bytes`.
+    pub fn unsigned(self, bytes: &[u8]) -> u64 {
+        let push = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
+        match self {
+            Self::Big => bytes.iter().fold(0, push),
+            Self::Little => bytes.iter().rev().fold(0, push),
+        }
+    }
+}
+
+/// A (z, y, x) box of samples whose rows are contiguous.
+pub(crate) struct Block<'a> {
+    /// The last axis counts bytes.
+    bytes: ArrayViewMut3<'a, u8>,
+    size: usize,
+}
+
+impl<'a> From<VoxelsMut<'a>> for Block<'a> {
+    fn from(voxels: VoxelsMut<'a>) -> Self {
+        let ([nz, ny, nx], size) = (voxels.shape(), voxels.sample_type().size());
+        let bytes = ArrayViewMut3::from_shape([nz, ny, nx * size], voxels.into_bytes());
+        Self { bytes: bytes.expect("voxels fill their shape"), size }
+    }
+}
+
+impl<'a> Block<'a> {
+    pub fn shape(&self) -> [usize; 3] {
+        let (nz, ny, row) = self.bytes.dim();
+        [nz, ny, row / self.size]
+    }
+
+    /// Bytes in a sample.
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    pub fn reborrow(&mut self) -> Block<'_> {
+        Block { bytes: self.bytes.view_mut(), size: self.size }
+    }
+
+    /// A block of the same shape with samples of only `size` bytes, in the start of each row.
+    pub fn narrowed(&mut self, size: usize) -> Block<'_> {
+        let row = self.shape()[2] * size;
+        Block { bytes: self.bytes.slice_mut(ndarray::s![.., .., ..row]), size }
+    }
+
+    pub fn split_at(self, axis: usize, index: usize) -> (Self, Self) {
+        let Self { bytes, size } = self;
+        let (low, high) = bytes.split_at(Axis(axis), if axis == 2 { index * size } else { index });
+        (Self { bytes: low, size }, Self { bytes: high, size })
+    }
+
+    /// Pieces along `axis`: one of `first` samples, then others of `next`, as far as the block goes.
+    pub fn cut(mut self, axis: usize, first: usize, next: usize) -> Vec<Self> {
+        let (mut pieces, mut len) = (Vec::new(), first);
+        while len < self.shape()[axis] {
+            let piece;
+            (piece, self) = self.split_at(axis, len);
+            pieces.push(piece);
+            len = next;
+        }
+        pieces.push(self);
+        pieces
+    }
+
+    /// All its bytes, if there are no gaps between its rows.
+    pub fn contiguous(&mut self) -> Option<&mut [u8]> {
+        self.bytes.as_slice_mut()
+    }
+
+    pub fn rows(&mut self) -> impl Iterator<Item = &mut [u8]> {
+        self.bytes.rows_mut().into_iter().map(|row| row.into_slice().expect("rows are contiguous"))
+    }
+
+    /// Copies in the samples that lie `strides` bytes apart from the start of `from`.
+    pub fn gather(&mut self, from: &[u8], strides: [u64; 3]) {
+        let ([nz, ny, nx], size) = (self.shape(), self.size);
+        let [slice, row, sample] = strides.map(|stride| stride as usize);
+        let starts = (0..nz).flat_map(|z| (0..ny).map(move |y| z * slice + y * row));
+        for (start, out) in starts.zip(self.rows()) {
+            if sample == size || nx == 1 {
+                out.copy_from_slice(&from[start..start + out.len()]);
+            } else {
+                with_size!(size, N => gather_row::<N>(&from[start..], sample, out));
+            }
+        }
+    }
+}
+
+fn gather_row<const N: usize>(from: &[u8], stride: usize, out: &mut [u8]) {
+    for (i, sample) in out.as_chunks_mut::<N>().0.iter_mut().enumerate() {
+        sample.copy_from_slice(&from[i * stride..][..N]);
+    }
+}

@@ -1,0 +1,92 @@
+//! Samples in a grid of chunks that are each decoded whole.
+
+use super::cache::ChunkKey;
+use super::strided::packed_strides;
+use super::{Array, Block, Layout, Selection, byte_len};
+use crate::fault::{Fault, Result};
+use spt_core::SampleType;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+/// A decoded chunk, last dimension fastest.
+pub(crate) struct Chunk {
+    pub bytes: Vec<u8>,
+    /// At the edge of the array, either the full shape or only what is inside.
+    pub shape: Vec<usize>,
+}
+
+impl Chunk {
+    pub(super) fn copy(&self, part: &Selection<'_>, out: &mut Block<'_>) {
+        let (offset, strides) = part.locate(&packed_strides(&self.shape, out.size()));
+        out.gather(&self.bytes[offset as usize..], strides);
+    }
+}
+
+/// Decodes the chunk at an index, given the shape of what it has inside the array.
+type Decode = dyn Fn(&[usize], &[usize]) -> Result<Chunk> + Send + Sync;
+
+pub(crate) struct Chunked {
+    identity: u64,
+    shape: Vec<usize>,
+    chunk: Vec<usize>,
+    task_memory: u64,
+    decode: Box<Decode>,
+}
+
+impl Chunked {
+    /// An array of `shape` in chunks of `chunk`. `identity` tells it from the other arrays of the input, and
+    /// `decode` holds up to `copies` times the bytes of a chunk.
+    pub fn new(
+        identity: impl Hash,
+        shape: &[usize],
+        chunk: &[usize],
+        sample_type: SampleType,
+        copies: u64,
+        decode: impl Fn(&[usize], &[usize]) -> Result<Chunk> + Send + Sync + 'static,
+    ) -> Result<Self> {
+        byte_len(shape, sample_type)?;
+        if chunk.len() != shape.len() || chunk.contains(&0) {
+            return Err(Fault::corrupt(format!("chunks of {chunk:?} do not tile an array of {shape:?}")));
+        }
+        let mut hasher = DefaultHasher::new();
+        identity.hash(&mut hasher);
+        Ok(Self {
+            identity: hasher.finish(),
+            shape: shape.to_vec(),
+            chunk: chunk.to_vec(),
+            task_memory: byte_len(chunk, sample_type)?.saturating_mul(copies),
+            decode: Box::new(decode),
+        })
+    }
+
+    fn read_chunk(&self, index: &[usize], part: &Selection<'_>, mut out: Block<'_>) -> Result<()> {
+        let (cache, key) = (part.resources.cache, ChunkKey { array: self.identity, index: index.to_vec() });
+        if cache.serve(&key, part, &mut out)? {
+            return Ok(());
+        }
+        let inside: Vec<usize> =
+            (0..index.len()).map(|d| self.chunk[d].min(self.shape[d] - index[d] * self.chunk[d])).collect();
+        let chunk = (self.decode)(index, &inside)?;
+        let needed = chunk.shape.iter().product::<usize>() * out.size();
+        if chunk.bytes.len() != needed {
+            let found = chunk.bytes.len();
+            return Err(Fault::corrupt(format!("chunk {index:?} has {found} bytes and needs {needed}")));
+        }
+        chunk.copy(part, &mut out);
+        let used_up = part.shape.iter().product::<usize>() == inside.iter().product::<usize>();
+        if used_up { Ok(()) } else { cache.keep(key, chunk, part) }
+    }
+}
+
+impl Array for Chunked {
+    fn read(&self, selection: &Selection<'_>, out: Block<'_>) -> Result<()> {
+        selection.read_parts(&self.chunk, out, |index, part, out| self.read_chunk(index, part, out))
+    }
+
+    fn layout(&self) -> Layout {
+        Layout::Chunks(self.chunk.iter().zip(&self.shape).map(|(&chunk, &len)| chunk.min(len)).collect())
+    }
+
+    fn task_memory(&self) -> u64 {
+        self.task_memory
+    }
+}

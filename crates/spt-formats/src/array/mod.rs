@@ -1,0 +1,142 @@
+//! How the samples of an n-dimensional array are laid out in files, whatever its axes mean.
+//!
+//! Every format comes down to strides over bytes, a grid of encoded chunks, or a stack of those.
+
+mod block;
+mod cache;
+mod chunked;
+mod stack;
+mod strided;
+
+pub(crate) use block::{Block, Endian};
+pub(crate) use cache::ChunkCache;
+pub(crate) use chunked::{Chunk, Chunked};
+pub(crate) use stack::{RecentlyOpened, Stack};
+pub(crate) use strided::{Strided, byte_len};
+
+use crate::fault::{Fault, Result};
+use rayon::prelude::*;
+use spt_core::{Sample, SampleType, Voxels, with_sample_type};
+
+/// The samples of a variable.
+pub(crate) trait Array: Send + Sync {
+    /// Fills `out` with the samples of `selection`, in this machine's byte order.
+    fn read(&self, selection: &Selection<'_>, out: Block<'_>) -> Result<()>;
+
+    /// Starts the I/O for a later read, if that is cheap.
+    fn prefetch(&self, _selection: &Selection<'_>) {}
+
+    fn layout(&self) -> Layout;
+
+    /// The most bytes that one thread holds while it reads.
+    fn task_memory(&self) -> u64;
+}
+
+/// As [`spt_core::Access`], for any number of dimensions.
+#[derive(Clone, Debug)]
+pub(crate) enum Layout {
+    Random,
+    Chunks(Vec<usize>),
+    InOrder,
+}
+
+/// What one read may use.
+#[derive(Clone, Copy)]
+pub(crate) struct Resources<'a> {
+    pub cache: &'a ChunkCache,
+    /// How many threads the memory allows to decode at once.
+    pub tasks: usize,
+    /// All the memory that the reader may hold.
+    pub memory: u64,
+}
+
+impl Resources<'_> {
+    /// Refuses a task that would not fit even alone, before anything is allocated for it.
+    pub fn admit(&self, needed: u64) -> Result<()> {
+        match needed <= self.memory {
+            true => Ok(()),
+            false => Err(Fault::Budget { needed, budget: self.memory }),
+        }
+    }
+}
+
+/// A box of an array, which extends along at most three of its dimensions.
+#[derive(Clone)]
+pub(crate) struct Selection<'a> {
+    /// The first index on every dimension.
+    pub corner: Vec<usize>,
+    /// The size along z, y and x.
+    pub shape: [usize; 3],
+    /// The dimensions that z, y and x run along.
+    pub dimensions: [Option<usize>; 3],
+    /// The dimension of time.
+    pub time: Option<usize>,
+    pub resources: Resources<'a>,
+}
+
+impl<'a> Selection<'a> {
+    /// The offset of the corner, and the strides along z, y and x, in an array with these `strides`.
+    fn locate(&self, strides: &[u64]) -> (u64, [u64; 3]) {
+        let offset = self.corner.iter().zip(strides).map(|(&index, stride)| index as u64 * stride).sum();
+        (offset, self.dimensions.map(|dimension| dimension.map_or(0, |d| strides[d])))
+    }
+
+    /// This box cut at the edges of a grid of `chunk`s: each chunk's index and its part, x fastest.
+    pub fn parts(&self, chunk: &[usize]) -> impl Iterator<Item = (Vec<usize>, Selection<'a>)> {
+        let start = self.dimensions.map(|d| d.map_or(0, |d| self.corner[d]));
+        let region = spt_core::Region { start, end: std::array::from_fn(|a| start[a] + self.shape[a]) };
+        region.tiles(self.dimensions.map(|d| d.map_or(1, |d| chunk[d]))).map(move |tile| {
+            let mut part = Self { shape: tile.shape(), ..self.clone() };
+            for (dimension, start) in self.dimensions.into_iter().zip(tile.start) {
+                dimension.inspect(|&d| part.corner[d] = start);
+            }
+            let index = part.corner.iter().zip(chunk).map(|(start, len)| start / len).collect();
+            part.corner.iter_mut().zip(chunk).for_each(|(start, len)| *start %= len);
+            (index, part)
+        })
+    }
+
+    /// Calls `read` in parallel for each of [`Selection::parts`], with the part of `out` that is its own.
+    pub fn read_parts(
+        &self,
+        chunk: &[usize],
+        out: Block<'_>,
+        read: impl Fn(&[usize], &Selection<'_>, Block<'_>) -> Result<()> + Sync,
+    ) -> Result<()> {
+        let mut blocks = vec![out];
+        for (axis, dimension) in self.dimensions.into_iter().enumerate() {
+            let Some(d) = dimension else { continue };
+            let first = chunk[d] - self.corner[d] % chunk[d];
+            blocks = blocks.into_iter().flat_map(|block| block.cut(axis, first, chunk[d])).collect();
+        }
+        let work: Vec<_> = self.parts(chunk).zip(blocks).collect();
+        let (count, tasks) = (work.len(), self.resources.tasks);
+        let run = if tasks >= rayon::current_num_threads() { 1 } else { count.div_ceil(tasks) };
+        work.into_par_iter().with_min_len(run).try_for_each(|((index, mut part), block)| {
+            part.resources.tasks = (tasks / count).max(1);
+            read(&index, &part, block)
+        })
+    }
+}
+
+/// The `len` samples of an array with a `rank` of 0 or 1, such as coordinates.
+pub(crate) fn read_line(
+    array: &dyn Array,
+    sample_type: SampleType,
+    rank: usize,
+    len: usize,
+) -> Result<Vec<f64>> {
+    /// No sound list of coordinates comes near this.
+    const MEMORY: u64 = 128 << 20;
+    let resources = Resources { cache: &ChunkCache::in_memory(0), tasks: 1, memory: MEMORY };
+    resources.admit(array.task_memory())?;
+    let (shape, dimensions) = ([1, 1, len], [None, None, rank.checked_sub(1)]);
+    let mut line = Voxels::zeros(sample_type, shape);
+    array.read(
+        &Selection { corner: vec![0; rank], shape, dimensions, time: None, resources },
+        line.as_mut().into(),
+    )?;
+    Ok(
+        with_sample_type!(sample_type, T => line.view::<T>().iter().map(|&sample| Sample::to_f64(sample)).collect()),
+    )
+}

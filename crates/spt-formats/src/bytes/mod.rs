@@ -1,0 +1,37 @@
+//! Runs of bytes that can be read at any position: files, and what decoders make of them.
+
+mod ascii;
+mod file;
+mod stream;
+
+pub(crate) use ascii::AsciiSamples;
+pub(crate) use file::{DataFile, FileReader, ScratchFile};
+pub(crate) use stream::{Encoding, Stream};
+
+use crate::fault::Result;
+
+pub(crate) trait Bytes: Send + Sync {
+    /// Fills `out` with the bytes from `offset` on.
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()>;
+
+    /// Says that the bytes up to `end` will be wanted, and fails if it is plain that there are fewer.
+    fn require(&self, _end: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Says that these bytes will be read soon.
+    fn advise(&self, _offset: u64, _len: u64) {}
+
+    /// Says that later reads will come back for bytes that this one passes over.
+    fn expect_revisits(&self) {}
+
+    /// Whether reading in order is much cheaper than jumping about.
+    fn is_sequential(&self) -> bool {
+        false
+    }
+
+    /// The most bytes that a read holds.
+    fn task_memory(&self) -> u64 {
+        0
+    }
+}

@@ -1,0 +1,176 @@
+//! Decoders that only go forwards, made to serve any position.
+
+use super::{AsciiSamples, Bytes, DataFile, ScratchFile};
+use crate::fault::{Fault, Result};
+use spt_core::SampleType;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// Bytes that are decoded at a time to be skipped.
+const SKIP_BUFFER: u64 = 128 << 10;
+
+type Decoder = Box<dyn Read + Send>;
+
+/// How the bytes of a whole array are encoded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Encoding {
+    /// Decimal numbers, which decode to this machine's byte order.
+    Ascii(SampleType),
+    /// zlib, or gzip with any number of members.
+    #[cfg(feature = "deflate")]
+    Deflate,
+    #[cfg(feature = "nrrd")]
+    Bzip2,
+}
+
+impl Encoding {
+    pub fn decoder(self, file: &DataFile, offset: u64) -> Result<Decoder> {
+        let reader = file.bulk_reader(offset);
+        Ok(match self {
+            Self::Ascii(sample_type) => Box::new(AsciiSamples::new(reader, sample_type)),
+            #[cfg(feature = "deflate")]
+            Self::Deflate => {
+                let mut magic = [0; 2];
+                file.read_at(offset, &mut magic)?;
+                match magic {
+                    [0x1f, 0x8b] => Box::new(flate2::bufread::MultiGzDecoder::new(reader)),
+                    _ => Box::new(flate2::bufread::ZlibDecoder::new(reader)),
+                }
+            }
+            #[cfg(feature = "nrrd")]
+            Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(reader)),
+        })
+    }
+
+    fn memory(self) -> u64 {
+        match self {
+            #[cfg(feature = "nrrd")]
+            Self::Bzip2 => 4 << 20,
+            _ => 128 << 10,
+        }
+    }
+}
+
+/// The output of a decoder.
+///
+/// Going back starts the decoder again. Once that has cost two passes, what is decoded is also kept in a
+/// scratch file, so no order of reads makes the work grow faster than the data.
+pub(crate) struct Stream {
+    path: PathBuf,
+    start: Box<dyn Fn() -> Result<Decoder> + Send + Sync>,
+    /// What the decoder holds.
+    memory: u64,
+    /// Whether a checksum follows the last sample.
+    checked: bool,
+    scratch: PathBuf,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    decoder: Option<Decoder>,
+    /// Bytes out of the decoder since it started.
+    position: u64,
+    /// Bytes out of all decoders so far, and the furthest that any came.
+    decoded: u64,
+    furthest: u64,
+    /// The end of the samples.
+    end: u64,
+    /// Everything before `position`.
+    kept: Option<ScratchFile>,
+}
+
+impl Stream {
+    pub fn new(
+        path: &Path,
+        memory: u64,
+        scratch: &Path,
+        start: impl Fn() -> Result<Decoder> + Send + Sync + 'static,
+    ) -> Self {
+        let (path, scratch) = (path.into(), scratch.into());
+        Self { path, start: Box::new(start), memory, checked: true, scratch, state: Mutex::default() }
+    }
+
+    /// What `file` holds from `offset` on, decoded.
+    pub fn of(file: &DataFile, offset: u64, encoding: Encoding, scratch: &Path) -> Self {
+        let own = file.clone();
+        let stream =
+            Self::new(file.path(), encoding.memory(), scratch, move || encoding.decoder(&own, offset));
+        Self { checked: !matches!(encoding, Encoding::Ascii(_)), ..stream }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn rewind(&self, state: &mut State, keep: bool) {
+        (state.decoder, state.position) = (None, 0);
+        state.kept = keep.then(|| ScratchFile::new(self.scratch.clone()));
+    }
+
+    fn decode(&self, state: &mut State, out: &mut [u8]) -> Result<()> {
+        let mut decoder = state.decoder.take().map_or_else(&self.start, Ok)?;
+        decoder.read_exact(out)?;
+        if let Some(kept) = &mut state.kept {
+            kept.write_at(state.position, out)?;
+        }
+        state.position += out.len() as u64;
+        state.decoded += out.len() as u64;
+        state.furthest = state.furthest.max(state.position);
+        if state.position != state.end {
+            state.decoder = Some(decoder);
+        } else if self.checked {
+            // A decoder looks at its checksum only when it is asked for more than there is.
+            let _surplus = decoder.read(&mut [0])?;
+        }
+        Ok(())
+    }
+
+    fn serve(&self, state: &mut State, offset: u64, out: &mut [u8]) -> Result<()> {
+        if offset < state.position && state.kept.is_none() {
+            self.rewind(state, state.decoded >= 2 * state.furthest);
+        }
+        let (old, new) =
+            out.split_at_mut(state.position.saturating_sub(offset).min(out.len() as u64) as usize);
+        if let Some(kept) = state.kept.as_ref().filter(|_| !old.is_empty()) {
+            kept.read_at(offset, old)?;
+        }
+        let mut skipped = Vec::new();
+        while state.position < offset {
+            skipped.resize((offset - state.position).min(SKIP_BUFFER) as usize, 0);
+            self.decode(state, &mut skipped)?;
+        }
+        if new.is_empty() { Ok(()) } else { self.decode(state, new) }
+    }
+}
+
+impl Bytes for Stream {
+    fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
+        let state = &mut *self.lock();
+        self.serve(state, offset, out).map_err(|fault: Fault| {
+            self.rewind(state, false);
+            fault.of(&self.path).into()
+        })
+    }
+
+    fn require(&self, end: u64) -> Result<()> {
+        self.lock().end = end;
+        Ok(())
+    }
+
+    fn expect_revisits(&self) {
+        let state = &mut *self.lock();
+        if state.kept.is_none() {
+            self.rewind(state, true);
+        }
+    }
+
+    fn is_sequential(&self) -> bool {
+        true
+    }
+
+    fn task_memory(&self) -> u64 {
+        self.memory + SKIP_BUFFER
+    }
+}

@@ -1,0 +1,162 @@
+//! The CF conventions, which NetCDF, HDF5 and xarray's Zarr share.
+
+mod coordinates;
+mod packing;
+mod time;
+
+pub(crate) use packing::default_fill;
+pub(crate) use time::convert_time;
+
+use crate::array::Array;
+use crate::fault::{Fault, Result};
+use crate::text::joined;
+use crate::variable::{Variable, VariableSummary, choose};
+use spt_core::SampleType;
+use std::collections::BTreeMap;
+
+/// Attributes that are longer than this as text are not carried over.
+const MAX_ATTRIBUTE: usize = 4096;
+/// Attributes of our own exports, for what CF has no word.
+pub(crate) const AFFINE: &str = "affine_transform";
+pub(crate) const CHANNEL_NAMES: &str = "channel_names";
+/// Attributes that the description of the volume takes in, or that mean nothing outside their file.
+pub(crate) const CONSUMED: [&str; 15] = [
+    "scale_factor",
+    "add_offset",
+    "missing_value",
+    "valid_range",
+    "valid_min",
+    "valid_max",
+    "units",
+    "coordinates",
+    "grid_mapping",
+    "Conventions",
+    "DIMENSION_LIST",
+    "DIMENSION_LABELS",
+    "element_size_um",
+    AFFINE,
+    CHANNEL_NAMES,
+];
+
+#[derive(Clone, Debug)]
+pub(crate) enum Value {
+    Text(String),
+    Integers(Vec<i128>),
+    Floats(Vec<f64>),
+}
+
+impl Value {
+    fn numbers(&self) -> Vec<f64> {
+        match self {
+            Self::Text(text) => text.trim().trim_end_matches('f').parse().into_iter().collect(),
+            Self::Integers(integers) => integers.iter().map(|&n| n as f64).collect(),
+            Self::Floats(floats) => floats.clone(),
+        }
+    }
+
+    fn to_text(&self) -> String {
+        match self {
+            Self::Text(text) => text.clone(),
+            Self::Integers(integers) => joined(integers, ", "),
+            Self::Floats(floats) => joined(floats.iter().map(|number| format!("{number:?}")), ", "),
+        }
+    }
+}
+
+pub(crate) type Attributes = BTreeMap<String, Value>;
+
+/// One variable of a file.
+pub(crate) struct Entry {
+    /// With the groups that it is in, as `group/name`.
+    pub name: String,
+    pub dimensions: Vec<(String, usize)>,
+    /// Its type, or what it is that cannot be read.
+    pub sample_type: Result<SampleType, String>,
+    pub attributes: Attributes,
+    /// Whether samples that were never written hold NetCDF's default fill value.
+    pub prefilled: bool,
+}
+
+impl Entry {
+    fn base_name(&self) -> &str {
+        self.name.rsplit('/').next().unwrap_or_default()
+    }
+
+    fn text(&self, attribute: &str) -> &str {
+        match self.attributes.get(attribute) {
+            Some(Value::Text(text)) => text.trim(),
+            _ => "",
+        }
+    }
+
+    fn numbers(&self, attribute: &str) -> Vec<f64> {
+        self.attributes.get(attribute).map(Value::numbers).unwrap_or_default()
+    }
+
+    pub fn shape(&self) -> Vec<usize> {
+        self.dimensions.iter().map(|dimension| dimension.1).collect()
+    }
+
+    fn names_as_helper(&self, other: &Self) -> bool {
+        let lists = ["coordinates", "bounds", "climatology"].map(|attribute| self.text(attribute));
+        lists.iter().flat_map(|list| list.split_whitespace()).any(|name| name == other.base_name())
+    }
+}
+
+/// A file of named variables.
+pub(crate) struct Container<'a> {
+    pub entries: &'a [Entry],
+    pub attributes: &'a Attributes,
+    /// The samples of the entry at an index.
+    pub array: &'a dyn Fn(usize, SampleType) -> Result<Box<dyn Array>>,
+}
+
+impl Container<'_> {
+    /// The variable that is `wanted`, or the only volume.
+    pub fn open(&self, wanted: Option<&str>) -> Result<Variable> {
+        let is_data = |&i: &usize| {
+            let entry = &self.entries[i];
+            let helper = || self.entries.iter().any(|other| other.names_as_helper(entry));
+            wanted == Some(&entry.name) || (entry.dimensions.len() >= 2 && !helper())
+        };
+        let (mut indices, unreadable): (Vec<usize>, Vec<usize>) = (0..self.entries.len())
+            .filter(is_data)
+            .partition(|&i| self.entries[i].sample_type.is_ok() || wanted == Some(&self.entries[i].name));
+        // A volume that cannot be read is refused by name, not passed over for a lesser variable.
+        indices.extend(unreadable.into_iter().filter(|&i| self.entries[i].dimensions.len() >= 3));
+        let summary = |&i: &usize| {
+            let Entry { name, dimensions, .. } = &self.entries[i];
+            VariableSummary { name: name.clone(), dimensions: dimensions.clone() }
+        };
+        let offered: Vec<_> = indices.iter().map(summary).collect();
+        let choice = choose(&offered, wanted)?;
+        Ok(self.variable(indices[choice])?.chosen(offered, choice))
+    }
+
+    /// The entry at `index` with its packing, but no coordinates.
+    fn bare(&self, index: usize) -> Result<Variable> {
+        let entry = &self.entries[index];
+        let stored = entry.sample_type.clone().map_err(Fault::Unsupported)?;
+        let mut variable = Variable::boxed(Vec::new(), stored, (self.array)(index, stored)?);
+        packing::describe(entry, &mut variable);
+        Ok(variable)
+    }
+
+    fn variable(&self, index: usize) -> Result<Variable> {
+        let (entry, mut variable) = (&self.entries[index], self.bare(index)?);
+        coordinates::describe(self, entry, &mut variable)?;
+        let channel = &mut variable.channels[0];
+        (channel.name, channel.units) = (entry.base_name().to_owned(), entry.text("units").to_owned());
+        if !entry.text(CHANNEL_NAMES).is_empty() {
+            variable.name_channels(entry.text(CHANNEL_NAMES).lines());
+        }
+        if let Ok(affine) = <[f64; 12]>::try_from(entry.numbers(AFFINE)) {
+            variable.affine = bytemuck::cast(affine);
+        }
+        let free = |name: &str| !name.starts_with('_') && !CONSUMED.contains(&name);
+        let all = self.attributes.iter().chain(&entry.attributes).filter(|(name, _)| free(name));
+        let texts = all.map(|(name, value)| (name.clone(), value.to_text()));
+        variable.attributes = texts.filter(|(_, text)| text.len() <= MAX_ATTRIBUTE).collect();
+        Ok(variable)
+    }
+}

@@ -1,0 +1,100 @@
+//! Scale, offset, and the attributes that mark values as missing.
+
+use super::{Entry, Value};
+use crate::mask::Mask;
+use crate::variable::Variable;
+use spt_core::{AnySample, Sample, SampleType, with_sample_type};
+
+/// What NetCDF puts where nothing was written. Bytes have none, since all their values are in common use.
+pub(crate) fn default_fill(sample_type: SampleType) -> Option<AnySample> {
+    Some(match sample_type {
+        SampleType::U8 | SampleType::I8 | SampleType::F16 => return None,
+        SampleType::I16 => AnySample::new(-i16::MAX),
+        SampleType::U16 => AnySample::new(u16::MAX),
+        SampleType::I32 => AnySample::new(-i32::MAX),
+        SampleType::U32 => AnySample::new(u32::MAX),
+        SampleType::I64 => AnySample::new(1 - i64::MAX),
+        SampleType::U64 => AnySample::new(u64::MAX - 1),
+        SampleType::F32 | SampleType::F64 => AnySample::nearest(sample_type, 15.0 * 2f64.powi(119)),
+    })
+}
+
+/// Sets the sample type, scale, offset, fill value and mask of `variable`.
+pub(super) fn describe(entry: &Entry, variable: &mut Variable) {
+    let declared_type = variable.sample_type;
+    if entry.text("_Unsigned").eq_ignore_ascii_case("true") {
+        variable.sample_type = unsigned(declared_type);
+    }
+    let (stored, channel) = (variable.sample_type, &mut variable.channels[0]);
+    channel.scale = entry.numbers("scale_factor").first().copied().unwrap_or(1.0);
+    channel.offset = entry.numbers("add_offset").first().copied().unwrap_or(0.0);
+
+    let samples =
+        |name: &str| entry.attributes.get(name).map_or(Vec::new(), |v| exact(v, stored, declared_type));
+    let bound = |range_index: usize, single: &str| {
+        let (value, index) = match entry.attributes.get("valid_range") {
+            Some(range) if range.numbers().len() == 2 => (range, range_index),
+            _ => (entry.attributes.get(single)?, 0),
+        };
+        let number = value.numbers().get(index).copied().filter(|number| !number.is_nan())?;
+        // Float bounds on packed integers are physical values, as in the NCEP reanalyses.
+        let physical = matches!(value, Value::Floats(_)) && !stored.is_float() && channel.is_scaled();
+        Some(match (physical, stored != declared_type && number < 0.0) {
+            (true, _) => {
+                (AnySample::nearest(stored, (number - channel.offset) / channel.scale), channel.scale < 0.0)
+            }
+            (_, true) => (AnySample::nearest(stored, number + 256f64.powi(stored.size() as i32)), false),
+            _ => (AnySample::nearest(stored, number), false),
+        })
+    };
+    let mut valid = [None; 2];
+    for (end, found) in [bound(0, "valid_min"), bound(1, "valid_max")].into_iter().enumerate() {
+        found.inspect(|&(sample, flipped)| valid[end ^ usize::from(flipped)] = Some(sample));
+    }
+    let has_range = valid.iter().all(Option::is_some);
+    let ends = with_sample_type!(stored, T => [<T as Sample>::MIN, <T as Sample>::MAX].map(AnySample::new));
+    let valid: [_; 2] = std::array::from_fn(|end| valid[end].filter(|&bound| bound != ends[end]));
+
+    let mut missing = [samples("_FillValue"), samples("missing_value")].concat();
+    if entry.prefilled
+        && !entry.attributes.contains_key("_FillValue")
+        && !has_range
+        && stored == declared_type
+    {
+        missing.extend(default_fill(stored));
+    }
+    missing.retain(|sample| !sample.to_f64().is_nan());
+    missing.dedup();
+    let beyond = (0..2).find(|&end| valid[end].is_some()).map(|end| ends[end]);
+    channel.fill = missing.first().copied().or(beyond.filter(|_| !stored.is_float()));
+    if missing.len() > 1 || beyond.is_some() {
+        let replacement = channel.fill.unwrap_or(AnySample::nearest(stored, f64::NAN));
+        variable.mask = Some(Mask { missing: missing.into_iter().skip(1).collect(), valid, replacement });
+    }
+}
+
+fn unsigned(signed: SampleType) -> SampleType {
+    match signed {
+        SampleType::I8 => SampleType::U8,
+        SampleType::I16 => SampleType::U16,
+        SampleType::I32 => SampleType::U32,
+        SampleType::I64 => SampleType::U64,
+        other => other,
+    }
+}
+
+/// The numbers of `value` as samples of `stored`, without those that no sample can equal.
+fn exact(value: &Value, stored: SampleType, declared: SampleType) -> Vec<AnySample> {
+    let integers = match value {
+        _ if stored.is_float() => {
+            return value.numbers().into_iter().map(|number| AnySample::nearest(stored, number)).collect();
+        }
+        Value::Integers(integers) => integers.clone(),
+        _ => value.numbers().into_iter().filter(|n| n.fract() == 0.0).map(|n| n as i128).collect(),
+    };
+    let holds = |sample_type: SampleType, n: i128| with_sample_type!(sample_type, T => (<T as Sample>::MIN.to_f64()..=<T as Sample>::MAX.to_f64()).contains(&(n as f64)));
+    let fitting = integers.into_iter().filter(|&n| holds(stored, n) || holds(declared, n));
+    fitting
+        .map(|n| with_sample_type!(stored, T => AnySample::new(<T as Sample>::from_bits(n as u64))))
+        .collect()
+}

@@ -1,0 +1,159 @@
+//! Folders, lists and patterns, expanded into files.
+
+use super::names::{Name, short};
+use super::pattern::{self, Labels};
+use crate::fault::{Result, blaming, invalid};
+use crate::formats::{self, Format};
+use crate::options::InputOptions;
+use crate::text::{joined, without_bom};
+use spt_core::ReadError;
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// The files of an input, of which there is at least one.
+pub(crate) struct Listing {
+    /// What the user called it.
+    pub name: PathBuf,
+    pub paths: Vec<PathBuf>,
+    pub order: Order,
+    /// Files that were read to find the others.
+    pub indexes: Vec<PathBuf>,
+    pub notes: Vec<String>,
+}
+
+/// What decides where each file goes.
+pub(crate) enum Order {
+    /// The numbers in the names. The paths are in natural order.
+    Natural,
+    /// The order of the paths.
+    Given,
+    /// The order of the paths, which have these times.
+    Timed(Vec<f64>),
+    /// What each path has for the placeholders of a pattern.
+    Labelled(Vec<Labels>),
+}
+
+pub(crate) fn list(inputs: &[PathBuf], options: &InputOptions) -> Result<Listing, ReadError> {
+    let each = inputs.iter().map(|input| blaming(input, || Listing::of(input, options)));
+    let mut each = each.collect::<Result<Vec<_>, _>>()?.into_iter();
+    let mut listing = each.next().ok_or_else(|| ReadError::Request("no input was given".into()))?;
+    for other in each {
+        if !matches!((&listing.order, &other.order), (Order::Natural, Order::Natural)) {
+            let name = if matches!(other.order, Order::Natural) { &listing.name } else { &other.name };
+            let cause = "it gives the order of a whole series, so it must be the only input";
+            return Err(ReadError::invalid(name.display(), cause));
+        }
+        listing.paths.extend(other.paths);
+        listing.notes.extend(other.notes);
+    }
+    if matches!(listing.order, Order::Natural) {
+        listing.paths.sort_by_cached_key(|path| (Name::of(path), path.clone()));
+    }
+    Ok(listing)
+}
+
+impl Listing {
+    fn of(input: &Path, options: &InputOptions) -> Result<Self> {
+        let (name, paths) = (input.to_owned(), vec![input.to_owned()]);
+        let mut listing = Self { name, paths, order: Order::Natural, indexes: Vec::new(), notes: Vec::new() };
+        let text = input.to_string_lossy();
+        if input.is_dir() && !formats::is_zarr(input) {
+            listing.read_folder(input, options)?;
+        } else if input.exists() {
+        } else if let Some(list) = text.strip_prefix('@') {
+            listing.read_list(Path::new(list))?;
+        } else if pattern::is_pattern(&text) {
+            let labels: Vec<Labels>;
+            (listing.paths, labels) = pattern::expand(input)?.into_iter().unzip();
+            match labels.first() {
+                None => return Err(invalid!("no file fits this pattern")),
+                Some(first) if first.iter().all(Vec::is_empty) => {}
+                Some(_) => listing.order = Order::Labelled(labels),
+            }
+        } else {
+            input.metadata()?;
+        }
+        #[cfg(feature = "vtk")]
+        if let [only] = &listing.paths[..]
+            && Format::of_name(only) == Some(Format::VtkCollection)
+        {
+            let (times, paths) = blaming(only, || formats::read_collection(only))?.into_iter().unzip();
+            listing.indexes.push(only.clone());
+            (listing.paths, listing.order) = (paths, Order::Timed(times));
+        }
+        Ok(listing)
+    }
+
+    /// One name a line, relative to the list. Empty lines and those that start with `#` are skipped.
+    fn read_list(&mut self, list: &Path) -> Result<()> {
+        let text = std::fs::read_to_string(list).map_err(|error| ReadError::io(list.display(), error))?;
+        let names = without_bom(&text).split(['\n', '\r']).map(str::trim);
+        let names = names.filter(|name| !name.is_empty() && !name.starts_with('#'));
+        let locate = |name: &str| {
+            let name = Path::new(name.trim_matches('"'));
+            let beside = list.with_file_name("").join(name);
+            // As `ls run/*.tif > lists/run.txt` writes them.
+            if !beside.exists() && name.exists() { name.to_owned() } else { beside }
+        };
+        (self.paths, self.order) = (names.map(locate).collect(), Order::Given);
+        self.indexes.push(list.to_owned());
+        if self.paths.is_empty() { Err(invalid!("the list names no file")) } else { Ok(()) }
+    }
+
+    /// Takes the files of the kind that the folder has most of.
+    fn read_folder(&mut self, folder: &Path, options: &InputOptions) -> Result<()> {
+        let all: Vec<PathBuf> = entries(folder)?.into_iter().filter(|path| !is_clutter(path)).collect();
+        let by_name = |path: &Path| Some(Format::of_name(path)?.name().to_owned());
+        let by_content = |path: &Path| Some(Format::of(path).ok()?.name().to_owned());
+        let by_ending = |path: &Path| {
+            let ending = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+            path.is_file().then(|| format!(".{}", ending.trim_matches(|c: char| c.is_ascii_digit())))
+        };
+        let mut kinds = if options.raw.is_some() { group(&all, by_ending) } else { group(&all, by_name) };
+        if kinds.is_empty() {
+            kinds = group(&all, by_content);
+        }
+        let collection = Format::VtkCollection.name();
+        kinds.sort_by_key(|(kind, paths)| (kind == collection, paths.len()));
+        let Some((kind, paths)) = kinds.pop() else {
+            return Err(invalid!(
+                "the folder has no file of a known format; files with no header need --raw"
+            ));
+        };
+        if let Some((rival, _)) =
+            kinds.last().filter(|(_, rest)| rest.len() == paths.len() && kind != collection)
+        {
+            return Err(invalid!("the folder has as many {kind} files as {rival}; name those to be read"));
+        }
+        let left: Vec<_> = kinds.iter().flat_map(|(_, paths)| paths).collect();
+        if !left.is_empty() && kind != collection {
+            let examples = joined(left.iter().take(3).map(|path| short(path)), ", ");
+            let more = if left.len() > 3 { format!(" and {} more", left.len() - 3) } else { String::new() };
+            self.notes.push(format!("only its {kind} files are read, and not {examples}{more}"));
+        }
+        self.paths = paths;
+        Ok(())
+    }
+}
+
+fn group(paths: &[PathBuf], kind_of: impl Fn(&Path) -> Option<String>) -> Vec<(String, Vec<PathBuf>)> {
+    let mut kinds = BTreeMap::<_, Vec<_>>::new();
+    for (kind, path) in paths.iter().filter_map(|path| Some((kind_of(path)?, path))) {
+        kinds.entry(kind).or_default().push(path.clone());
+    }
+    kinds.into_iter().collect()
+}
+
+/// What is in `folder`, in a fixed order.
+pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.sort();
+    Ok(paths)
+}
+
+/// Whether a file manager left it there.
+pub(super) fn is_clutter(path: &Path) -> bool {
+    let name = short(path).to_lowercase();
+    name.starts_with('.') || ["thumbs.db", "desktop.ini", "__macosx"].contains(&name.as_str())
+}

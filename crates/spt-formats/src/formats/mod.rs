@@ -1,0 +1,162 @@
+//! A reader for each format, and which one a file needs.
+
+#[cfg(feature = "hdf5")]
+mod hdf5;
+#[cfg(feature = "netcdf")]
+mod netcdf;
+#[cfg(feature = "nifti")]
+mod nifti;
+#[cfg(feature = "npy")]
+pub(crate) mod npy;
+mod raw;
+#[cfg(feature = "tiff")]
+pub(crate) mod tiff;
+
+#[cfg(feature = "vtk")]
+pub(crate) use vtk::read_collection;
+
+use crate::bytes::DataFile;
+use crate::fault::{Result, invalid, unsupported};
+use crate::options::InputOptions;
+use crate::variable::Variable;
+use std::path::Path;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    Hdf5,
+    Jpeg,
+    MetaImage,
+    NetCdf,
+    Nifti,
+    Npy,
+    Nrrd,
+    Png,
+    Tiff,
+    VtkCollection,
+    VtkLegacy,
+    VtkXml,
+    Zarr,
+}
+
+/// Each format with its name, the endings of its files, and the bytes that they start with.
+const FORMATS: [(Format, &str, &str, &[&[u8]]); 13] = [
+    (Format::Hdf5, "HDF5", "h5 hdf5 hdf he5", &[b"\x89HDF\r\n\x1a\n"]),
+    (Format::Jpeg, "JPEG", "jpg jpeg jpe", &[b"\xff\xd8\xff"]),
+    (Format::MetaImage, "MetaImage", "mha mhd", &[]),
+    (Format::NetCdf, "NetCDF", "nc nc3 nc4 cdf netcdf", &[b"CDF\x01", b"CDF\x02", b"CDF\x05"]),
+    (Format::Nifti, "NIfTI", "nii nii.gz hdr hdr.gz", &[]),
+    (Format::Npy, "NumPy", "npy", &[b"\x93NUMPY"]),
+    (Format::Nrrd, "NRRD", "nrrd nhdr", &[b"NRRD000"]),
+    (Format::Png, "PNG", "png", &[b"\x89PNG\r\n\x1a\n"]),
+    (Format::Tiff, "TIFF", "tif tiff btf tf8 tf2", &[b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"]),
+    (Format::VtkCollection, "ParaView collection", "pvd", &[]),
+    (Format::VtkLegacy, "legacy VTK", "vtk", &[b"# vtk DataFile"]),
+    (Format::VtkXml, "VTK XML", "vti vtr vts vtu vtp vtm pvti pvtr pvts pvtu", &[]),
+    (Format::Zarr, "Zarr", "zarr", &[]),
+];
+
+/// Formats that users have and that are not read, by their endings.
+const FOREIGN: [(&str, &str); 9] = [
+    ("DICOM", "dcm dicom ima"),
+    ("GRIB", "grb grb2 grib grib2"),
+    ("MRC", "mrc mrcs rec"),
+    ("FITS", "fits fit"),
+    ("a zip archive (unpack it first)", "zip npz ozx"),
+    ("a compressed file other than .nii.gz (unpack it first)", "gz bz2 xz zst"),
+    ("a microscope maker's own format (convert it to OME-TIFF or OME-Zarr)", "czi nd2 lif oir oib vsi"),
+    ("JPEG 2000", "jp2 j2k"),
+    ("a picture that is not TIFF, PNG or JPEG", "bmp gif webp"),
+];
+
+pub(crate) fn has_ending(path: &Path, endings: &str) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    endings.split(' ').any(|ending| name.strip_suffix(ending).is_some_and(|stem| stem.ends_with('.')))
+}
+
+pub(crate) fn is_zarr(path: &Path) -> bool {
+    ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| path.join(name).is_file())
+}
+
+impl Format {
+    pub fn name(self) -> &'static str {
+        FORMATS[self as usize].1
+    }
+
+    pub fn of_name(path: &Path) -> Option<Self> {
+        FORMATS.iter().find(|format| has_ending(path, format.2)).map(|format| format.0)
+    }
+
+    /// Goes by the first bytes where a format has such, since a `.nc` may be HDF5 and a `.png` a JPEG.
+    pub fn of(path: &Path) -> Result<Self> {
+        if is_zarr(path) {
+            return Ok(Self::Zarr);
+        }
+        let head = DataFile::open(path)?.head(16)?;
+        let by_content = FORMATS.iter().find(|format| format.3.iter().any(|magic| head.starts_with(magic)));
+        if head.is_empty() {
+            Err(invalid!("the file is empty"))
+        } else if head.starts_with(b"\x0e\x03\x13\x01") {
+            Err(unsupported!("HDF4"))
+        } else if let Some(format) = by_content.map(|format| format.0).or_else(|| Self::of_name(path)) {
+            Ok(format)
+        } else if let Some((name, _)) = FOREIGN.iter().find(|(_, endings)| has_ending(path, endings)) {
+            Err(unsupported!("{name}"))
+        } else {
+            Err(invalid!(
+                "its format is not known; if it has no header, give its layout as --raw XxYxZ[xT]:TYPE"
+            ))
+        }
+    }
+}
+
+/// Reads the header of one file.
+pub(crate) fn open(path: &Path, options: &InputOptions) -> Result<Variable> {
+    let file = || DataFile::open(path);
+    let (name, mut variable) = match &options.raw {
+        Some(layout) => ("raw", raw::open(file()?, layout)?),
+        None => {
+            let format = Format::of(path)?;
+            let variable: Result<Variable> = match format {
+                #[cfg(feature = "hdf5")]
+                Format::Hdf5 => hdf5::open(file()?, options),
+                #[cfg(feature = "jpeg")]
+                Format::Jpeg => jpeg::open(file()?, options),
+                #[cfg(feature = "metaimage")]
+                Format::MetaImage => metaimage::open(file()?, options),
+                #[cfg(feature = "netcdf")]
+                Format::NetCdf => netcdf::open(file()?, options),
+                #[cfg(feature = "nifti")]
+                Format::Nifti => nifti::open(file()?, options),
+                #[cfg(feature = "npy")]
+                Format::Npy => npy::open(file()?),
+                #[cfg(feature = "nrrd")]
+                Format::Nrrd => nrrd::open(file()?, options),
+                #[cfg(feature = "png")]
+                Format::Png => png::open(file()?, options),
+                #[cfg(feature = "tiff")]
+                Format::Tiff => tiff::open(file()?, options),
+                #[cfg(feature = "vtk")]
+                Format::VtkCollection => Err(unsupported!("a .pvd collection among other inputs")),
+                #[cfg(feature = "vtk")]
+                Format::VtkLegacy => vtk::open_legacy(file()?, options),
+                #[cfg(feature = "vtk")]
+                Format::VtkXml => vtk::open_xml(file()?, options),
+                #[cfg(feature = "zarr")]
+                Format::Zarr => zarr::open(path, options),
+                #[allow(unreachable_patterns, reason = "the features may be named one by one")]
+                _ => Err(unsupported!("{}, whose cargo feature is off,", format.name())),
+            };
+            (format.name(), variable?)
+        }
+    };
+    let findings = &mut variable.findings;
+    if let (Some(wanted), None) = (&options.variable, &findings.variable) {
+        return Err(invalid!("it holds one array with no name, so --var {wanted} does not apply"));
+    }
+    if findings.format.is_empty() {
+        findings.format = name;
+    }
+    findings.files.retain(|other| other != path);
+    findings.files.insert(0, path.to_owned());
+    Ok(variable)
+}

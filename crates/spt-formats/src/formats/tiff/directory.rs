@@ -1,0 +1,152 @@
+//! The chain of directories in a TIFF or BigTIFF.
+//!
+//! The `tiff` crate walks the chain in order and stops at a page that it cannot decode. Here any page is
+//! found at once, and pages that need no decoding never meet it.
+
+use crate::array::Endian;
+use crate::bytes::{Bytes, DataFile};
+use crate::fault::{Fault, Result, invalid};
+use std::collections::HashSet;
+use tiff::tags::Tag;
+
+#[derive(Clone)]
+pub(super) struct TiffFile {
+    pub file: DataFile,
+    pub endian: Endian,
+    /// Bytes in an offset: 4, or 8 in a BigTIFF. The offset of the first directory is that far in.
+    pub word: usize,
+}
+
+struct Entry {
+    tag: u16,
+    /// Bytes in one value; a fraction counts as two values.
+    size: usize,
+    count: u64,
+    /// Where the values are, which is in the entry itself if they fit.
+    position: u64,
+    inline: [u8; 8],
+}
+
+pub(super) struct Directory {
+    pub tiff: TiffFile,
+    pub offset: u64,
+    entries: Vec<Entry>,
+    next: u64,
+}
+
+impl TiffFile {
+    pub fn new(file: DataFile) -> Result<Self> {
+        let (endian, word) = match &file.head(4)?[..] {
+            b"II*\0" => (Endian::Little, 4),
+            b"MM\0*" => (Endian::Big, 4),
+            b"II+\0" => (Endian::Little, 8),
+            b"MM\0+" => (Endian::Big, 8),
+            _ => return Err(invalid!("it does not start as a TIFF does").of(file.path()).into()),
+        };
+        Ok(Self { file, endian, word })
+    }
+
+    fn read(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
+        self.file.require(offset.saturating_add(len))?;
+        let mut bytes = vec![0; len as usize];
+        self.file.read_at(offset, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    pub fn first(&self) -> Result<Directory> {
+        self.directory(self.endian.unsigned(&self.read(self.word as u64, self.word as u64)?))
+    }
+
+    /// The offsets of the directories that pass `test`.
+    pub fn chain(&self, mut test: impl FnMut(&Directory) -> Result<bool>) -> Result<Vec<u64>> {
+        let (mut offsets, mut seen, mut directory) = (Vec::new(), HashSet::new(), self.first()?);
+        while seen.insert(directory.offset) {
+            offsets.extend(test(&directory)?.then_some(directory.offset));
+            if directory.next == 0 {
+                return Ok(offsets);
+            }
+            directory = self.directory(directory.next)?;
+        }
+        Err(Fault::corrupt("its directories form a loop"))
+    }
+
+    pub fn directory(&self, offset: u64) -> Result<Directory> {
+        let (word, number) = (self.word, |bytes: &[u8]| self.endian.unsigned(bytes));
+        let (count_size, entry_size) = (if word == 8 { 8 } else { 2 }, 4 + 2 * word);
+        let count = number(&self.read(offset, count_size)?);
+        if offset < 8 || !(1..=4096).contains(&count) {
+            return Err(Fault::corrupt(format!("there is no directory at byte {offset}")));
+        }
+        let table = self.read(offset + count_size, count * entry_size as u64 + word as u64)?;
+        let (rows, next) = table.split_at(table.len() - word);
+        let entry = |(i, row): (usize, &[u8])| {
+            let (size, parts) = match number(&row[2..4]) {
+                3 | 8 => (2, 1),
+                4 | 9 | 11 | 13 => (4, 1),
+                5 | 10 => (4, 2),
+                12 | 16..=18 => (8, 1),
+                _ => (1, 1),
+            };
+            let (count, value) = (number(&row[4..4 + word]).saturating_mul(parts), &row[4 + word..]);
+            let position = match count.saturating_mul(size as u64) <= word as u64 {
+                true => offset + count_size + (i * entry_size + 4 + word) as u64,
+                false => number(value),
+            };
+            let inline = std::array::from_fn(|b| value.get(b).copied().unwrap_or(0));
+            Entry { tag: number(&row[..2]) as u16, size, count, position, inline }
+        };
+        let entries = rows.chunks_exact(entry_size).enumerate().map(entry).collect();
+        Ok(Directory { tiff: self.clone(), offset, entries, next: number(next) })
+    }
+}
+
+impl Entry {
+    fn len(&self) -> u64 {
+        self.count.saturating_mul(self.size as u64)
+    }
+}
+
+impl Directory {
+    fn entry(&self, tag: Tag) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.tag == tag.to_u16())
+    }
+
+    pub fn has(&self, tag: Tag) -> bool {
+        self.entry(tag).is_some()
+    }
+
+    /// Where the value of `tag` is, and the bytes in it.
+    pub fn place_of(&self, tag: Tag) -> Option<(u64, usize)> {
+        self.entry(tag).map(|entry| (entry.position, entry.size))
+    }
+
+    /// Checks that no value claims to be larger than the file.
+    pub fn check_sizes(&self) -> Result<()> {
+        self.entries.iter().try_for_each(|entry| self.tiff.file.require(entry.len()))
+    }
+
+    /// The bytes of `tag`, or none if it is absent.
+    pub fn bytes(&self, tag: Tag) -> Result<Vec<u8>> {
+        match self.entry(tag) {
+            None => Ok(Vec::new()),
+            Some(entry) if entry.len() <= self.tiff.word as u64 => {
+                Ok(entry.inline[..entry.len() as usize].to_vec())
+            }
+            Some(entry) => self.tiff.read(entry.position, entry.len()),
+        }
+    }
+
+    pub fn text(&self, tag: Tag) -> Result<String> {
+        let bytes = self.bytes(tag)?;
+        Ok(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned())
+    }
+
+    pub fn numbers(&self, tag: Tag) -> Result<Vec<u64>> {
+        let size = self.entry(tag).map_or(1, |entry| entry.size);
+        Ok(self.bytes(tag)?.chunks_exact(size).map(|bytes| self.tiff.endian.unsigned(bytes)).collect())
+    }
+
+    pub fn number_or(&self, tag: Tag, default: u64) -> Result<u64> {
+        Ok(self.numbers(tag)?.first().copied().unwrap_or(default))
+    }
+}

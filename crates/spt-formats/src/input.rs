@@ -1,0 +1,181 @@
+//! The front door for reading.
+
+use crate::array::{ChunkCache, Layout, Resources};
+use crate::files::{self, Arrangement};
+use crate::options::InputOptions;
+use crate::variable::VariableSummary;
+use crate::volume::Volume;
+use crate::{overrides, series};
+use spt_core::{Access, ReadError, Region, Source, VolumeInfo, VoxelsMut};
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+/// What open files, their headers and the lists of a read are allowed, whatever the budget.
+const OVERHEAD: u64 = 2 << 20;
+/// The least memory that a reader is given, which is enough for any file that has no large chunks.
+const LEAST_MEMORY: u64 = 8 << 20;
+
+/// Opens files, folders, `@list.txt` files or patterns as one volume. Only headers are read.
+///
+/// # Errors
+/// A [`ReadError`] that names the file and the cause, and the option that settles it if it is ambiguous.
+pub fn open(inputs: &[PathBuf], options: &InputOptions) -> Result<Input, ReadError> {
+    let listing = files::list(inputs, options)?;
+    let (mut volume, arrangement) = series::join(&listing, options)?;
+    let Arrangement { places, .. } = &arrangement;
+    overrides::apply(&mut volume.info, options, places.as_ref().map(|(role, places)| (*role, &places[..])))
+        .map_err(|why| ReadError::invalid(volume.path.display(), why))?;
+    let findings = &mut volume.findings;
+    findings.notes.splice(0..0, listing.notes.into_iter().chain(arrangement.notes));
+    findings.notes.extend(overrides::assumed_spacing(&volume.info));
+    if findings.files_by_step.is_empty() && !listing.indexes.is_empty() {
+        findings.files_by_step.push((0, findings.files.clone()));
+    }
+    findings.files.extend(listing.indexes);
+    Ok(Input::new(volume, options.clone()))
+}
+
+/// A user's files as a [`Source`].
+pub struct Input {
+    volume: Volume,
+    options: InputOptions,
+    cache: ChunkCache,
+    tasks: usize,
+    working_memory: u64,
+    hash_of_files: OnceLock<Option<u128>>,
+}
+
+impl Input {
+    /// Shares the memory between the threads that decode and the chunks that are kept.
+    pub(crate) fn new(volume: Volume, options: InputOptions) -> Self {
+        let memory = options.memory.max(LEAST_MEMORY) - OVERHEAD;
+        let (task, info) = (volume.task_memory().max(1), &volume.info);
+        let tasks = (memory / 2 / task).clamp(1, rayon::current_num_threads() as u64);
+        let decoding = (tasks * task).min(memory);
+        let mut cache = (ChunkCache::in_memory(0), 0);
+        if let Layout::Chunks(chunk) = volume.layout() {
+            let slice = info.step_bytes() / info.shape[0] as u64;
+            let slices = match (chunk[0], chunk[1]) {
+                // Only reads that overlap, as layers of bricks do, come back to a chunk.
+                (1, 1) => (2 * chunk[2]).min(info.shape[0]),
+                (steps, _) => steps.saturating_mul(info.channels.len() * info.shape[0]),
+            };
+            // Chunks at the edges are padded, and each has its bookkeeping.
+            let needed = slice.saturating_mul(slices as u64);
+            let capacity = needed.saturating_mul(2).saturating_add(task).min(memory - decoding);
+            cache = match chunk[0] > 1 && needed > capacity / 4 * 3 {
+                true => (ChunkCache::in_scratch(options.scratch.clone()), 0),
+                false => (ChunkCache::in_memory(capacity), capacity),
+            };
+        }
+        let working_memory = OVERHEAD + decoding + cache.1;
+        Self {
+            volume,
+            options,
+            cache: cache.0,
+            tasks: tasks as usize,
+            working_memory,
+            hash_of_files: OnceLock::new(),
+        }
+    }
+
+    fn resources(&self) -> Resources<'_> {
+        Resources { cache: &self.cache, tasks: self.tasks, memory: self.options.memory.max(LEAST_MEMORY) }
+    }
+
+    fn hash_of_files(&self) -> Option<u128> {
+        *self.hash_of_files.get_or_init(|| files::fingerprint(self.files()).ok())
+    }
+
+    /// A hash of `files`, `detail`, and the options that decide which voxels come out of a file.
+    fn hash_with_options(&self, files: u128, detail: impl fmt::Debug) -> u128 {
+        let options = (self.variable(), self.file_axes(), &self.options.raw, self.options.fill);
+        xxhash_rust::xxh3::xxh3_128(format!("{files} {detail:?} {options:?}").as_bytes())
+    }
+
+    /// The name of the format, such as `NetCDF-4` or `OME-TIFF`.
+    pub fn format(&self) -> &'static str {
+        self.volume.findings.format
+    }
+
+    /// Every file that is read. A Zarr store is listed as its folder.
+    pub fn files(&self) -> &[PathBuf] {
+        &self.volume.findings.files
+    }
+
+    /// Warnings, and what had to be assumed, for the user to see.
+    pub fn notes(&self) -> &[String] {
+        &self.volume.findings.notes
+    }
+
+    /// The name of the variable that is read, in a format that has names.
+    pub fn variable(&self) -> Option<&str> {
+        self.volume.findings.variable.as_deref()
+    }
+
+    /// The variables that the file offers, or the first file of a series.
+    pub fn variables(&self) -> &[VariableSummary] {
+        &self.volume.findings.offered
+    }
+
+    /// What the axes of one file were taken for, slowest first, such as `tzyx`.
+    pub fn file_axes(&self) -> &str {
+        &self.volume.findings.axes
+    }
+}
+
+impl Source for Input {
+    fn info(&self) -> &VolumeInfo {
+        &self.volume.info
+    }
+
+    fn access(&self) -> Access {
+        match self.volume.layout() {
+            Layout::Random => Access::Random,
+            Layout::Chunks(chunk) => Access::Chunks([chunk[2], chunk[3], chunk[4]]),
+            Layout::InOrder => Access::InOrder,
+        }
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        self.volume.read(step, channel, region, self.resources(), out.into())
+    }
+
+    fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
+        if self.info().check_request(step, channel, region).is_ok() {
+            self.volume.prefetch(step, channel, region, self.resources());
+        }
+    }
+
+    fn fingerprint(&self) -> Option<u128> {
+        Some(self.hash_with_options(self.hash_of_files()?, self.info()))
+    }
+
+    fn step_fingerprint(&self, step: usize) -> Option<u128> {
+        let runs = &self.volume.findings.files_by_step;
+        Some(match runs[..runs.partition_point(|run| run.0 <= step)].last() {
+            Some((first, files)) => self.hash_with_options(files::fingerprint(files).ok()?, step - first),
+            None => self.hash_with_options(self.hash_of_files()?, step),
+        })
+    }
+
+    fn working_memory(&self) -> u64 {
+        self.working_memory
+    }
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input")
+            .field("path", &self.volume.path)
+            .field("info", self.info())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,30 @@
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+// The shared parts serve every format, so a build with fewer formats leaves some unused.
+#![cfg_attr(not(feature = "all"), allow(dead_code, unused_imports, unused_macros, unused_variables))]
+
+mod array;
+mod axes;
+mod bytes;
+mod cf;
+mod dtype;
+mod fault;
+mod files;
+mod formats;
+mod input;
+mod mask;
+mod options;
+mod overrides;
+mod series;
+mod text;
+mod units;
+mod variable;
+mod volume;
+mod writers;
+#[cfg(feature = "xml")]
+mod xml;
+
+pub use input::{Input, open};
+pub use options::{Affine, AxisCoordinates, AxisOrder, InputOptions, NumberList, RawLayout, Role, Xyz};
+pub use variable::VariableSummary;
+pub use writers::{WriteError, WriteOptions, write};

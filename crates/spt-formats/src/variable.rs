@@ -1,0 +1,196 @@
+//! An array as its file describes it, before its dimensions have become the axes of a volume.
+
+use crate::array::Array;
+use crate::fault::{Result, invalid};
+use crate::mask::Mask;
+use crate::options::Role;
+use crate::text::joined;
+use spt_core::{AnySample, Axis, Channel, Coordinates, SampleType, VolumeInfo};
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::PathBuf;
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Dimension {
+    pub len: usize,
+    /// What the file says that it is.
+    pub role: Option<Role>,
+    pub axis: Axis,
+}
+
+impl Dimension {
+    pub fn unnamed(len: usize) -> Self {
+        Self { len, ..Self::default() }
+    }
+
+    pub fn new(role: Role, len: usize) -> Self {
+        Self { len, role: Some(role), ..Self::default() }
+    }
+
+    /// Gives it even coordinates, unless `step` is one of the ways in which files say "unknown".
+    pub fn space(&mut self, origin: f64, step: f64, units: &str) {
+        if step.is_finite() && step != 0.0 {
+            self.axis.coordinates =
+                Coordinates::Even { origin: if origin.is_finite() { origin } else { 0.0 }, step };
+            self.axis.units = units.to_owned();
+        }
+    }
+}
+
+pub(crate) fn shape_of(dimensions: &[Dimension]) -> Vec<usize> {
+    dimensions.iter().map(|dimension| dimension.len).collect()
+}
+
+/// What reading a file found out, beyond the volume itself.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Findings {
+    pub format: &'static str,
+    /// The name of the variable that is read, and all that the file offers.
+    pub variable: Option<String>,
+    pub offered: Vec<VariableSummary>,
+    /// What the file's axes were taken for, slowest first.
+    pub axes: String,
+    pub notes: Vec<String>,
+    pub files: Vec<PathBuf>,
+    /// In a series, the first step of each run of steps that has files of its own, and those files.
+    pub files_by_step: Vec<(usize, Vec<PathBuf>)>,
+}
+
+/// What a format's reader returns.
+pub(crate) struct Variable {
+    /// Slowest first.
+    pub dimensions: Vec<Dimension>,
+    pub sample_type: SampleType,
+    pub array: Box<dyn Array>,
+    /// One for each channel. If there are too few, the first stands for all.
+    pub channels: Vec<Channel>,
+    /// Whether the channels are colour, if the file says.
+    pub colour: Option<bool>,
+    pub mask: Option<Mask>,
+    /// The time of a file that has no dimension of time.
+    pub instant: Option<Axis>,
+    pub calendar: String,
+    pub affine: [[f64; 4]; 3],
+    pub attributes: BTreeMap<String, String>,
+    /// Smaller copies that the file holds, finest first.
+    pub levels: Vec<Variable>,
+    pub findings: Findings,
+}
+
+impl Variable {
+    pub fn new(dimensions: Vec<Dimension>, sample_type: SampleType, array: impl Array + 'static) -> Self {
+        Self::boxed(dimensions, sample_type, Box::new(array))
+    }
+
+    pub fn boxed(dimensions: Vec<Dimension>, sample_type: SampleType, array: Box<dyn Array>) -> Self {
+        Self {
+            dimensions,
+            sample_type,
+            array,
+            instant: None,
+            channels: vec![Channel::default()],
+            colour: None,
+            mask: None,
+            calendar: String::new(),
+            affine: VolumeInfo::IDENTITY,
+            attributes: BTreeMap::new(),
+            levels: Vec::new(),
+            findings: Findings::default(),
+        }
+    }
+
+    pub fn note(&mut self, note: impl Into<String>) {
+        self.findings.notes.push(note.into());
+    }
+
+    /// Makes a channel like the first for each of `names`.
+    pub fn name_channels<'a>(&mut self, names: impl IntoIterator<Item = &'a str>) {
+        let named = |name: &str| {
+            let mut channel = self.channels[0].clone();
+            channel.name = name.to_owned();
+            channel
+        };
+        self.channels = names.into_iter().map(named).collect();
+    }
+
+    /// Makes the stored `value` mean "missing", as well as what the file says does.
+    pub fn also_missing(&mut self, value: f64) -> Result<()> {
+        let sample = AnySample::nearest(self.sample_type, value);
+        if !self.sample_type.is_float() && sample.to_f64() != value {
+            return Err(invalid!("--fill {value} is not one of its {} values", self.sample_type));
+        }
+        match self.channels[0].fill {
+            _ if value.is_nan() => {}
+            None => self.channels.iter_mut().for_each(|channel| channel.fill = Some(sample)),
+            Some(replacement) => {
+                let blank = Mask { missing: Vec::new(), valid: [None; 2], replacement };
+                self.mask.get_or_insert(blank).missing.push(sample);
+            }
+        }
+        Ok(())
+    }
+
+    /// Records which of the variables of its file this is.
+    pub fn chosen(mut self, offered: Vec<VariableSummary>, index: usize) -> Self {
+        self.findings.variable = Some(offered[index].name.clone());
+        self.findings.offered = offered;
+        self
+    }
+
+    /// Puts the first sample at `origin`, with `steps` as the world vectors to the next along x, y and z.
+    ///
+    /// Their lengths become the coordinates, so the affine transform only turns, mirrors and shears.
+    pub fn place(&mut self, origin: [f64; 3], steps: [[f64; 3]; 3], units: &str) {
+        let lengths = steps.map(|step| step.iter().map(|v| v * v).sum::<f64>().sqrt());
+        let upright =
+            (0..3).all(|a| (0..3).all(|b| if a == b { steps[a][b] > 0.0 } else { steps[a][b] == 0.0 }));
+        for dimension in &mut self.dimensions {
+            if let Some(a) = dimension.role.and_then(Role::space_axis).map(|axis| 2 - axis) {
+                dimension.space(if upright { origin[a] } else { 0.0 }, lengths[a], units);
+            }
+        }
+        if !upright {
+            let unit = |a: usize, row: usize| steps[a][row] / lengths[a];
+            self.affine = std::array::from_fn(|r| [unit(0, r), unit(1, r), unit(2, r), origin[r]]);
+        }
+    }
+}
+
+/// One of the variables, data sets or images that a file offers. It prints as `name (time 4, y 90, x 180)`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct VariableSummary {
+    /// What selects it.
+    pub name: String,
+    /// The name, which may be empty, and the length of each dimension, slowest first.
+    pub dimensions: Vec<(String, usize)>,
+}
+
+impl fmt::Display for VariableSummary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let dimensions = self.dimensions.iter().map(|(name, len)| format!("{name} {len}").trim().to_owned());
+        write!(f, "{} ({})", self.name, joined(dimensions, ", "))
+    }
+}
+
+/// The index of the variable that is `wanted`, or of the only one that is a volume.
+pub(crate) fn choose(offered: &[VariableSummary], wanted: Option<&str>) -> Result<usize> {
+    let list = |indices: &[usize]| joined(indices.iter().map(|&i| format!("\n  {}", offered[i])), "");
+    let matching = |test: &dyn Fn(&VariableSummary) -> bool| -> Vec<usize> {
+        (0..offered.len()).filter(|&i| test(&offered[i])).collect()
+    };
+    let all = matching(&|_| true);
+    if all.is_empty() {
+        return Err(invalid!("it holds no array of numbers with two or more dimensions"));
+    }
+    if let Some(wanted) = wanted {
+        let found = all.iter().find(|&&i| offered[i].name.trim_matches('/') == wanted.trim_matches('/'));
+        return found
+            .copied()
+            .ok_or_else(|| invalid!("it has no variable `{wanted}`; --var takes:{}", list(&all)));
+    }
+    let volumes = matching(&|variable| variable.dimensions.len() >= 3);
+    match if volumes.is_empty() { &all[..] } else { &volumes[..] } {
+        [only] => Ok(*only),
+        several => Err(invalid!("it has several variables; choose one with --var:{}", list(several))),
+    }
+}

@@ -1,0 +1,137 @@
+//! A variable whose dimensions have become the axes of a volume.
+
+use crate::array::{Array, Block, Layout, Resources, Selection};
+use crate::axes::assign_roles;
+use crate::fault::{Fault, Result, blaming, invalid};
+use crate::formats;
+use crate::mask::Mask;
+use crate::options::{InputOptions, Role};
+use crate::text::joined;
+use crate::variable::{Dimension, Findings, Variable};
+use spt_core::{ChannelKind, ReadError, Region, SampleType, VolumeInfo};
+use std::path::{Path, PathBuf};
+
+pub(crate) struct Volume {
+    /// What its errors are about.
+    pub path: PathBuf,
+    pub info: VolumeInfo,
+    pub findings: Findings,
+    /// Smaller copies, finest first.
+    pub levels: Vec<Volume>,
+    array: Box<dyn Array>,
+    /// The role and length of each dimension of the array. Several may make up the channels.
+    dimensions: Vec<(Option<Role>, usize)>,
+    mask: Option<Mask>,
+}
+
+impl Volume {
+    /// Reads the header of one file.
+    pub fn open(path: &Path, options: &InputOptions) -> Result<Self, ReadError> {
+        blaming(path, || Self::named(path, formats::open(path, options)?, options))
+    }
+
+    fn named(path: &Path, mut variable: Variable, options: &InputOptions) -> Result<Self> {
+        assign_roles(&mut variable, options.axes.as_ref())?;
+        options.fill.map(|value| variable.also_missing(value)).transpose()?;
+        let levels = std::mem::take(&mut variable.levels).into_iter();
+        let levels = levels.map(|level| Self::named(path, level, options)).collect::<Result<_>>()?;
+        let info = describe(&variable)?;
+        let Variable { dimensions, array, mask, mut findings, .. } = variable;
+        findings.axes = joined(dimensions.iter().filter_map(|dimension| dimension.role), "");
+        let dimensions = dimensions.iter().map(|dimension| (dimension.role, dimension.len)).collect();
+        Ok(Self { path: path.into(), info, findings, levels, array, dimensions, mask })
+    }
+
+    /// A volume whose array has the dimensions t, c, z, y and x.
+    pub fn of_array(path: PathBuf, info: VolumeInfo, findings: Findings, array: Box<dyn Array>) -> Self {
+        let [nz, ny, nx] = info.shape;
+        let dimensions = Role::ALL.map(Some).into_iter().zip([info.steps, info.channels.len(), nz, ny, nx]);
+        Self { path, dimensions: dimensions.collect(), info, findings, levels: Vec::new(), array, mask: None }
+    }
+
+    fn select<'a>(
+        &self,
+        step: usize,
+        mut channel: usize,
+        region: Region,
+        resources: Resources<'a>,
+    ) -> Selection<'a> {
+        let mut corner = vec![0; self.dimensions.len()];
+        for (start, &(role, len)) in corner.iter_mut().zip(&self.dimensions).rev() {
+            match (role, role.and_then(Role::space_axis)) {
+                (_, Some(axis)) => *start = region.start[axis],
+                (Some(Role::Time), _) => *start = step,
+                _ => (*start, channel) = (channel % len, channel / len),
+            }
+        }
+        let find = |role| self.dimensions.iter().position(|dimension| dimension.0 == Some(role));
+        let (dimensions, time) = (Role::SPACE.map(find), find(Role::Time));
+        Selection { corner, shape: region.shape(), dimensions, time, resources }
+    }
+
+    pub fn read(
+        &self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        resources: Resources<'_>,
+        mut out: Block<'_>,
+    ) -> Result<(), ReadError> {
+        blaming(&self.path, || {
+            resources.admit(self.task_memory())?;
+            self.array.read(&self.select(step, channel, region, resources), out.reborrow())
+        })?;
+        self.mask.as_ref().inspect(|mask| mask.apply(&mut out));
+        Ok(())
+    }
+
+    pub fn prefetch(&self, step: usize, channel: usize, region: Region, resources: Resources<'_>) {
+        self.array.prefetch(&self.select(step, channel, region, resources));
+    }
+
+    /// The layout of the array, with any chunk as (t, c, z, y, x).
+    pub fn layout(&self) -> Layout {
+        let layout = self.array.layout();
+        let Layout::Chunks(chunk) = &layout else { return layout };
+        let along = |role| {
+            self.dimensions.iter().zip(chunk).filter(|(d, _)| d.0 == Some(role)).map(|(_, len)| len).product()
+        };
+        Layout::Chunks(Role::ALL.map(along).to_vec())
+    }
+
+    pub fn task_memory(&self) -> u64 {
+        self.array.task_memory()
+    }
+}
+
+fn describe(variable: &Variable) -> Result<VolumeInfo> {
+    let with_role = |role| variable.dimensions.iter().filter(move |dimension| dimension.role == Some(role));
+    let only = |role| with_role(role).next().cloned().unwrap_or(Dimension::unnamed(1));
+    let (time, space) = (only(Role::Time), Role::SPACE.map(only));
+    let mut info = VolumeInfo::new(time.len, space.each_ref().map(|d| d.len), variable.sample_type);
+    info.axes = space.map(|dimension| dimension.axis);
+    let stamps = variable.instant.clone().filter(|_| time.role.is_none()).unwrap_or(time.axis);
+    (info.time.units, info.time.coordinates) = (stamps.units, stamps.coordinates);
+    info.time.calendar = variable.calendar.clone();
+    (info.affine, info.attributes) = (variable.affine, variable.attributes.clone());
+
+    let count: usize = with_role(Role::Channel).map(|dimension| dimension.len).product();
+    if count > VolumeInfo::MAX_CHANNELS {
+        return Err(invalid!("{count} channels are more than the limit of {}", VolumeInfo::MAX_CHANNELS));
+    }
+    info.channels = variable.channels.clone();
+    if info.channels.len() != count {
+        let model = variable.channels.first().cloned().unwrap_or_default();
+        info.channels = vec![model.clone(); count];
+        for (c, channel) in info.channels.iter_mut().enumerate().filter(|_| !model.name.is_empty()) {
+            channel.name = format!("{} {c}", model.name);
+        }
+    }
+    let interleaved = variable.dimensions.last().is_some_and(|last| last.role == Some(Role::Channel));
+    let colour = variable.colour.unwrap_or(interleaved && info.sample_type == SampleType::U8);
+    if colour && (3..=4).contains(&count) {
+        info.channel_kind = ChannelKind::Colour;
+    }
+    info.validate().map_err(Fault::Invalid)?;
+    Ok(info)
+}

@@ -1,0 +1,118 @@
+//! The front door for writing, and a writer for each format.
+
+#[cfg(feature = "npy")]
+mod npy;
+mod samples;
+mod staging;
+
+use crate::formats::has_ending;
+use crate::text::joined;
+use samples::Export;
+use spt_core::{Progress, ReadError, Source};
+use std::io;
+use std::path::{Path, PathBuf};
+
+/// How to write a volume.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WriteOptions {
+    /// The most bytes that the writer may hold, on top of the source's working memory.
+    pub memory: u64,
+    /// Whether a folder that is in the way may be replaced. A file always is.
+    pub replace_folder: bool,
+    /// Files and folders that must stay as they are, such as those that the source reads.
+    pub protected: Vec<PathBuf>,
+}
+
+impl Default for WriteOptions {
+    fn default() -> Self {
+        Self { memory: 256 << 20, replace_folder: false, protected: Vec::new() }
+    }
+}
+
+/// Why a volume could not be written. Each message is complete without its source.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages describe the fields")]
+pub enum WriteError {
+    /// The source failed, or the progress callback cancelled.
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    /// The operating system refused.
+    #[error("{}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    /// The name does not end as those of any format that is written.
+    #[error("{}: the name must end in {}", path.display(), endings())]
+    UnknownFormat { path: PathBuf },
+    /// The format cannot hold this volume.
+    #[error("{}: {cause}", path.display())]
+    Unfit { path: PathBuf, cause: String },
+    /// A folder is in the way, and [`WriteOptions::replace_folder`] is off.
+    #[error("{}: it is a folder that already exists; --force replaces it", path.display())]
+    FolderExists { path: PathBuf },
+    /// Writing would replace or change one of [`WriteOptions::protected`].
+    #[error("{}: writing it would change the input {}", path.display(), input.display())]
+    Protected { path: PathBuf, input: PathBuf },
+}
+
+/// What a writer reports, before the name of the output is added.
+enum Failure {
+    Io(io::Error),
+    Unfit(String),
+    Named(WriteError),
+}
+
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl<E: Into<WriteError>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::Named(error.into())
+    }
+}
+
+type Writer = fn(&mut Export<'_>) -> Result<(), Failure>;
+
+const WRITERS: &[(&str, Writer)] = &[
+    #[cfg(feature = "npy")]
+    ("npy", npy::write),
+];
+
+fn endings() -> String {
+    joined(
+        WRITERS.iter().flat_map(|(endings, _)| endings.split(' ')).map(|ending| format!(".{ending}")),
+        ", ",
+    )
+}
+
+/// Writes the stored samples of `source`, with its metadata, in the format that `path` ends as.
+///
+/// The output appears whole or not at all, and an older one stays as it was until then. `progress` counts
+/// bytes of samples. Returns a note for each thing that the format could not hold.
+///
+/// # Errors
+/// A [`WriteError`] that names the file and the cause.
+pub fn write(
+    source: &mut dyn Source,
+    path: impl AsRef<Path>,
+    options: &WriteOptions,
+    progress: Progress<'_>,
+) -> Result<Vec<String>, WriteError> {
+    let path = path.as_ref();
+    let unknown = || WriteError::UnknownFormat { path: path.to_owned() };
+    let (_, writer) = WRITERS.iter().find(|(endings, _)| has_ending(path, endings)).ok_or_else(unknown)?;
+    source.info().validate().map_err(ReadError::Request)?;
+    let mut export = Export::new(source, path, options, progress);
+    let written = match export.info.steps {
+        0 => Err(Failure::Unfit("the volume has no steps to write".into())),
+        _ => writer(&mut export),
+    };
+    match written {
+        Ok(()) => Ok(export.notes),
+        Err(Failure::Io(error)) => Err(WriteError::Io { path: path.to_owned(), error }),
+        Err(Failure::Unfit(cause)) => Err(WriteError::Unfit { path: path.to_owned(), cause }),
+        Err(Failure::Named(error)) => Err(error),
+    }
+}

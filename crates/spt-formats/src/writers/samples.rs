@@ -1,0 +1,202 @@
+//! Samples on their way from a source to a file, a box at a time.
+
+use super::staging::Staged;
+use super::{Failure, WriteOptions};
+use crate::array::Endian;
+use spt_core::{Access, Progress, ReadError, Region, SampleType, Source, SourceExt, VolumeInfo, Voxels, f16};
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::ops::Range;
+use std::path::Path;
+
+/// Boxes grow beyond this many bytes only to hold whole chunks, since larger ones are no faster.
+const GOOD_BOX: usize = 16 << 20;
+/// Bytes that are interleaved, widened or swapped at a time.
+const CONVERSION_BUFFER: usize = 512 << 10;
+
+/// One call of [`write`](super::write).
+pub(super) struct Export<'a> {
+    source: &'a mut dyn Source,
+    pub info: VolumeInfo,
+    pub path: &'a Path,
+    pub options: &'a WriteOptions,
+    pub notes: Vec<String>,
+    progress: Progress<'a>,
+    done: u64,
+}
+
+/// One box of one step, in some consecutive channels.
+pub(super) struct Batch {
+    pub step: usize,
+    pub first_channel: usize,
+    pub region: Region,
+    pub channels: Vec<Voxels>,
+}
+
+/// How samples lie in a file, from `offset` on.
+#[derive(Clone, Copy)]
+pub(super) struct RawLayout {
+    pub offset: u64,
+    /// The source's, or `f32` for its `f16`.
+    pub sample_type: SampleType,
+    pub endian: Endian,
+    /// (t, z, y, x, c) if so, and else (t, c, z, y, x).
+    pub interleaved: bool,
+}
+
+impl<'a> Export<'a> {
+    pub fn new(
+        source: &'a mut dyn Source,
+        path: &'a Path,
+        options: &'a WriteOptions,
+        progress: Progress<'a>,
+    ) -> Self {
+        Self { info: source.info().clone(), source, path, options, notes: Vec::new(), progress, done: 0 }
+    }
+
+    pub fn stage(&self) -> Result<Staged, Failure> {
+        Staged::new(self.path, self.options)
+    }
+
+    /// The shape of the boxes, which are whole `tile`s and, as far as memory allows, whole source chunks.
+    fn box_shape(&self, tile: [usize; 3], channels: usize) -> [usize; 3] {
+        let (shape, voxel) = (self.info.shape, self.info.sample_type.size() * channels);
+        // Two boxes are held: one is written while the next is read.
+        let limit = ((self.options.memory as usize).saturating_sub(CONVERSION_BUFFER) / 2 / voxel).max(1);
+        let chunk = match self.source.access() {
+            Access::Chunks(chunk) => chunk,
+            Access::Random | Access::InOrder => [1; 3],
+        };
+        let mut size: [usize; 3] =
+            std::array::from_fn(|a| chunk[a].max(1).next_multiple_of(tile[a]).min(shape[a]));
+        let voxels = |size: &[usize; 3]| size.iter().product::<usize>();
+        for a in 0..3 {
+            if voxels(&size) > limit {
+                size[a] = (limit / (voxels(&size) / size[a]) / tile[a] * tile[a]).max(tile[a]).min(size[a]);
+            }
+        }
+        let good = (GOOD_BOX / voxel).max(voxels(&size) * 2 * rayon::current_num_threads()).min(limit);
+        // Whole rows come first and may take all the memory, since parts of rows are written one by one.
+        for (a, room) in [(2, limit), (1, good), (0, good)] {
+            size[a] = (size[a] * (room / voxels(&size)).max(1)).min(shape[a]);
+            if size[a] < shape[a] {
+                break;
+            }
+        }
+        size
+    }
+
+    /// Hands every box of `steps` to `sink`, with all its channels `together` or one at a time.
+    pub fn for_each_batch(
+        &mut self,
+        steps: Range<usize>,
+        tile: [usize; 3],
+        together: bool,
+        sink: impl Fn(&Batch) -> Result<(), Failure> + Sync,
+    ) -> Result<(), Failure> {
+        let (whole, channels) = (self.info.region(), self.info.channels.len());
+        let group = if together { channels } else { 1 };
+        let size = self.box_shape(tile, group);
+        let boxes = |step, first| whole.tiles(size).map(move |region| (step, first, region));
+        let mut boxes =
+            steps.flat_map(|step| (0..channels).step_by(group).flat_map(move |c| boxes(step, c))).peekable();
+        let empty = vec![Voxels::zeros(self.info.sample_type, [0; 3]); group];
+        let blank =
+            || Batch { step: 0, first_channel: 0, region: Region::default(), channels: empty.clone() };
+        let (mut next, mut ready) = (blank(), blank());
+        let total = self.info.step_bytes() * (self.info.steps * channels) as u64;
+        while let Some((step, first_channel, region)) = boxes.next() {
+            (next.step, next.first_channel, next.region) = (step, first_channel, region);
+            boxes.peek().inspect(|&&(step, channel, region)| self.source.prefetch(step, channel, region));
+            let source = &mut *self.source;
+            let (read, written) = rayon::join(
+                || {
+                    let mut buffers = next.channels.iter_mut().zip(first_channel..);
+                    buffers.try_for_each(|(buffer, channel)| source.read_into(step, channel, region, buffer))
+                },
+                || if ready.region.is_empty() { Ok(()) } else { sink(&ready) },
+            );
+            read?;
+            written?;
+            std::mem::swap(&mut next, &mut ready);
+            self.done += (region.len() * group * self.info.sample_type.size()) as u64;
+            if (self.progress)(self.done, total).is_break() {
+                return Err(ReadError::Cancelled.into());
+            }
+        }
+        sink(&ready)
+    }
+
+    /// Writes the samples of `steps` into `file`.
+    pub fn write_raw(&mut self, file: &File, steps: Range<usize>, layout: RawLayout) -> Result<(), Failure> {
+        let (shape, channels, first_step) = (self.info.shape, self.info.channels.len(), steps.start);
+        self.for_each_batch(steps, [1; 3], layout.interleaved, |batch| {
+            let (size, voxel) = (layout.sample_type.size(), layout.sample_type.size() * batch.channels.len());
+            let volumes_before = (batch.step - first_step) * channels + batch.first_channel;
+            let start =
+                layout.offset + volumes_before as u64 * (shape.iter().product::<usize>() * size) as u64;
+            // The longest runs that are contiguous in the file.
+            let [nz, ny, nx] = batch.region.shape();
+            let run = if nx < shape[2] {
+                nx
+            } else if ny < shape[1] {
+                ny * nx
+            } else {
+                nz * ny * nx
+            };
+            let (piece, mut buffer) = ((CONVERSION_BUFFER / voxel).max(1), Vec::new());
+            for first in (0..batch.region.len()).step_by(run) {
+                let [z, y, x] = batch.region.start;
+                let voxels_before = ((z + first / (ny * nx)) * shape[1] + y + first / nx % ny) * shape[2] + x;
+                for within in (0..run).step_by(piece) {
+                    let bytes =
+                        batch.encode(first + within..first + run.min(within + piece), layout, &mut buffer);
+                    let mut file = file;
+                    file.seek(SeekFrom::Start(start + (voxels_before + within) as u64 * voxel as u64))?;
+                    file.write_all(bytes)?;
+                }
+            }
+            Ok(())
+        })
+    }
+}
+
+impl Batch {
+    /// The `voxels` as the file has them, which is in `buffer` unless they need no change.
+    fn encode<'a>(&'a self, voxels: Range<usize>, layout: RawLayout, buffer: &'a mut Vec<u8>) -> &'a [u8] {
+        let (stored, size) = (self.channels[0].sample_type(), layout.sample_type.size());
+        let bytes =
+            |c: usize| &self.channels[c].bytes()[voxels.start * stored.size()..voxels.end * stored.size()];
+        let (count, same_type) = (self.channels.len(), stored == layout.sample_type);
+        if count == 1 && same_type && layout.endian == Endian::NATIVE {
+            return bytes(0);
+        }
+        buffer.resize(voxels.len() * count * size, 0);
+        for c in 0..count {
+            let out = &mut buffer[c * size..];
+            match size {
+                _ if !same_type => {
+                    scatter(bytes(c), out, count, |half| f16::from_ne_bytes(half).to_f32().to_ne_bytes())
+                }
+                _ if count == 1 => out.copy_from_slice(bytes(c)),
+                1 => scatter(bytes(c), out, count, |sample: [u8; 1]| sample),
+                2 => scatter(bytes(c), out, count, |sample: [u8; 2]| sample),
+                4 => scatter(bytes(c), out, count, |sample: [u8; 4]| sample),
+                _ => scatter(bytes(c), out, count, |sample: [u8; 8]| sample),
+            }
+        }
+        layout.endian.convert(buffer, size);
+        buffer
+    }
+}
+
+/// Converts each sample of `from` into every `stride`th sample of `out`.
+fn scatter<const N: usize, const M: usize>(
+    from: &[u8],
+    out: &mut [u8],
+    stride: usize,
+    convert: impl Fn([u8; N]) -> [u8; M],
+) {
+    let slots = out.as_chunks_mut().0.iter_mut().step_by(stride);
+    slots.zip(from.as_chunks().0).for_each(|(slot, &sample)| *slot = convert(sample));
+}
