@@ -3,6 +3,7 @@
 use crate::array::{ChunkCache, Layout, Resources};
 use crate::files::{self, Arrangement};
 use crate::options::InputOptions;
+use crate::pyramid::Pyramid;
 use crate::variable::VariableSummary;
 use crate::volume::Volume;
 use crate::{overrides, series};
@@ -23,6 +24,8 @@ const LEAST_MEMORY: u64 = 8 << 20;
 pub fn open(inputs: &[PathBuf], options: &InputOptions) -> Result<Input, ReadError> {
     let listing = files::list(inputs, options)?;
     let (mut volume, arrangement) = series::join(&listing, options)?;
+    // Before the overrides, which change the coordinates that its levels are placed by.
+    let pyramid = Pyramid::of(&mut volume);
     let Arrangement { places, .. } = &arrangement;
     overrides::apply(&mut volume.info, options, places.as_ref().map(|(role, places)| (*role, &places[..])))
         .map_err(|why| ReadError::invalid(volume.path.display(), why))?;
@@ -33,12 +36,13 @@ pub fn open(inputs: &[PathBuf], options: &InputOptions) -> Result<Input, ReadErr
         findings.files_by_step.push((0, findings.files.clone()));
     }
     findings.files.extend(listing.indexes);
-    Ok(Input::new(volume, options.clone()))
+    Ok(Input { pyramid, ..Input::new(volume, options.clone()) })
 }
 
 /// A user's files as a [`Source`].
 pub struct Input {
     volume: Volume,
+    pyramid: Option<Pyramid>,
     options: InputOptions,
     cache: ChunkCache,
     tasks: usize,
@@ -48,7 +52,7 @@ pub struct Input {
 
 impl Input {
     /// Shares the memory between the threads that decode and the chunks that are kept.
-    pub(crate) fn new(volume: Volume, options: InputOptions) -> Self {
+    fn new(volume: Volume, options: InputOptions) -> Self {
         let memory = options.memory.max(LEAST_MEMORY) - OVERHEAD;
         let (task, info) = (volume.task_memory().max(1), &volume.info);
         let tasks = (memory / 2 / task).clamp(1, rayon::current_num_threads() as u64);
@@ -72,6 +76,7 @@ impl Input {
         let working_memory = OVERHEAD + decoding + cache.1;
         Self {
             volume,
+            pyramid: None,
             options,
             cache: cache.0,
             tasks: tasks as usize,
@@ -90,8 +95,13 @@ impl Input {
 
     /// A hash of `files`, `detail`, and the options that decide which voxels come out of a file.
     fn hash_with_options(&self, files: u128, detail: impl fmt::Debug) -> u128 {
-        let options = (self.variable(), self.file_axes(), &self.options.raw, self.options.fill);
+        let options = (&self.options.variable, self.file_axes(), &self.options.raw, self.options.fill);
         xxhash_rust::xxh3::xxh3_128(format!("{files} {detail:?} {options:?}").as_bytes())
+    }
+
+    /// Takes out the smaller copies that the file holds of itself, if it has any, to render it at once.
+    pub fn take_pyramid(&mut self) -> Option<Pyramid> {
+        self.pyramid.take()
     }
 
     /// The name of the format, such as `NetCDF-4` or `OME-TIFF`.

@@ -15,6 +15,7 @@ mod input;
 mod mask;
 mod options;
 mod overrides;
+mod pyramid;
 mod series;
 mod text;
 mod units;
@@ -26,5 +27,6 @@ mod xml;
 
 pub use input::{Input, open};
 pub use options::{Affine, AxisCoordinates, AxisOrder, InputOptions, NumberList, RawLayout, Role, Xyz};
+pub use pyramid::Pyramid;
 pub use variable::VariableSummary;
 pub use writers::{WriteError, WriteOptions, write};

@@ -10,6 +10,9 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
 
+/// What our exports call the channels of a colour, in formats that have no other way to mark one.
+pub(crate) const COLOUR_NAMES: [&str; 4] = ["red", "green", "blue", "alpha"];
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dimension {
     pub len: usize,

@@ -40,6 +40,8 @@ enum Content {
 /// A volume that can be built, rendered and exported: a store, a user's files, or any [`Source`].
 pub struct Volume {
     content: Content,
+    /// The bricks of an input that has levels of detail of its own.
+    with_pyramid: Option<Arc<dyn BrickSource>>,
     input: Option<InputDescription>,
     protected: Protected,
     scratch: Scratch,
@@ -80,12 +82,13 @@ impl Volume {
             protected.extend([path]);
             return Ok(Self {
                 content: Content::Built(Store::open(path, options.memory)?),
+                with_pyramid: None,
                 input: None,
                 protected,
                 scratch,
             });
         }
-        let input =
+        let mut input =
             spt_formats::open(paths, &InputOptions { memory: options.memory / 2, ..options.clone() })?;
         let lists = paths.iter().filter_map(|path| path.to_str()?.strip_prefix('@'));
         protected.extend(input.files().iter().map(PathBuf::as_path).chain(lists.map(Path::new)));
@@ -97,7 +100,12 @@ impl Volume {
             variables: input.variables().into(),
             file_axes: input.file_axes().into(),
         };
-        Ok(Self { input: Some(description), protected, ..Self::unbuilt(Box::new(input), scratch)? })
+        let pyramid = input.take_pyramid();
+        let mut volume =
+            Self { input: Some(description), protected, ..Self::unbuilt(Box::new(input), scratch)? };
+        let leaves = volume.bricks();
+        volume.with_pyramid = pyramid.map(|pyramid| Arc::new(pyramid.over(leaves, options.memory / 4)) as _);
+        Ok(volume)
     }
 
     /// Whether `path` is named or starts as a store is.
@@ -128,7 +136,7 @@ impl Volume {
         let quarter = scratch.with_memory(scratch.memory / 4);
         let source = Retiled::new(source, DEFAULT_BRICK_CELLS + 1, quarter.clone());
         let content = Content::Unbuilt(Arc::new(SourceBricks::new(source, quarter.memory)?));
-        Ok(Self { content, input: None, protected: Protected::default(), scratch })
+        Ok(Self { content, with_pyramid: None, input: None, protected: Protected::default(), scratch })
     }
 
     /// What the volume is.
@@ -158,7 +166,7 @@ impl Volume {
     pub fn bricks(&self) -> Arc<dyn BrickSource> {
         match &self.content {
             Content::Built(store) => Arc::new(store.clone()),
-            Content::Unbuilt(bricks) => bricks.clone(),
+            Content::Unbuilt(bricks) => self.with_pyramid.clone().unwrap_or_else(|| bricks.clone()),
         }
     }
 

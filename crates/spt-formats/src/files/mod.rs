@@ -5,7 +5,7 @@ mod names;
 mod numbering;
 mod pattern;
 
-pub(crate) use listing::{Listing, Order, list};
+pub(crate) use listing::{Listing, Order, entries, list};
 pub(crate) use numbering::{Arrangement, arrange};
 
 use std::io;

@@ -2,15 +2,31 @@
 
 #[cfg(feature = "hdf5")]
 mod hdf5;
+#[cfg(feature = "jpeg")]
+mod jpeg;
+#[cfg(feature = "metaimage")]
+mod metaimage;
 #[cfg(feature = "netcdf")]
 mod netcdf;
 #[cfg(feature = "nifti")]
 mod nifti;
 #[cfg(feature = "npy")]
 pub(crate) mod npy;
+#[cfg(feature = "nrrd")]
+pub(crate) mod nrrd;
+#[cfg(any(feature = "jpeg", feature = "png"))]
+mod picture;
+#[cfg(feature = "png")]
+mod png;
 mod raw;
+#[cfg(any(feature = "metaimage", feature = "nrrd"))]
+mod sidecar;
 #[cfg(feature = "tiff")]
 pub(crate) mod tiff;
+#[cfg(feature = "vtk")]
+pub(crate) mod vtk;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 #[cfg(feature = "vtk")]
 pub(crate) use vtk::read_collection;
@@ -143,6 +159,7 @@ pub(crate) fn open(path: &Path, options: &InputOptions) -> Result<Variable> {
                 Format::VtkXml => vtk::open_xml(file()?, options),
                 #[cfg(feature = "zarr")]
                 Format::Zarr => zarr::open(path, options),
+                #[cfg(not(feature = "all"))]
                 #[allow(unreachable_patterns, reason = "the features may be named one by one")]
                 _ => Err(unsupported!("{}, whose cargo feature is off,", format.name())),
             };

@@ -168,7 +168,7 @@ fn combine(
     findings.files_by_step = first_steps(&grid).zip(files_by_step).collect();
     if let Layout::Chunks(chunk) = &mut layout
         && slices.len() > 1
-        && slices[0].slices % chunk[2] != 0
+        && !slices[0].slices.is_multiple_of(chunk[2])
     {
         chunk[2] = slices[0].slices;
     }

@@ -1,9 +1,20 @@
 //! The front door for writing, and a writer for each format.
 
+mod geometry;
+#[cfg(feature = "netcdf")]
+mod netcdf;
 #[cfg(feature = "npy")]
 mod npy;
+#[cfg(feature = "nrrd")]
+mod nrrd;
 mod samples;
 mod staging;
+#[cfg(feature = "tiff")]
+mod tiff;
+#[cfg(feature = "vtk")]
+mod vtk;
+#[cfg(feature = "zarr")]
+mod zarr;
 
 use crate::formats::has_ending;
 use crate::text::joined;
@@ -78,7 +89,25 @@ type Writer = fn(&mut Export<'_>) -> Result<(), Failure>;
 const WRITERS: &[(&str, Writer)] = &[
     #[cfg(feature = "npy")]
     ("npy", npy::write),
+    #[cfg(feature = "zarr")]
+    ("zarr", zarr::write),
+    #[cfg(feature = "netcdf")]
+    ("nc", netcdf::write),
+    #[cfg(feature = "nrrd")]
+    ("nrrd", nrrd::write),
+    #[cfg(feature = "tiff")]
+    ("tif tiff", tiff::write),
+    #[cfg(feature = "vtk")]
+    ("vti", vtk::write_image),
+    #[cfg(feature = "vtk")]
+    ("vtr", vtk::write_rectilinear),
+    #[cfg(feature = "vtk")]
+    ("pvd", vtk::write_collection),
 ];
+
+fn colour_bytes(colour: [f32; 3]) -> [u8; 3] {
+    colour.map(|part| (part * 255.0).round() as u8)
+}
 
 fn endings() -> String {
     joined(

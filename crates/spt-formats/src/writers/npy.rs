@@ -30,6 +30,7 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
         endian: Endian::Little,
         interleaved: true,
     };
+    export.note_lost_packing();
     export.write_raw(&file, 0..export.info.steps, layout)?;
     Ok(staged.commit()?)
 }

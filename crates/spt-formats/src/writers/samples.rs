@@ -21,7 +21,7 @@ pub(super) struct Export<'a> {
     pub path: &'a Path,
     pub options: &'a WriteOptions,
     pub notes: Vec<String>,
-    progress: Progress<'a>,
+    pub progress: Progress<'a>,
     done: u64,
 }
 
@@ -52,6 +52,11 @@ impl<'a> Export<'a> {
         progress: Progress<'a>,
     ) -> Self {
         Self { info: source.info().clone(), source, path, options, notes: Vec::new(), progress, done: 0 }
+    }
+
+    /// An export of the same source with other options.
+    pub fn with_options<'b>(&'b mut self, options: &'b WriteOptions) -> Export<'b> {
+        Export::new(self.source, self.path, options, self.progress)
     }
 
     pub fn stage(&self) -> Result<Staged, Failure> {
@@ -104,7 +109,7 @@ impl<'a> Export<'a> {
         let blank =
             || Batch { step: 0, first_channel: 0, region: Region::default(), channels: empty.clone() };
         let (mut next, mut ready) = (blank(), blank());
-        let total = self.info.step_bytes() * (self.info.steps * channels) as u64;
+        let total = self.info.total_bytes();
         while let Some((step, first_channel, region)) = boxes.next() {
             (next.step, next.first_channel, next.region) = (step, first_channel, region);
             boxes.peek().inspect(|&&(step, channel, region)| self.source.prefetch(step, channel, region));

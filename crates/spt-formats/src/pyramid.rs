@@ -1,0 +1,242 @@
+//! The smaller copies that a file holds of itself, as the coarse nodes of an octree.
+
+use crate::array::{ChunkCache, Resources};
+use crate::volume::Volume;
+use ndarray::Array3;
+use rayon::prelude::*;
+use spt_core::{
+    Brick, BrickKey, BrickSink, BrickSource, NodeId, NodeInfo, Octree, ReadError, Region, Sample, Source,
+    SourceBricks, Statistics, TimeSpan, TimeTree, ValueMap, ValueRange, VolumeInfo, Voxels, VoxelsMut,
+    with_sample_type,
+};
+use std::array::from_fn;
+use std::sync::{Arc, OnceLock};
+
+/// A level serves a node only if it has at most this many samples to each of the node's along y and x.
+const MAX_OVERSAMPLING: f64 = 8.0;
+/// Statistics come from the finest level whose slices have at most this many voxels.
+const SAMPLED_SLICE: usize = 1 << 22;
+
+/// The coarser levels of an OME-Zarr image, from [`Input::take_pyramid`](crate::Input::take_pyramid).
+pub struct Pyramid(Vec<Level>);
+
+struct Level {
+    volume: Volume,
+    /// Sample `i` lies on voxel `offset + i * factor` of the finest level, along z, y and x.
+    factor: [f64; 3],
+    offset: [f64; 3],
+}
+
+impl Level {
+    fn new(volume: Volume, finest: &VolumeInfo) -> Self {
+        let place = |a: usize| {
+            let (own, fine) = (&volume.info.axes[a].coordinates, &finest.axes[a].coordinates);
+            let (len, fine_len) = (volume.info.shape[a] as f64, finest.shape[a] as f64);
+            let stated = own
+                .spacing()
+                .zip(fine.spacing())
+                .map(|(own_step, step)| (own_step / step, (own.at(0) - fine.at(0)) / step));
+            // Scales that are absent, or that contradict the shapes, give way to the shapes.
+            let plausible = |&(factor, offset): &(f64, f64)| {
+                (fine_len / factor - len).abs() < 1.5 && offset.abs() <= factor
+            };
+            stated.filter(plausible).unwrap_or((fine_len / len, (fine_len / len - 1.0) / 2.0))
+        };
+        let places: [_; 3] = from_fn(place);
+        Self { factor: places.map(|place| place.0), offset: places.map(|place| place.1), volume }
+    }
+
+    /// The two samples around `voxel` along `axis`, and the weight of the second.
+    fn around(&self, axis: usize, voxel: usize) -> ([usize; 2], f64) {
+        let last = (self.volume.info.shape[axis] - 1) as f64;
+        let position = ((voxel as f64 - self.offset[axis]) / self.factor[axis]).clamp(0.0, last);
+        ([position.floor() as usize, position.ceil() as usize], position.fract())
+    }
+}
+
+impl Pyramid {
+    /// Takes the levels out of `finest`, if it has any with all its steps and channels.
+    pub(crate) fn of(finest: &mut Volume) -> Option<Self> {
+        let kind = |info: &VolumeInfo| (info.steps, info.channels.len(), info.sample_type);
+        let whole = finest.levels.drain(..).filter(|level| kind(&level.info) == kind(&finest.info));
+        let levels: Vec<_> = whole.map(|level| Level::new(level, &finest.info)).collect();
+        (!levels.is_empty()).then_some(Self(levels))
+    }
+
+    /// Adds coarse nodes to `leaves`, the bricks of the same input, and holds about `memory` bytes to read them.
+    ///
+    /// Nothing bounds the error of those nodes, so a renderer takes one only where its cells are no larger
+    /// than a pixel.
+    pub fn over(self, leaves: Arc<dyn BrickSource>, memory: u64) -> impl BrickSource {
+        let (info, octree) = (leaves.info(), leaves.octree());
+        let spacing: [f64; 3] =
+            from_fn(|a| if info.shape[a] > 1 { info.spacing(a).unwrap_or(1.0).abs() } else { 0.0 });
+        let longest_edge = |cell: [f64; 3]| (0..3).map(|a| cell[a] * spacing[a]).fold(0.0, f64::max);
+        let serving = |octree_level: u8| {
+            let stride = octree.stride(octree_level).map(|stride| stride as f64);
+            // Halving 263 samples into 131 is a factor of a little over 2.
+            let fine_enough = |level: &Level| longest_edge(level.factor) <= longest_edge(stride) * 1.05;
+            let cheap = |&i: &usize| (1..3).all(|a| stride[a] <= self.0[i].factor[a] * MAX_OVERSAMPLING);
+            self.0.iter().rposition(fine_enough).filter(cheap).filter(|_| octree_level > 0)
+        };
+        let task = self.0.iter().map(|level| level.volume.task_memory()).max().unwrap_or(0).max(1);
+        PyramidBricks {
+            serving: (0..=octree.root().level).map(serving).collect(),
+            statistics: vec![OnceLock::new(); info.channels.len()],
+            cache: ChunkCache::in_memory(memory / 2),
+            tasks: (memory / 2 / task).max(1) as usize,
+            levels: self.0,
+            memory,
+            leaves,
+        }
+    }
+}
+
+struct PyramidBricks {
+    leaves: Arc<dyn BrickSource>,
+    levels: Vec<Level>,
+    /// The level that each level of the octree is sampled from.
+    serving: Vec<Option<usize>>,
+    statistics: Vec<OnceLock<Statistics>>,
+    cache: ChunkCache,
+    tasks: usize,
+    memory: u64,
+}
+
+/// One level as a source.
+struct LevelSource<'a>(&'a Volume, Resources<'a>);
+
+impl Source for LevelSource<'_> {
+    fn info(&self) -> &VolumeInfo {
+        &self.0.info
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        self.0.read(step, channel, region, self.1, out.into())
+    }
+}
+
+impl PyramidBricks {
+    fn source<'a>(&'a self, level: &'a Level, tasks: usize) -> LevelSource<'a> {
+        LevelSource(&level.volume, Resources { cache: &self.cache, tasks, memory: self.memory })
+    }
+
+    fn level_for(&self, node: NodeId) -> Option<&Level> {
+        Some(&self.levels[(*self.serving.get(usize::from(node.level))?)?])
+    }
+
+    /// Interpolates the brick of a coarse node, and returns the bytes that it was made from.
+    fn resample(&self, key: BrickKey, brick: &mut Brick) -> Result<u64, ReadError> {
+        self.leaves.node(key.channel, key.span, key.node)?;
+        let absent = || ReadError::Request(format!("the pyramid has no level for {:?}", key.node));
+        let (level, octree) = (self.level_for(key.node).ok_or_else(absent)?, self.octree());
+        let samples = octree.samples(key.node);
+        let [zs, ys, xs]: [Vec<_>; 3] = from_fn(|a| {
+            samples.range(a).map(|i| level.around(a, octree.voxel_of(key.node.level, a, i))).collect()
+        });
+        let span = |taps: &[([usize; 2], f64)]| taps[0].0[0]..taps[taps.len() - 1].0[1] + 1;
+        let channel = &self.info().channels[key.channel];
+        let (mut stored, mut values, mut bytes) =
+            (Voxels::zeros(self.info().sample_type, [0; 3]), Vec::new(), 0);
+        // Slice by slice, since a pyramid that never halves z has many slices between those that are needed.
+        for z in zs {
+            let region = Region::new(span(&[z]), span(&ys), span(&xs));
+            spt_core::SourceExt::read_into(
+                &mut self.source(level, 1),
+                key.span.index,
+                key.channel,
+                region,
+                &mut stored,
+            )?;
+            bytes += stored.bytes().len() as u64;
+            let slab: Array3<f64> = with_sample_type!(stored.sample_type(), T => stored.view::<T>().map(|sample| sample.unmasked(channel.fill_as())));
+            values.extend(
+                ys.iter()
+                    .flat_map(|&y| xs.iter().map(move |&x| [z, y, x]))
+                    .map(|taps| interpolate(&slab, region.start, taps)),
+            );
+        }
+        let map = ValueMap::covering(ValueRange::of(&values, None));
+        let view =
+            ndarray::ArrayView3::from_shape(samples.shape(), &values).expect("one value for each sample");
+        brick.assign(view, None, map);
+        brick.map = map.physical(channel);
+        Ok(bytes)
+    }
+}
+
+/// Trilinear interpolation in a `slab` that starts at `corner`. Beside what is not finite, the nearest sample.
+fn interpolate(slab: &Array3<f64>, corner: [usize; 3], taps: [([usize; 2], f64); 3]) -> f64 {
+    let at = |side: [usize; 3]| slab[from_fn::<_, 3, _>(|a| taps[a].0[side[a]] - corner[a])];
+    let mix = |axis: usize, [low, high]: [f64; 2]| low + (high - low) * taps[axis].1;
+    let value = mix(0, from_fn(|z| mix(1, from_fn(|y| mix(2, from_fn(|x| at([z, y, x])))))));
+    if value.is_finite() { value } else { at(taps.map(|tap| usize::from(tap.1 >= 0.5))) }
+}
+
+impl BrickSource for PyramidBricks {
+    fn info(&self) -> &VolumeInfo {
+        self.leaves.info()
+    }
+
+    fn octree(&self) -> &Octree {
+        self.leaves.octree()
+    }
+
+    fn time_tree(&self) -> TimeTree {
+        self.leaves.time_tree()
+    }
+
+    fn statistics(&self, channel: usize) -> Result<Statistics, ReadError> {
+        let small = |info: &VolumeInfo| info.shape[1] * info.shape[2] <= SAMPLED_SLICE;
+        let Some(kept) = self.statistics.get(channel).filter(|_| !small(self.info())) else {
+            return self.leaves.statistics(channel);
+        };
+        if let Some(known) = kept.get() {
+            return Ok(known.clone());
+        }
+        let level = self
+            .levels
+            .iter()
+            .find(|level| small(&level.volume.info))
+            .unwrap_or(&self.levels[self.levels.len() - 1]);
+        let sampled =
+            SourceBricks::new(self.source(level, self.tasks), self.memory / 8)?.statistics(channel)?;
+        Ok(kept.get_or_init(|| sampled).clone())
+    }
+
+    fn node(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
+        let mut info = self.leaves.node(channel, span, node)?;
+        if self.level_for(node).is_some() {
+            (info.temporal, info.quantisation, info.content) = (0.0, 0.0, span.index as u64);
+            info.bytes = (self.octree().samples(node).len() * self.info().sample_type.size()) as u64;
+        }
+        Ok(info)
+    }
+
+    fn read_bricks(&self, keys: &[BrickKey], sink: BrickSink<'_>) -> Result<u64, ReadError> {
+        let (fine, mut coarse): (Vec<usize>, Vec<usize>) =
+            (0..keys.len()).partition(|&i| keys[i].node.level == 0);
+        let leaves: Vec<BrickKey> = fine.iter().map(|&i| keys[i]).collect();
+        let leaf_bytes = self.leaves.read_bricks(&leaves, &|i, brick| sink(fine[i], brick))?;
+        // Neighbours share chunks, and the order of the node table keeps them together.
+        coarse.sort_by_key(|&i| {
+            (
+                keys[i].channel,
+                keys[i].span,
+                self.octree().contains(keys[i].node).then(|| self.octree().ordinal(keys[i].node)),
+            )
+        });
+        let read = |brick: &mut Brick, &i: &usize| self.resample(keys[i], brick).inspect(|_| sink(i, brick));
+        let bricks = coarse
+            .par_iter()
+            .with_min_len(coarse.len().div_ceil(self.tasks).max(1))
+            .map_init(Brick::default, read);
+        Ok(leaf_bytes + bricks.sum::<Result<u64, _>>()?)
+    }
+}

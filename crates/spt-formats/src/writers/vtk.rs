@@ -1,0 +1,144 @@
+//! `.vti` and `.vtr` with raw appended samples, and a `.pvd` with a folder of them.
+
+use super::Failure;
+use super::geometry::{array_name, channel_names, is_uneven, without_f16};
+use super::samples::{Export, RawLayout};
+use super::staging::Staged;
+use crate::array::Endian;
+use crate::formats::vtk::type_name;
+use crate::text::joined;
+use crate::xml::escape;
+use spt_core::{Coordinates, VolumeInfo};
+use std::fs::File;
+use std::io::{Seek, SeekFrom, Write};
+use std::path::Path;
+
+/// The parts of a file's XML that depend on the kind of grid.
+struct Grid {
+    kind: &'static str,
+    ending: &'static str,
+    attributes: String,
+    coordinates: String,
+}
+
+fn numbers(values: impl IntoIterator<Item = f64>) -> String {
+    joined(values.into_iter().map(|value| format!("{value:?}")), " ")
+}
+
+impl Grid {
+    fn image(export: &mut Export<'_>) -> Self {
+        let grid = export.even_grid();
+        let direction = numbers((0..9).map(|i| grid.directions[i % 3][i / 3]));
+        let (origin, spacing) = (numbers(grid.origin), numbers(grid.spacing));
+        let attributes = format!(r#" Origin="{origin}" Spacing="{spacing}" Direction="{direction}""#);
+        Self { kind: "ImageData", ending: "vti", attributes, coordinates: String::new() }
+    }
+
+    fn rectilinear(export: &mut Export<'_>) -> Self {
+        let mut info = export.info.clone();
+        if (0..3).any(|row| (0..3).any(|column| row != column && info.affine[row][column] != 0.0)) {
+            export.notes.push("the affine transform is not kept; .nc, .nrrd and .vti keep it".into());
+            info.affine = VolumeInfo::IDENTITY;
+        }
+        let array = |a: usize| {
+            let position =
+                |i: usize| info.world_position(std::array::from_fn(|b| if a == b { i } else { 0 }))[2 - a];
+            let positions = numbers((0..info.shape[a]).map(position));
+            format!("<DataArray type=\"Float64\" format=\"ascii\">{positions}</DataArray>\n")
+        };
+        let coordinates = format!("<Coordinates>\n{}</Coordinates>\n", [2, 1, 0].map(array).concat());
+        Self { kind: "RectilinearGrid", ending: "vtr", attributes: String::new(), coordinates }
+    }
+
+    fn write_step(&self, export: &mut Export<'_>, step: usize, path: &Path) -> Result<(), Failure> {
+        let (info, Self { kind, attributes, coordinates, .. }) = (&export.info, self);
+        let (sample_type, components, name) =
+            (without_f16(info.sample_type), info.channels.len(), escape(array_name(info)));
+        let extent = joined([2, 1, 0].map(|a| format!("0 {}", info.shape[a] - 1)), " ");
+        let names = channel_names(info).into_iter().enumerate().filter(|_| components > 1);
+        let names: String =
+            names.map(|(c, name)| format!(r#" ComponentName{c}="{}""#, escape(&name))).collect();
+        let time = match &info.time.coordinates {
+            Coordinates::Index => String::new(),
+            times => format!(
+                "<FieldData><DataArray type=\"Float64\" Name=\"TimeValue\" NumberOfTuples=\"1\" format=\"ascii\">\
+                 {:?}</DataArray></FieldData>\n",
+                times.at(step)
+            ),
+        };
+        let header = format!(
+            r#"<?xml version="1.0" encoding="UTF-8"?>
+<VTKFile type="{kind}" version="1.0" byte_order="LittleEndian" header_type="UInt64">
+<{kind} WholeExtent="{extent}"{attributes}>
+{time}<Piece Extent="{extent}">
+<PointData Scalars="{name}">
+<DataArray type="{}" Name="{name}" NumberOfComponents="{components}"{names} format="appended" offset="0"/>
+</PointData>
+{coordinates}</Piece>
+</{kind}>
+<AppendedData encoding="raw">
+_"#,
+            type_name(sample_type)
+        );
+        let len = (info.region().len() * components * sample_type.size()) as u64;
+        let mut file = File::create(path)?;
+        file.write_all(&[header.as_bytes(), &len.to_le_bytes()].concat())?;
+        let offset = file.stream_position()?;
+        export.write_raw(
+            &file,
+            step..step + 1,
+            RawLayout { offset, sample_type, endian: Endian::Little, interleaved: true },
+        )?;
+        file.seek(SeekFrom::Start(offset + len))?;
+        Ok(file.write_all(b"\n</AppendedData>\n</VTKFile>\n")?)
+    }
+}
+
+fn write_single(export: &mut Export<'_>, grid: fn(&mut Export<'_>) -> Grid) -> Result<(), Failure> {
+    if let steps @ 2.. = export.info.steps {
+        return Err(Failure::Unfit(format!(
+            "it can hold one step, not {steps}; write a .pvd, or choose a step with --time"
+        )));
+    }
+    let staged = export.stage()?;
+    export.note_lost_packing();
+    grid(export).write_step(export, 0, &staged.path())?;
+    Ok(staged.commit()?)
+}
+
+pub(super) fn write_image(export: &mut Export<'_>) -> Result<(), Failure> {
+    write_single(export, Grid::image)
+}
+
+pub(super) fn write_rectilinear(export: &mut Export<'_>) -> Result<(), Failure> {
+    write_single(export, Grid::rectilinear)
+}
+
+/// The steps of `run.pvd` go in the folder `run_steps`, as `.vtr` if an axis is uneven.
+pub(super) fn write_collection(export: &mut Export<'_>) -> Result<(), Failure> {
+    let folder = format!("{}_steps", export.path.file_stem().unwrap_or_default().to_string_lossy());
+    let (index, steps) =
+        (export.stage()?, Staged::new(&export.path.with_file_name(&folder), export.options)?);
+    let uneven = export.info.axes.iter().any(|axis| is_uneven(&axis.coordinates));
+    let grid = if uneven { Grid::rectilinear(export) } else { Grid::image(export) };
+    export.note_lost_packing();
+    let mut times = export.info.time.coordinates.clone();
+    if !(0..export.info.steps).map(|step| times.at(step)).is_sorted_by(|a, b| a < b) {
+        export.notes.push("the times do not ascend, so the collection counts the steps instead".into());
+        times = Coordinates::Index;
+    }
+    std::fs::create_dir(steps.path())?;
+    let mut xml = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<VTKFile type=\"Collection\" version=\"1.0\">\n<Collection>\n".to_owned();
+    for step in 0..export.info.steps {
+        let name = format!("step_{step:04}.{}", grid.ending);
+        grid.write_step(export, step, &steps.path().join(&name))?;
+        xml += &format!(
+            "<DataSet timestep=\"{:?}\" part=\"0\" file=\"{}/{name}\"/>\n",
+            times.at(step),
+            escape(&folder)
+        );
+    }
+    std::fs::write(index.path(), xml + "</Collection>\n</VTKFile>\n")?;
+    steps.commit()?;
+    Ok(index.commit()?)
+}
