@@ -19,7 +19,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Small steps are built together, up to this many voxels, so that every thread has work.
-const GROUP_VOXELS: usize = 1 << 23;
+const GROUP_VOXELS: usize = 1 << 26;
 const MAX_GROUP: usize = 64;
 
 /// What a build or an append did.

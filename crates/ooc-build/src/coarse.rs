@@ -3,7 +3,9 @@
 use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
 use ndarray::ArrayView3;
 use spt_codec::Base;
-use spt_core::{Brick, NodeId, Octree, ReadError, Resampler, Sample, ValueMap, ValueRange, vectorized};
+use spt_core::{
+    Brick, NodeId, Octree, ReadError, Region, Resampler, Sample, ValueMap, ValueRange, vectorized,
+};
 use spt_io::Records;
 use spt_store::layout::{Classes, Node};
 
@@ -34,7 +36,8 @@ impl Coarsening<'_> {
         workspace: &mut Workspace,
     ) -> Result<(Encoded, Brick), ReadError> {
         let mut node = children.iter().fold(Node::EMPTY, |node, (_, child)| node.covering(child));
-        let (shape, mut smooth) = (self.octree.samples(id).shape(), Brick::default());
+        let (shape, mut smooth) =
+            (self.octree.samples(id).shape(), workspace.spare.pop().unwrap_or_default());
         if let Some(value) = uniform_value(&node) {
             smooth.fill(shape, value);
             return Ok((Encoded { base: Some(Base::Constant(value)), ..node.into() }, smooth));
@@ -52,7 +55,8 @@ impl Coarsening<'_> {
         }
         clamp(&mut smooth, node.range);
 
-        let mut decoded = smooth.clone();
+        let mut decoded = std::mem::take(&mut workspace.bricks[2]);
+        decoded.reset(shape, smooth.map).copy_from_slice(smooth.values());
         let (base, quantisation) = workspace.encoder.base(&mut decoded, self.precision(node.range));
         decoded.remap(smooth.map);
         // No value between the ends of the range is further than this from another.
@@ -64,6 +68,7 @@ impl Coarsening<'_> {
         if node.classes == Classes::FINITE {
             spatial = spatial.min(self.deviation((id, &decoded), children, node.range, workspace)?);
         }
+        workspace.bricks[2] = decoded;
         node.keeps_mask = node.classes == Classes::FINITE;
         node.quantisation = node.quantisation.max(quantisation);
         node.spatial = node.spatial.max(spatial).max(node.quantisation);
@@ -81,24 +86,36 @@ impl Coarsening<'_> {
         range: ValueRange,
         workspace: &mut Workspace,
     ) -> Result<f64, ReadError> {
-        let Workspace { reader, resampler, bricks: [source, child, stretched], .. } = workspace;
-        let (footprint, map) = (Resampler::footprint(self.octree, parent.0), parent.1.map);
+        let Workspace { reader, resampler, bricks: [source, child, _], .. } = workspace;
+        let map = parent.1.map;
+        // The largest gap at `samples` of the level beneath, of which `truth` has `held`.
+        let mut bound_at = |samples: Region, truth: &Brick, held: Region| {
+            let (part, [_, rows, columns], mut gap) = (samples.relative_to(&held), held.shape(), 0f32);
+            resampler.interpolate_slices(
+                self.octree,
+                parent,
+                (parent.0.level - 1, samples),
+                &mut |z, slice| {
+                    let first = ((part.start[0] + z) * rows + part.start[1]) * columns + part.start[2];
+                    let runs =
+                        truth.values()[first..].chunks(columns).zip(slice.chunks_exact(part.shape()[2]));
+                    gap = gap.max(largest_gap(runs.map(|(truth, row)| (&truth[..row.len()], row))));
+                },
+            );
+            bound_of_gap(gap, map, range)
+        };
+        if parent.0.level == 1 {
+            return Ok(bound_at(
+                self.octree.voxels(parent.0),
+                source,
+                Resampler::footprint(self.octree, parent.0),
+            ));
+        }
         children.iter().try_fold(0.0, |worst: f64, (id, node)| {
             let samples = self.octree.samples(*id);
-            resampler.interpolate(self.octree, parent, false, (id.level, samples), stretched);
-            let (truth, beneath) = if id.level == 0 {
-                (source.view().slice_move(samples.relative_to(&footprint).slice()), 0.0)
-            } else {
-                reader.base(self.records, node.base, samples.shape(), child)?;
-                child.remap(map);
-                (child.view(), node.spatial)
-            };
-            let rows = truth
-                .outer_iter()
-                .flat_map(|slice| slice.into_outer_iter())
-                .map(|row| row.to_slice().expect("contiguous rows"));
-            let gap = largest_gap(rows.zip(stretched.values().chunks_exact(samples.shape()[2])));
-            Ok(worst.max(bound_of_gap(gap, map, range) + beneath))
+            reader.base(self.records, node.base, samples.shape(), child)?;
+            child.remap(map);
+            Ok(worst.max(bound_at(samples, child, samples) + node.spatial))
         })
     }
 }

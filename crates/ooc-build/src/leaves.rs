@@ -2,7 +2,7 @@
 
 use crate::SliceAccumulator;
 use crate::census::Census;
-use crate::workspace::{Encoded, Workspace};
+use crate::workspace::{Encoded, Workspace, copy_out};
 use ndarray::ArrayView3;
 use spt_core::{Channel, NodeId, Octree, Region, Sample, Statistics};
 use spt_store::layout::{Classes, Node};
@@ -40,7 +40,8 @@ pub(crate) fn encode<T: Sample>(
         let room = (max_error
             - channel.unpacking_error(T::TYPE, node.range.physical(channel)) / channel.scale.abs())
         .max(0.0);
-        let leaf = workspace.encoder.leaf(part(octree.voxels(id)), fill, node.range, room);
+        let samples = copy_out(voxels, octree.voxels(id).relative_to(&region), &mut workspace.leaf);
+        let leaf = workspace.encoder.leaf(samples, fill, node.range, room);
         let node = Node { spatial: leaf.base_error, quantisation: leaf.base_error, ..node };
         (id, Encoded { node, base: Some(leaf.base), refinement: leaf.refinement })
     };

@@ -64,7 +64,7 @@ impl<'a, Row: FromBytes + IntoBytes + Immutable + Clone> NodeTable<'a, Row> {
 /// Bases go first and together, because playback reads only those. A brick that repeats is not written again.
 pub(crate) fn write_bricks(
     writer: &mut ContainerWriter,
-    nodes: &mut [(Encoded, Option<Node>)],
+    mut nodes: Vec<(&mut Encoded, Option<Node>)>,
 ) -> Result<(), WriteError> {
     for (Encoded { node, base, .. }, earlier) in nodes.iter_mut() {
         node.base = match base {

@@ -58,9 +58,9 @@ impl Plan {
         })
     }
 
-    /// Two inputs, two outputs that may be a little larger, and low-passed samples.
+    /// Two inputs, up to three outputs that may be a little larger, and low-passed samples.
     fn bytes_a_parent(footprint: u64, sample_size: usize) -> u64 {
-        footprint * (9 * sample_size as u64 + 4) / 2
+        footprint * (6 * sample_size as u64 + 2)
     }
 
     /// How many parents to encode in one batch from samples of `sample_type`, when a row has `row` of them.

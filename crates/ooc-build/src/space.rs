@@ -6,12 +6,13 @@ use crate::builder::Context;
 use crate::coarse::Coarsening;
 use crate::distribution::{Portion, portions};
 use crate::node_table::{NodeTable, write_bricks};
-use crate::workspace::{Encoded, Workspace, map_in_order};
+use crate::workspace::{Encoded, Workspace, copy_out, map_in_order};
 use crate::{BuildError, leaves};
 use ndarray::ArrayView3;
+use spt_codec::Base;
 use spt_core::{
-    Brick, NodeId, Octree, ReadError, Region, Resampler, Sample, SampleType, Source, SourceExt, Voxels,
-    copy_rows, with_sample_type,
+    Brick, Layer, NodeId, Octree, ReadError, Region, Resampler, Sample, SampleType, Source, SourceExt,
+    Voxels, with_sample_type,
 };
 use spt_io::{ContainerWriter, RecordRef, ScratchVolume};
 use spt_store::layout::{Node, NodeRow};
@@ -44,6 +45,24 @@ struct Finished {
     smooth: Brick,
 }
 
+/// Hands the buffers of what has been `written` back to the threads, in place of those that they did not use.
+fn recycle(written: Vec<Finished>, workspaces: &mut [Workspace]) {
+    for workspace in workspaces.iter_mut() {
+        workspace.encoder.drop_spare();
+        workspace.spare.clear();
+    }
+    for (index, Finished { nodes, smooth }) in written.into_iter().enumerate() {
+        let Workspace { encoder, spare, .. } = &mut workspaces[index % workspaces.len()];
+        spare.push(smooth);
+        for (_, Encoded { base, refinement, .. }) in nodes {
+            if let Some(Base::Coded(bytes)) = base {
+                encoder.recycle(Layer::Base, bytes);
+            }
+            refinement.into_iter().for_each(|layer| encoder.recycle(Layer::Refined, layer.bytes));
+        }
+    }
+}
+
 /// The side of the pipeline that reads and writes.
 struct Io<'a> {
     context: &'a Context<'a>,
@@ -56,6 +75,8 @@ struct Io<'a> {
     /// For each step, the samples of the level beneath unless that is the source, and those of this level.
     fine: Vec<ScratchVolume>,
     coarse: Vec<ScratchVolume>,
+    /// The samples of one portion of this level, on their way there.
+    gathered: Voxels,
 }
 
 /// Builds the octrees of `steps` of `source`, and returns their directories.
@@ -69,7 +90,9 @@ pub(crate) fn build(
     let Context { octree, plan, .. } = *context;
     let (count, root) = (steps.len(), octree.root().level);
     let tables = NodeTable::several(octree, count, &plan.tables)?;
-    let mut io = Io { context, writer, source, steps, before, tables, fine: Vec::new(), coarse: Vec::new() };
+    let gathered = Voxels::zeros(context.coarse_type(), [0; 3]);
+    let mut io =
+        Io { gathered, context, writer, source, steps, before, tables, fine: Vec::new(), coarse: Vec::new() };
     for level in root.min(1)..=root {
         let scratch = plan.coarse.with_memory(plan.coarse.memory * 2 / 3 / count as u64);
         io.fine = std::mem::take(&mut io.coarse);
@@ -108,16 +131,19 @@ fn build_level(
                     encode(context, &coarsening, &current, task, workspace)
                 })
             },
-            || io.store(unwritten).and_then(|()| Ok(io.load(batch, &mut next)?)),
+            || io.store(&mut unwritten).and_then(|()| Ok(io.load(batch, &mut next)?)),
         );
         moved?;
+        recycle(unwritten.1, workspaces);
         if level <= 1 {
             tick(current.tasks.iter().map(|task| octree.owned_voxels(task.node).len() as u64).sum())?;
         }
         unwritten = (std::mem::take(&mut current.batch), finished?);
         std::mem::swap(&mut current, &mut next);
     }
-    io.store(unwritten)
+    io.store(&mut unwritten)?;
+    recycle(unwritten.1, workspaces);
+    Ok(())
 }
 
 /// The samples that encoding `node` takes.
@@ -135,13 +161,11 @@ fn encode(
     let (octree, all) = (context.octree, &loaded.inputs[task.portion]);
     let (region, sample_type) = (input_of(octree, task.node), all.sample_type());
     let within = region.relative_to(&loaded.batch[task.portion].1.bounds(|node| input_of(octree, node)));
-    let mut input = workspace.input.take().unwrap_or_else(|| Voxels::zeros(sample_type, [0; 3]));
-    input.reshape(sample_type, region.shape());
+    let mut input = workspace.input.take();
     let finished = with_sample_type!(sample_type, T => {
-        copy_rows::<T>(all.view().slice_move(within.slice()), bytemuck::cast_slice_mut(input.as_mut().into_bytes()));
-        encode_samples::<T>(context, coarsening, task, (input.view(), region), workspace)
+        encode_samples::<T>(context, coarsening, task, (copy_out(all.view(), within, &mut input), region), workspace)
     });
-    workspace.input = Some(input);
+    workspace.input = input;
     finished
 }
 
@@ -217,39 +241,34 @@ impl Io<'_> {
         }
     }
 
-    fn store(&mut self, (batch, finished): (Batch, Vec<Finished>)) -> Result<(), BuildError> {
-        let (octree, mut finished) = (self.context.octree, finished.into_iter());
-        let mut gathered = Voxels::zeros(self.context.coarse_type(), [0; 3]);
-        for (step, portion) in batch {
+    fn store(&mut self, (batch, finished): &mut (Batch, Vec<Finished>)) -> Result<(), BuildError> {
+        let (octree, mut finished) = (self.context.octree, finished.iter_mut());
+        for &mut (step, portion) in batch {
             let region = portion.bounds(|node| octree.owned_samples(node));
             if !self.coarse.is_empty() {
-                gathered.reshape(gathered.sample_type(), region.shape());
+                self.gathered.reshape(self.gathered.sample_type(), region.shape());
             }
             for (node, Finished { nodes, smooth }) in portion.nodes().zip(finished.by_ref()) {
                 self.store_nodes(step, nodes)?;
                 if !self.coarse.is_empty() {
-                    gather(&smooth, octree.owned_samples(node).relative_to(&region), &mut gathered);
+                    gather(smooth, octree.owned_samples(node).relative_to(&region), &mut self.gathered);
                 }
             }
             if let Some(volume) = self.coarse.get_mut(step) {
-                volume.write(region, &gathered)?;
+                volume.write(region, &self.gathered)?;
             }
         }
         Ok(())
     }
 
-    fn store_nodes(&mut self, step: usize, nodes: Vec<(NodeId, Encoded)>) -> Result<(), BuildError> {
-        let (mut ids, mut paired) = (Vec::new(), Vec::new());
-        for (id, encoded) in nodes {
-            let earlier = match step.checked_sub(1) {
-                Some(step) => Some(self.tables[step].get(id)?),
-                None => self.before.map(|directory| self.context.stored(directory, id)).transpose()?,
-            };
-            ids.push(id);
-            paired.push((encoded, earlier));
-        }
-        write_bricks(self.writer, &mut paired)?;
-        for (id, (Encoded { node, .. }, _)) in ids.into_iter().zip(paired) {
+    fn store_nodes(&mut self, step: usize, nodes: &mut [(NodeId, Encoded)]) -> Result<(), BuildError> {
+        let earlier = |&(id, _): &(NodeId, Encoded)| match step.checked_sub(1) {
+            Some(step) => self.tables[step].get(id).map(Some),
+            None => self.before.map(|directory| self.context.stored(directory, id)).transpose(),
+        };
+        let earlier = nodes.iter().map(earlier).collect::<Result<Vec<_>, _>>()?;
+        write_bricks(self.writer, nodes.iter_mut().map(|(_, encoded)| encoded).zip(earlier).collect())?;
+        for &mut (id, Encoded { node, .. }) in nodes {
             let step_bytes =
                 (node.base.size() + node.refinement.map_or(0, |(record, _)| record.size())) as u32;
             self.tables[step].set(id, Node { step_bytes, ..node })?;
@@ -261,9 +280,14 @@ impl Io<'_> {
 /// Copies the corner of `brick` that has the shape of `part` to that part of `all`.
 fn gather(brick: &Brick, part: Region, all: &mut Voxels) {
     fn copy<T: Sample>(brick: &Brick, part: Region, all: &mut Voxels) {
-        let (owned, map) = (brick.view().slice_move(Region::whole(part.shape()).slice()), brick.map);
+        let (map, [_, rows, columns]) = (brick.map, brick.shape());
         let mut to = all.as_mut().into_view::<T>().slice_move(part.slice());
-        to.zip_mut_with(&owned, |to, &value| *to = T::from_f64(map.apply(value)));
+        for (mut slice, values) in to.outer_iter_mut().zip(brick.values().chunks_exact(rows * columns)) {
+            for (row, values) in slice.outer_iter_mut().zip(values.chunks_exact(columns)) {
+                let pairs = row.into_slice().expect("contiguous rows").iter_mut().zip(values);
+                pairs.for_each(|(to, &value)| *to = T::from_f64(map.apply(value)));
+            }
+        }
     }
     if all.sample_type() == SampleType::F32 {
         copy::<f32>(brick, part, all)

@@ -18,7 +18,7 @@ pub(crate) fn build(
     let Context { octree, plan, metric, records, .. } = *context;
     let coarsening = context.coarsening(records);
     let mut tables = NodeTable::<NodeRow>::several(octree, halves.len(), &plan.tables)?;
-    let batch_size = 8 * plan.batch_parents(context.sample_type, 1);
+    let batch_size = 16 * plan.batch_parents(context.sample_type, 1);
     for level in 0..=octree.root().level {
         let mut all = (0..halves.len())
             .flat_map(|span| octree.ordinals(level).map(move |ordinal| (span, octree.node_at(ordinal))))
@@ -33,10 +33,10 @@ pub(crate) fn build(
             let tasks = places.iter().map(task).collect::<Result<Vec<_>, ReadError>>()?;
             let mut nodes = map_in_order(workspaces, &tasks, |task, workspace| {
                 let settled = task.settled(metric).map(|node| Ok(node.into()));
-                Ok((settled.unwrap_or_else(|| task.encode(&coarsening, metric, workspace))?, None))
+                settled.unwrap_or_else(|| task.encode(&coarsening, metric, workspace))
             })?;
-            write_bricks(writer, &mut nodes)?;
-            for ((span, id), (encoded, _)) in places.into_iter().zip(nodes) {
+            write_bricks(writer, nodes.iter_mut().map(|encoded| (encoded, None)).collect())?;
+            for ((span, id), encoded) in places.into_iter().zip(nodes) {
                 tables[span].set(id, encoded.node)?;
             }
         }

@@ -2,12 +2,12 @@
 
 use crate::coarse::Coarsening;
 use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
-use spt_core::{Brick, ReadError, ValueMap};
+use spt_core::{Brick, ReadError, Region, ValueMap};
 use spt_store::Metric;
 use spt_store::layout::{Classes, Node, Payload};
 
-/// Past this share of its own range, a node's error is little better than a constant's, which is half.
-const USEFUL_ERROR: f64 = 0.25;
+/// Past this share of its own range, a node suits only tolerances at which coarse bricks cost next to nothing.
+const USEFUL_ERROR: f64 = 0.125;
 /// A time node gets a brick of its own only if that is this many times smaller than one step's. There is about
 /// one time node for each step, so together they stay under that share of the store.
 const SAVING: u64 = 8;
@@ -51,6 +51,20 @@ impl TimeNode {
         temporal.max(self.floor.temporal) > USEFUL_ERROR * self.floor.range.width()
     }
 
+    /// Whether the halves are noise that is drawn anew, which their sizes and ranges tell without decoding them.
+    fn is_fresh_noise(&self) -> bool {
+        // Noise takes about one bit a sample less than its range would; anything with structure takes far less.
+        let is_noise = |half: &Node| {
+            let levels =
+                half.range.width() / if half.quantisation > 0.0 { 2.0 * half.quantisation } else { 1.0 };
+            let half_bits = 16 * half.base.size() / Region::whole(self.shape).len() as u64;
+            half_bits >= 4 && levels * levels < (16u64 << half_bits.min(56)) as f64
+        };
+        let [early, late] = self.halves.map(|half| half.range);
+        let moved = (early.min - late.min).abs() + (early.max - late.max).abs();
+        self.halves.iter().all(is_noise) && moved > self.floor.range.width() / 64.0
+    }
+
     /// The node, if it follows from its halves without their bricks.
     pub(crate) fn settled(&self, metric: Metric) -> Option<Node> {
         let [first, second] = self.halves.map(|half| half.base);
@@ -59,7 +73,8 @@ impl TimeNode {
         } else if first.content() == second.content() {
             Some(self.with(first, 0.0))
         } else {
-            (metric == Metric::Bound && self.is_useless(0.0)).then(|| self.pruned())
+            (metric == Metric::Bound && (self.is_useless(0.0) || self.is_fresh_noise()))
+                .then(|| self.pruned())
         }
     }
 
@@ -101,7 +116,7 @@ impl TimeNode {
                 .iter_mut()
                 .zip(pairs)
                 .for_each(|(mean, (a, b))| *mean = 0.5 * a + 0.5 * b);
-            let (base, _) = encoder.base(mean, precision);
+            let (base, _) = encoder.base_in(mean, range, precision);
             if base.bytes().len() as u64 <= allowance {
                 mean.remap(map);
                 let temporal = (gap(mean, first) + early.temporal).max(gap(mean, second) + late.temporal);

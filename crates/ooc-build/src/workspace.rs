@@ -2,9 +2,13 @@
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
+use ndarray::ArrayView3;
 use rayon::prelude::*;
 use spt_codec::{Base, Encoder, RefinementLayer};
-use spt_core::{Brick, ReadError, Resampler, Statistics, ValueMap, ValueRange, Voxels, overlapping_starts};
+use spt_core::{
+    Brick, ReadError, Region, Resampler, Sample, Statistics, ValueMap, ValueRange, Voxels, copy_box,
+    overlapping_starts,
+};
 use spt_store::layout::{BrickReader, Node};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -16,8 +20,24 @@ pub(crate) struct Workspace {
     pub(crate) bricks: [Brick; 3],
     /// The input of the node in hand, copied out of its batch so that its slices are contiguous.
     pub(crate) input: Option<Voxels>,
+    /// The same for the leaf in hand.
+    pub(crate) leaf: Option<Voxels>,
+    /// Low-passed bricks that have been stored, to be filled again.
+    pub(crate) spare: Vec<Brick>,
     /// Of the voxels that this thread has seen since they were last collected.
     pub(crate) statistics: Option<Statistics>,
+}
+
+/// Copies `region` of `from` into `buffer`, in standard layout.
+pub(crate) fn copy_out<'a, T: Sample>(
+    from: ArrayView3<'_, T>,
+    region: Region,
+    buffer: &'a mut Option<Voxels>,
+) -> ArrayView3<'a, T> {
+    let buffer = buffer.get_or_insert_with(|| Voxels::zeros(T::TYPE, [0; 3]));
+    buffer.reshape(T::TYPE, region.shape());
+    copy_box(from, region, bytemuck::cast_slice_mut(buffer.as_mut().into_bytes()));
+    buffer.view()
 }
 
 /// Does `work` on each of `tasks`, on one thread for each workspace, and returns the results in order.

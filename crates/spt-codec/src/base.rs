@@ -3,7 +3,7 @@
 use crate::bytes::{DecodeError, finish, take_array};
 use crate::lattice::{MAX_CODE, Predictor, Step, round};
 use crate::{Decoder, Encoder, mask, room};
-use spt_core::{Brick, ValueMap, ValueRange, vectorized};
+use spt_core::{Brick, Layer, ValueMap, ValueRange, vectorized};
 use std::hint::select_unpredictable;
 
 /// Flags in the first byte of a payload.
@@ -101,6 +101,11 @@ impl Encoder {
         self.base_within(brick, range, bound, Numbers::Real)
     }
 
+    /// As [`Encoder::base`], for a caller who knows a `range` that holds the numbers that the brick stands for.
+    pub fn base_in(&mut self, brick: &mut Brick, range: ValueRange, bound: f64) -> (Base, f64) {
+        self.base_within(brick, before_map(range, brick.map), bound, Numbers::Real)
+    }
+
     /// As [`Encoder::base`], given the `range` of the brick's finite values before its map.
     pub(crate) fn base_within(
         &mut self,
@@ -110,7 +115,9 @@ impl Encoder {
         numbers: Numbers,
     ) -> (Base, f64) {
         let (shape, map) = (brick.shape(), brick.map);
-        let (low, high) = if range.is_empty() { (0.0, 0.0) } else { (range.min as f32, range.max as f32) };
+        // Adding zero rules out -0, which the encoder's copy of the base and the decoder's would not both keep.
+        let [low, high] =
+            [range.min, range.max].map(|end| if range.is_empty() { 0.0 } else { end as f32 + 0.0 });
         let bound = (bound / map.scale.abs()).min(f32::MAX.into()) as f32;
         let (unit, step) = match numbers {
             Numbers::Whole => (1.0, Step::within(bound as u32)),
@@ -140,8 +147,8 @@ impl Encoder {
             return (Base::Constant(number), rounded_up(error, map));
         }
 
-        let mut out =
-            vec![if masked { MASKED } else { 0 } | if map == ValueMap::IDENTITY { 0 } else { MAPPED }];
+        let mut out = self.spare.take(Layer::Base);
+        out.push(if masked { MASKED } else { 0 } | if map == ValueMap::IDENTITY { 0 } else { MAPPED });
         if map != ValueMap::IDENTITY {
             out.extend([map.origin, map.scale].map(f64::to_le_bytes).as_flattened());
         }
@@ -157,6 +164,15 @@ impl Encoder {
             self.lattice.encode(codes, shape, Step::within(0), Some(Predictor::Lorenzo), &mut out);
         }
         (Base::Coded(out), if numbers == Numbers::Whole { error.into() } else { rounded_up(error, map) })
+    }
+}
+
+/// The values that stand for `range` under `map`, whose scale is positive.
+pub(crate) fn before_map(range: ValueRange, map: ValueMap) -> ValueRange {
+    if range.is_empty() {
+        range
+    } else {
+        ValueRange { min: map.invert(range.min).into(), max: map.invert(range.max).into() }
     }
 }
 

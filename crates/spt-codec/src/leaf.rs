@@ -1,11 +1,11 @@
 //! Leaves: bricks of source samples, in one layer or two, kept exactly or to a bound.
 
-use crate::base::{Base, Numbers};
+use crate::base::{Base, Numbers, before_map};
 use crate::lattice::MAX_CODE;
 use crate::refinement::{self, to_samples};
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
-use spt_core::{Brick, Sample, ValueMap, ValueRange, copy_rows, vectorized};
+use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
 
 /// A base under a refinement is good to this fraction of its brick's range, and so of the volume's.
 const BASE_PRECISION: f64 = 1.0 / 512.0;
@@ -33,7 +33,7 @@ pub struct RefinementLayer {
 }
 
 impl Encoder {
-    /// Encodes `samples`, whose rows are contiguous and whose valid values span `range`.
+    /// Encodes `samples`, whose valid values span `range`.
     ///
     /// With a `max_error` of 0 they decode bit for bit. Otherwise each finite one decodes, in its own type,
     /// to within `max_error`, and missing and infinite ones stay so.
@@ -44,14 +44,28 @@ impl Encoder {
         range: ValueRange,
         max_error: f64,
     ) -> Leaf {
-        let shape: [usize; 3] = samples.dim().into();
-        let (mut buffer, mut brick) = (std::mem::take(&mut self.samples), std::mem::take(&mut self.brick));
-        let packed = buffer.shaped::<T>(shape);
-        copy_rows(samples, packed);
-        let map = ValueMap::covering(range);
-        brick.assign(ArrayView3::from_shape(shape, packed).expect("shape fits"), fill, map);
-        let leaf = self.layers(packed, &mut brick, fill, range, max_error);
-        (self.samples, self.brick) = (buffer, brick);
+        let standard = samples.as_standard_layout();
+        let all = standard.as_slice().expect("standard layout");
+        // Much of a volume is often one value, and then one sample tells as much as all do.
+        let bytes: &[u8] = bytemuck::cast_slice(all);
+        if all.len() > 1
+            && range.width() == 0.0
+            && bytes[size_of::<T>()..] == bytes[..bytes.len() - size_of::<T>()]
+        {
+            let leaf = self.leaf(
+                ArrayView3::from_shape([1; 3], &all[..1]).expect("shape fits"),
+                fill,
+                range,
+                max_error,
+            );
+            if leaf.base.bytes().is_empty() && leaf.refinement.is_none() {
+                return leaf;
+            }
+        }
+        let mut brick = std::mem::take(&mut self.brick);
+        brick.assign(standard.view(), fill, ValueMap::covering(range));
+        let leaf = self.layers(all, &mut brick, fill, range, max_error);
+        self.brick = brick;
         leaf
     }
 
@@ -74,11 +88,7 @@ impl Encoder {
             (false, true) => (Numbers::Real, max_error - 2.0 * rounding - conversion_error::<T>(range, map)),
             (false, false) => (Numbers::Real, range.radius() * 2.0 * BASE_PRECISION),
         };
-        let values = match range.is_empty() {
-            true => range,
-            false => ValueRange { min: map.invert(range.min).into(), max: map.invert(range.max).into() },
-        };
-        let (base, change) = self.base_within(brick, values, bound, numbers);
+        let (base, change) = self.base_within(brick, before_map(range, map), bound, numbers);
         let base_error = if whole { change } else { change + conversion_error::<T>(range, map) };
         let leaf = |refinement| Leaf { base, base_error, refinement };
         if whole && !T::TYPE.is_float() && change == 0.0 {
@@ -96,7 +106,7 @@ impl Encoder {
         if suffices {
             return leaf(None);
         }
-        let packer = &mut self.lattice.packer;
+        let (packer, out) = (&mut self.lattice.packer, self.spare.take(Layer::Refined));
         if lossy {
             let bytes = refinement::bounded(
                 samples,
@@ -112,7 +122,7 @@ impl Encoder {
             to_samples(brick, fill, rounded);
         }
         leaf(Some(RefinementLayer {
-            bytes: refinement::exact(samples, rounded, shape, &mut self.words, packer),
+            bytes: refinement::exact(samples, rounded, shape, &mut self.words, packer, out),
             error: 0.0,
         }))
     }

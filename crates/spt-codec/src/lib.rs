@@ -17,7 +17,7 @@ pub use bytes::DecodeError;
 pub use leaf::{Leaf, RefinementLayer};
 pub use packing::{Packer, Unpacker};
 
-use spt_core::{Brick, SampleType, Voxels};
+use spt_core::{Brick, Layer, SampleType, Voxels};
 
 /// Encodes bricks. It holds only buffers, so keep one for each thread.
 #[derive(Default)]
@@ -26,14 +26,35 @@ pub struct Encoder {
     codes: Vec<i32>,
     brick: Brick,
     words: refinement::Words,
-    samples: SampleBuffer,
     decoded: SampleBuffer,
+    spare: Spare,
 }
 
 impl Encoder {
     /// An encoder with empty buffers.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// Takes back a payload of `layer` that is done with, to put a later one in. Fresh memory is slow to touch.
+    pub fn recycle(&mut self, layer: Layer, mut payload: Vec<u8>) {
+        payload.clear();
+        self.spare.0[layer as usize].push(payload);
+    }
+
+    /// Frees what was recycled and has not been used again.
+    pub fn drop_spare(&mut self) {
+        self.spare = Spare::default();
+    }
+}
+
+/// Empty payloads for each layer.
+#[derive(Default)]
+struct Spare([Vec<Vec<u8>>; 2]);
+
+impl Spare {
+    fn take(&mut self, layer: Layer) -> Vec<u8> {
+        self.0[layer as usize].pop().unwrap_or_default()
     }
 }
 

@@ -51,6 +51,9 @@ impl Packer {
         for blocks in [blocks, &last[..rest.len().min(1)]] {
             dispatch!(Level::new(), simd => pack_blocks(simd, self, blocks));
         }
+        out.reserve_exact(
+            [&self.widths, &self.lows].into_iter().chain(&self.tops).map(|stream| stream.len() + 4).sum(),
+        );
         for stream in [&self.widths].into_iter().chain(&self.tops) {
             self.entropy.put(stream, out);
         }

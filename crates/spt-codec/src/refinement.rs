@@ -137,11 +137,13 @@ pub(crate) fn exact<T: Sample>(
     shape: [usize; 3],
     words: &mut Words,
     packer: &mut Packer,
+    mut out: Vec<u8>,
 ) -> Vec<u8> {
     match size_of::<T>() {
-        8 => exact_in::<T, i64>(samples, rounded, shape, words, packer),
-        _ => exact_in::<T, i32>(samples, rounded, shape, words, packer),
+        8 => exact_in::<T, i64>(samples, rounded, shape, words, packer, &mut out),
+        _ => exact_in::<T, i32>(samples, rounded, shape, words, packer, &mut out),
     }
+    out
 }
 
 fn exact_in<T: Sample, W: Key>(
@@ -150,7 +152,8 @@ fn exact_in<T: Sample, W: Key>(
     shape: [usize; 3],
     buffers: &mut Words,
     packer: &mut Packer,
-) -> Vec<u8> {
+    out: &mut Vec<u8>,
+) {
     // Data that was once narrower, or has been bit-rounded, ends in zeros.
     let mut used = 0;
     for chunk in samples.chunks(256) {
@@ -185,9 +188,8 @@ fn exact_in<T: Sample, W: Key>(
         );
         lorenzo::encode(keys, shape, residuals);
     }
-    let mut out = vec![if use_base { FROM_BASE } else { FROM_NEIGHBOURS }, zeros as u8];
-    W::pack(residuals, &mut buffers.halves, packer, &mut out);
-    out
+    out.extend([if use_base { FROM_BASE } else { FROM_NEIGHBOURS }, zeros as u8]);
+    W::pack(residuals, &mut buffers.halves, packer, out);
 }
 
 /// The payload that moves `rounded`, a base as samples, to within about `step / 2` of `samples`, as it does here.

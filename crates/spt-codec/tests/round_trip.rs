@@ -163,3 +163,12 @@ fn counts_saved_as_floats_cost_what_integers_do() {
         Field { amplitude: 50.0, centre: 100.0, noise: 0.3, odd_one_in: u64::MAX, ..SMOOTH }.samples::<u16>();
     assert_eq!(encode(&counts.mapv(f32::from), None, 0.0), encode(&counts, None, 0.0));
 }
+
+#[test]
+fn a_maximum_that_rounds_to_negative_zero_is_still_lossless() {
+    let mut samples = Field { noise: 0.7, centre: -2.0, odd_one_in: u64::MAX, ..SMOOTH }.samples::<f64>();
+    samples.iter_mut().step_by(97).for_each(|sample| *sample = -1e-300);
+    let (leaf, mut decoder, mut base) = (encode(&samples, None, 0.0), Decoder::new(), Brick::default());
+    decoder.base(leaf.base.as_ref(), SMOOTH.shape, &mut base).unwrap();
+    assert_eq!(decoder.samples::<f64>(&base, Some(&leaf.refinement.unwrap().bytes), None).unwrap(), samples);
+}

@@ -33,7 +33,7 @@ pub use range::ValueRange;
 pub use region::Region;
 pub use resample::Resampler;
 pub use sample::{AnySample, Sample, SampleType};
-pub use simd::{copy_rows, overlapping_starts, vectorized};
+pub use simd::{copy_box, overlapping_starts, vectorized};
 pub use source::{Access, Source, SourceExt};
 pub use source_bricks::SourceBricks;
 pub use statistics::{Bin, Statistics};

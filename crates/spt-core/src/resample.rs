@@ -1,14 +1,17 @@
 //! Moving samples between the levels of an octree.
 
-use crate::{Brick, NodeId, Octree, Region, copy_rows, overlapping_starts};
+use crate::{Brick, NodeId, Octree, Region};
 use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*};
 use fearless_simd_macros::simd;
 use std::array::from_fn;
+use std::ops::Range;
 
 const LANES: usize = 16;
 
 /// One output sample along an axis, as a weighted sum of inputs. The first input is the nearest.
 type Tap<const N: usize> = [(usize, f32); N];
+/// Those along z, y and x.
+type Taps<const N: usize> = [Vec<Tap<N>>; 3];
 
 /// Interpolates and low-passes bricks. It holds only buffers, so keep one for each thread.
 ///
@@ -16,45 +19,48 @@ type Tap<const N: usize> = [(usize, f32); N];
 /// no weight. Without `masked`, every sample must be finite.
 #[derive(Default)]
 pub struct Resampler {
-    cropped: Brick,
-    passes: [Brick; 2],
+    slices: [Vec<f32>; 3],
     weighted: Brick,
     weights: Brick,
 }
 
+fn interpolation_taps(octree: &Octree, node: NodeId, (level, region): (u8, Region)) -> Taps<2> {
+    let own = octree.samples(node);
+    let tap = |axis: usize, sample: usize| -> Tap<2> {
+        let voxel = octree.voxel_of(level, axis, sample);
+        let before = voxel / octree.stride(node.level)[axis];
+        let after = (before + 1).min(own.end[axis] - 1);
+        let [from, to] = [before, after].map(|index| octree.voxel_of(node.level, axis, index));
+        let along = (voxel - from) as f32 / (to - from).max(1) as f32;
+        let ends = [(before - own.start[axis], 1.0 - along), (after - own.start[axis], along)];
+        if along > 0.5 { [ends[1], ends[0]] } else { ends }
+    };
+    from_fn(|axis| region.range(axis).map(|sample| tap(axis, sample)).collect())
+}
+
 impl Resampler {
-    /// Interpolates the `brick` of `node` trilinearly at the samples `region` of `level`, which lie inside it.
+    /// Interpolates the `brick` of `node` trilinearly at the samples of `target`, a level and a region inside it.
     pub fn interpolate(
         &mut self,
         octree: &Octree,
         (node, brick): (NodeId, &Brick),
         masked: bool,
-        (level, region): (u8, Region),
+        target: (u8, Region),
         out: &mut Brick,
     ) {
-        let own = octree.samples(node);
-        let tap = |axis: usize, sample: usize| -> Tap<2> {
-            let voxel = octree.voxel_of(level, axis, sample);
-            let before = voxel / octree.stride(node.level)[axis];
-            let after = (before + 1).min(own.end[axis] - 1);
-            let [from, to] = [before, after].map(|index| octree.voxel_of(node.level, axis, index));
-            let along = (voxel - from) as f32 / (to - from).max(1) as f32;
-            let ends = [(before - own.start[axis], 1.0 - along), (after - own.start[axis], along)];
-            if along > 0.5 { [ends[1], ends[0]] } else { ends }
-        };
-        let mut taps: [Vec<_>; 3] =
-            from_fn(|axis| region.range(axis).map(|sample| tap(axis, sample)).collect());
-        let mut used = Region::default();
-        for (axis, taps) in taps.iter_mut().enumerate() {
-            let indices = || taps.as_flattened().iter().map(|&(index, _)| index);
-            used = used
-                .with_range(axis, indices().min().unwrap_or(0)..indices().max().map_or(0, |last| last + 1));
-            taps.as_flattened_mut().iter_mut().for_each(|(index, _)| *index -= used.start[axis]);
-        }
-        let mut cropped = std::mem::take(&mut self.cropped);
-        copy_rows(brick.view().slice_move(used.slice()), cropped.reset(used.shape(), brick.map));
-        self.filter(&cropped, masked, &taps, [2, 1, 0], out);
-        self.cropped = cropped;
+        self.filter(brick, masked, &interpolation_taps(octree, node, target), out);
+    }
+
+    /// As [`Resampler::interpolate`] with no mask, but hands each slice to `sink` while it is still in the cache.
+    pub fn interpolate_slices(
+        &mut self,
+        octree: &Octree,
+        (node, brick): (NodeId, &Brick),
+        target: (u8, Region),
+        sink: &mut dyn FnMut(usize, &[f32]),
+    ) {
+        let taps = interpolation_taps(octree, node, target);
+        dispatch!(Level::new(), simd => filter_slices(simd, brick, &taps, &mut self.slices, sink));
     }
 
     /// The samples of the level beneath `node` that [`Resampler::low_pass`] needs.
@@ -80,23 +86,16 @@ impl Resampler {
             [(at, 0.5), (at - reach, 0.25), (at + reach, 0.25)]
         };
         let taps = from_fn(|axis| octree.samples(node).range(axis).map(|sample| tap(axis, sample)).collect());
-        self.filter(fine, masked, &taps, [0, 1, 2], out);
+        self.filter(fine, masked, &taps, out);
     }
 
-    /// Filters along each axis in `order`, which is best with x, the dearest, where the samples are fewest.
-    fn filter<const N: usize>(
-        &mut self,
-        input: &Brick,
-        masked: bool,
-        taps: &[Vec<Tap<N>>; 3],
-        order: [usize; 3],
-        out: &mut Brick,
-    ) {
-        let Self { passes: [first, second], weighted, weights, .. } = self;
+    fn filter<const N: usize>(&mut self, input: &Brick, masked: bool, taps: &Taps<N>, out: &mut Brick) {
+        let Self { slices, weighted, weights } = self;
         let mut separable = |input: &Brick, out: &mut Brick| {
-            filter_axis(input, order[0], &taps[order[0]], first);
-            filter_axis(first, order[1], &taps[order[1]], second);
-            filter_axis(second, order[2], &taps[order[2]], out);
+            let all = out.reset(taps.each_ref().map(Vec::len), input.map);
+            let keep =
+                &mut |z: usize, slice: &[f32]| all[z * slice.len()..][..slice.len()].copy_from_slice(slice);
+            dispatch!(Level::new(), simd => filter_slices(simd, input, taps, slices, keep));
         };
         if !masked {
             return separable(input, out);
@@ -120,67 +119,108 @@ impl Resampler {
     }
 }
 
-fn filter_axis<const N: usize>(input: &Brick, axis: usize, taps: &[Tap<N>], out: &mut Brick) {
-    let (mut shape, inner) = (input.shape(), input.shape()[axis + 1..].iter().product::<usize>());
-    let len = std::mem::replace(&mut shape[axis], taps.len());
-    let outputs = out.reset(shape, input.map).chunks_exact_mut(taps.len() * inner);
-    let blocks = input.values().chunks_exact(len * inner).zip(outputs);
-    dispatch!(Level::new(), simd => match inner {
-        1 => filter_rows(simd, blocks, taps),
-        _ => blend_runs(simd, blocks, taps, inner),
-    });
-}
-
-/// Filters across runs of `len` samples, which are whole rows or slices.
+/// Makes one slice after another: along z, and then along y and x, with x, the dearer, where rows are fewer.
 #[simd]
-fn blend_runs<'a, S: Simd, const N: usize>(
+fn filter_slices<S: Simd, const N: usize>(
     simd: S,
-    blocks: impl Iterator<Item = (&'a [f32], &'a mut [f32])>,
-    taps: &[Tap<N>],
-    len: usize,
+    input: &Brick,
+    taps: &Taps<N>,
+    [first, second, out]: &mut [Vec<f32>; 3],
+    sink: &mut dyn FnMut(usize, &[f32]),
 ) {
-    for (from, to) in blocks {
-        for (to, tap) in to.chunks_exact_mut(len).zip(taps) {
-            let runs: [&[f32]; N] = from_fn(|i| &from[tap[i].0 * len..][..len]);
-            if len < LANES {
-                to.iter_mut().enumerate().for_each(|(at, to)| *to = sum::<_, N>(|i| runs[i][at] * tap[i].1));
-                continue;
-            }
-            for at in overlapping_starts(len, LANES) {
-                let blended = sum::<_, N>(
-                    #[inline(always)]
-                    |i| f32x16::from_slice(simd, &runs[i][at..at + LANES]) * tap[i].1,
-                );
-                blended.store_slice(&mut to[at..at + LANES]);
-            }
+    let ([_, ny, nx], [along_z, along_y, along_x]) = (input.shape(), taps);
+    let used_rows = || along_y.as_flattened().iter().map(|&(row, _)| row);
+    let (top, end) = (used_rows().min().unwrap_or(0), used_rows().max().map_or(0, |last| last + 1));
+    let along_y: Vec<_> = along_y.iter().map(|tap| tap.map(|(row, weight)| (row - top, weight))).collect();
+    // The order goes by the filter and not the box, so that a sample rounds the same in any box.
+    let (rows, columns, shrinks) = (end - top, along_x.len(), N > 2);
+    first.resize(rows * nx, 0.0);
+    second.resize(if shrinks { along_y.len() * nx } else { rows * columns }, 0.0);
+    out.resize(along_y.len() * columns, 0.0);
+    let along_x = RowFilter::new(along_x);
+    for (z, tap) in along_z.iter().enumerate() {
+        blend_runs(simd, (&input.values()[top * nx..], ny * nx), &[*tap], (first, rows * nx));
+        if shrinks {
+            blend_runs(simd, (first, nx), &along_y, (second, nx));
+            along_x.apply(simd, (second, nx), out);
+        } else {
+            along_x.apply(simd, (first, nx), second);
+            blend_runs(simd, (second, columns), &along_y, (out, columns));
         }
+        sink(z, out);
     }
 }
 
-/// Filters along rows.
-#[simd]
-fn filter_rows<'a, S: Simd, const N: usize>(
+/// Makes a run of `len` for each tap, from runs that start `pitch` apart.
+#[inline(always)]
+fn blend_runs<S: Simd, const N: usize>(
     simd: S,
-    rows: impl Iterator<Item = (&'a [f32], &'a mut [f32])>,
+    (from, pitch): (&[f32], usize),
     taps: &[Tap<N>],
+    (to, len): (&mut [f32], usize),
 ) {
-    // Going down one level, samples and midpoints take turns, which is worth doing in vectors.
-    let is_doubling = |&(i, tap): &(usize, &Tap<N>)| {
-        tap[..] == [(i / 2, 1.0 - 0.5 * (i % 2) as f32), (i / 2 + 1, 0.5 * (i % 2) as f32)]
-    };
-    let doubled = taps.iter().enumerate().take_while(is_doubling).count() / LANES * LANES;
-    for (from, to) in rows {
-        for (block, to) in to[..doubled].chunks_exact_mut(LANES).enumerate() {
-            let from = &from[block * LANES / 2..][..=LANES / 2];
-            let (near, next) =
-                (f32x8::from_slice(simd, &from[..LANES / 2]), f32x8::from_slice(simd, &from[1..]));
-            let (low, high) = near.interleave(near * 0.5 + next * 0.5);
-            low.combine(high).store_slice(to);
+    for (to, tap) in to.chunks_exact_mut(len).zip(taps) {
+        let runs: [&[f32]; N] = from_fn(|i| &from[tap[i].0 * pitch..][..len]);
+        for at in (0..len / LANES).map(|vector| vector * LANES) {
+            let blended = sum::<_, N>(
+                #[inline(always)]
+                |i| f32x16::from_slice(simd, &runs[i][at..at + LANES]) * tap[i].1,
+            );
+            blended.store_slice(&mut to[at..at + LANES]);
         }
-        to.iter_mut()
-            .zip(taps)
-            .skip(doubled)
-            .for_each(|(to, tap)| *to = sum::<_, N>(|i| from[tap[i].0] * tap[i].1));
+        (len / LANES * LANES..len).for_each(|at| to[at] = sum::<_, N>(|i| runs[i][at] * tap[i].1));
+    }
+}
+
+/// Taps along rows. Between neighbouring levels most follow a pattern, which is worth doing in vectors.
+struct RowFilter<'a, const N: usize> {
+    taps: &'a [Tap<N>],
+    /// The taps that follow the pattern: whole vectors of them.
+    regular: Range<usize>,
+}
+
+impl<'a, const N: usize> RowFilter<'a, N> {
+    fn new(taps: &'a [Tap<N>]) -> Self {
+        // The first tap of a low-pass may be the odd one at the end of an axis.
+        let start = N.saturating_sub(2).min(taps.len());
+        let first = taps.get(start).map_or(0, |tap| tap[0].0);
+        let is_regular =
+            |&(i, tap): &(usize, &Tap<N>)| match (first + i / 2, 0.5 * (i % 2) as f32, first + 2 * i) {
+                (before, along, _) if N == 2 => tap[..] == [(before, 1.0 - along), (before + 1, along)],
+                (.., centre) => {
+                    tap[..] == [(centre, 0.5), (centre.wrapping_sub(1), 0.25), (centre + 1, 0.25)]
+                }
+            };
+        let count = taps[start..].iter().enumerate().take_while(is_regular).count();
+        let width = if N == 2 { LANES } else { LANES / 2 };
+        Self { taps, regular: start..start + count / width * width }
+    }
+
+    #[inline(always)]
+    fn apply<S: Simd>(&self, simd: S, (from, len): (&[f32], usize), to: &mut [f32]) {
+        const HALF: usize = LANES / 2;
+        let (taps, Range { start, end }) = (self.taps, self.regular.clone());
+        for (from, to) in from.chunks_exact(len).zip(to.chunks_exact_mut(taps.len())) {
+            for at in (start..end).step_by(if N == 2 { LANES } else { HALF }) {
+                if N == 2 {
+                    let from = &from[taps[at][0].0..][..=HALF];
+                    let (near, next) =
+                        (f32x8::from_slice(simd, &from[..HALF]), f32x8::from_slice(simd, &from[1..]));
+                    let (low, high) = near.interleave(near * 0.5 + next * 0.5);
+                    low.combine(high).store_slice(&mut to[at..at + LANES]);
+                } else {
+                    let from = &from[taps[at][1].0..][..=LANES];
+                    let (before, centre) = f32x8::from_slice(simd, &from[..HALF])
+                        .deinterleave(f32x8::from_slice(simd, &from[HALF..LANES]));
+                    let after = f32x8::from_slice(simd, &from[1..=HALF])
+                        .unzip_high(f32x8::from_slice(simd, &from[HALF + 1..]));
+                    (centre * 0.5 + before * 0.25 + after * 0.25).store_slice(&mut to[at..at + HALF]);
+                }
+            }
+            for at in (0..start).chain(end..taps.len()) {
+                to[at] = sum::<_, N>(|i| from[taps[at][i].0] * taps[at][i].1);
+            }
+        }
     }
 }
 

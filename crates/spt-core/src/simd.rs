@@ -1,5 +1,6 @@
 //! Help for the loops over voxels.
 
+use crate::Region;
 use fearless_simd::{Level, Simd, dispatch};
 use ndarray::ArrayView3;
 
@@ -18,25 +19,30 @@ pub fn overlapping_starts(len: usize, lanes: usize) -> impl Iterator<Item = usiz
     (0..len.div_ceil(lanes)).map(move |vector| (vector * lanes).min(len - lanes))
 }
 
-/// Copies `from`, whose rows are contiguous, to `to` in standard layout.
-pub fn copy_rows<T: bytemuck::Pod>(from: ArrayView3<'_, T>, to: &mut [T]) {
-    const BYTES: usize = 32;
-    let (_, rows, columns) = from.dim();
+/// Copies `region` of `from`, which is in standard layout, to `to` in standard layout.
+pub fn copy_box<T: bytemuck::Pod>(from: ArrayView3<'_, T>, region: Region, to: &mut [T]) {
+    let ((_, ny, nx), [_, rows, columns]) = (from.dim(), region.shape());
+    let from = from.to_slice().expect("standard layout");
     vectorized(
         #[inline(always)]
         move || {
-            for (slice, to) in from.outer_iter().zip(to.chunks_exact_mut(rows * columns)) {
-                for (row, to) in slice.outer_iter().zip(to.chunks_exact_mut(columns)) {
-                    let row: &[u8] = bytemuck::cast_slice(row.to_slice().expect("contiguous rows"));
-                    let to = &mut bytemuck::cast_slice_mut(to)[..row.len()];
-                    if row.len() < BYTES {
-                        to.copy_from_slice(row);
-                        continue;
-                    }
-                    overlapping_starts(row.len(), BYTES)
-                        .for_each(|at| to[at..at + BYTES].copy_from_slice(&row[at..at + BYTES]));
+            for (z, to) in region.range(0).zip(to.chunks_exact_mut(rows * columns)) {
+                let from = &from[(z * ny + region.start[1]) * nx + region.start[2]..];
+                // With a length that is known, a row is a few moves and not a call.
+                match columns {
+                    33 => copy_rows(from, nx, to, 33),
+                    66 => copy_rows(from, nx, to, 66),
+                    67 => copy_rows(from, nx, to, 67),
+                    _ => copy_rows(from, nx, to, columns),
                 }
             }
         },
     );
+}
+
+#[inline(always)]
+fn copy_rows<T: Copy>(from: &[T], pitch: usize, to: &mut [T], columns: usize) {
+    for (y, to) in to.chunks_exact_mut(columns).enumerate() {
+        to.copy_from_slice(&from[y * pitch..][..columns]);
+    }
 }

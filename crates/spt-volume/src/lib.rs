@@ -13,7 +13,8 @@ mod selection;
 mod volume;
 
 pub use {
-    ooc_build as build, spt_core as core, spt_formats as formats, spt_render as render, spt_store as store,
+    ooc_build as build, spt_core as core, spt_formats as formats, spt_io as io, spt_render as render,
+    spt_store as store,
 };
 
 #[cfg(feature = "vulkan")]

@@ -1,11 +1,13 @@
 //! Stable fluids with buoyancy and vorticity confinement. The smoke is carried on a grid twice as fine.
 
-use super::grid::{around, blend, compute, corners, sample_vector};
-use ndarray::Array3;
+use super::grid::{around, blend, compute, compute_within, corners, sample_vector};
+use ndarray::{Array3, Axis, Slice};
+use spt_core::Region;
 use std::array::from_fn;
+use std::ops::AddAssign;
 
 /// Upward pull on dense smoke, in box widths a step squared.
-const BUOYANCY: f32 = 0.0019;
+const BUOYANCY: f32 = 0.0028;
 /// How much of the swirl that advection smooths away is put back.
 const CONFINEMENT: f32 = 0.30;
 /// What is left of the smoke after a step.
@@ -91,27 +93,55 @@ impl Fluid {
     fn project(&mut self) {
         let divergence: Array3<f32> =
             compute(self.shape, |at| (0..3).map(|a| slope(&self.velocity, at, a, |v| v[a])).sum());
+        let (before, after, first, last) =
+            (Slice::from(..-1), Slice::from(1..), Slice::from(..1), Slice::from(-1..));
         for _ in 0..SWEEPS {
-            let neighbours =
-                |at| [0, 1, 2].map(|a| around(&self.pressure, at, a)).as_flattened().iter().sum::<f32>();
+            let mut sum = -&divergence;
+            for axis in (0..3).map(Axis) {
+                // At a wall, a cell is its own neighbour.
+                for (to, from) in [(after, before), (before, after), (first, first), (last, last)] {
+                    sum.slice_axis_mut(axis, to).add_assign(&self.pressure.slice_axis(axis, from));
+                }
+            }
             // Damped, or the finest ripple would never die away.
-            self.pressure =
-                compute(self.shape, |at| 0.1 * self.pressure[at] + 0.15 * (neighbours(at) - divergence[at]));
+            self.pressure.zip_mut_with(&sum, |pressure, sum| *pressure = 0.1 * *pressure + 0.15 * sum);
         }
         self.velocity =
             compute(self.shape, |at| from_fn(|a| self.velocity[at][a] - slope(&self.pressure, at, a, |p| p)));
     }
 
+    /// A box around the nozzle and all that the smoke can get to in one step.
+    fn reach(&self) -> Region {
+        let ([_, ny, nx], whole) = (self.shape.map(|n| 2 * n), Region::whole(self.shape.map(|n| 2 * n)));
+        let mut region = Region::new(0..nx / 4, ny / 3..ny - ny / 3, nx / 3..nx - nx / 3);
+        for (index, row) in self.smoke.rows().into_iter().enumerate() {
+            if let Some((first, last)) =
+                row.iter().position(|&v| v > 0.0).zip(row.iter().rposition(|&v| v > 0.0))
+            {
+                region = region.union(&Region::new(
+                    index / ny..index / ny + 1,
+                    index % ny..index % ny + 1,
+                    first..last + 1,
+                ));
+            }
+        }
+        let margin = 2 + 2 * self.velocity.iter().map(|&v| length(v)).fold(0.0, f32::max).ceil() as usize;
+        Region { start: region.start.map(|i| i.saturating_sub(margin)), end: region.end.map(|i| i + margin) }
+            .intersection(&whole)
+    }
+
     /// MacCormack advection, which keeps thin sheets of smoke sharp, and a source that wanders.
     fn carry_smoke(&mut self) {
         let shape = self.shape.map(|n| 2 * n);
-        let flow = compute(shape, |at| sample_vector(&self.velocity, at.map(|i| i as f32 / 2.0)));
+        let reach = self.reach();
+        let flow =
+            compute_within(shape, reach, |at| sample_vector(&self.velocity, at.map(|i| i as f32 / 2.0)));
         let along = |at: [usize; 3], steps: f32| from_fn(|a| at[a] as f32 + 2.0 * steps * flow[at][a]);
-        let first_guess = compute(shape, |at| blend(corners(&self.smoke, along(at, -1.0))));
+        let first_guess = compute_within(shape, reach, |at| blend(corners(&self.smoke, along(at, -1.0))));
         let (time, width) = (self.steps as f32, shape[2] as f32);
         let nozzle = [0.11, 0.5 + 0.035 * (0.21 * time).sin(), 0.5 + 0.035 * (0.13 * time).cos()];
-        self.smoke = compute(shape, |at| {
-            let source = (1.0 - length(from_fn(|a| at[a] as f32 / width - nozzle[a])) / 0.09) * 4.0;
+        self.smoke = compute_within(shape, reach, |at| {
+            let source = (1.0 - length(from_fn(|a| at[a] as f32 / width - nozzle[a])) / 0.1) * 4.0;
             let mut carried = 0.0;
             if first_guess[at] > 0.0 {
                 let returned = blend(corners(&first_guess, along(at, 1.0)));

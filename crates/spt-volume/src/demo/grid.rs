@@ -2,17 +2,27 @@
 
 use ndarray::Array3;
 use rayon::prelude::*;
+use spt_core::Region;
 
 /// The field whose value at each index (z, y, x) is what `value` gives.
 pub(super) fn compute<T: Clone + Default + Send>(
     shape: [usize; 3],
     value: impl Fn([usize; 3]) -> T + Sync,
 ) -> Array3<T> {
-    let mut field = Array3::default(shape);
+    compute_within(shape, Region::whole(shape), value)
+}
+
+/// As [`compute`], but with the default value outside `region`.
+pub(super) fn compute_within<T: Clone + Default + Send>(
+    shape: [usize; 3],
+    region: Region,
+    value: impl Fn([usize; 3]) -> T + Sync,
+) -> Array3<T> {
+    let mut field = Array3::from_elem(shape, T::default());
     let slices = field.as_slice_mut().expect("standard layout").par_chunks_mut(shape[1] * shape[2]);
-    slices.enumerate().for_each(|(z, slice)| {
-        for (y, row) in slice.chunks_mut(shape[2]).enumerate() {
-            row.iter_mut().enumerate().for_each(|(x, cell)| *cell = value([z, y, x]));
+    slices.enumerate().filter(|(z, _)| region.range(0).contains(z)).for_each(|(z, slice)| {
+        for y in region.range(1) {
+            region.range(2).for_each(|x| slice[y * shape[2] + x] = value([z, y, x]));
         }
     });
     field
