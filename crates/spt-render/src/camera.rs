@@ -103,7 +103,7 @@ impl Pose {
 fn from_above(up: DVec3, corners: &[DVec3; 8]) -> DVec3 {
     let largest = |measure: &dyn Fn(DVec3) -> f64| corners.iter().map(|&c| measure(c)).fold(0.0, f64::max);
     let tallness = largest(&|c| c.dot(up).abs()) / largest(&|c| c.reject_from(up).length());
-    let elevation = (55.0 - 60.0 * tallness).max(20.0).to_radians();
+    let elevation = (58.0 - 60.0 * tallness).max(20.0).to_radians();
     // The near side is the south of a map, and the bottom edge of a photograph.
     let front = if parallel(up, DVec3::Y) { DVec3::Z } else { DVec3::NEG_Y * up.z.signum() };
     let front = front.reject_from(up).normalize();

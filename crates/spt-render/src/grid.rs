@@ -9,7 +9,7 @@ use spt_core::{Coordinates, Region, VolumeInfo};
 use std::array::from_fn;
 
 /// The least height that an automatic stretch gives a volume, as a fraction of its width.
-const LEAST_HEIGHT: f64 = 0.25;
+const LEAST_HEIGHT: f64 = 0.125;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Grid {

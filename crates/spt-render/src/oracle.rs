@@ -2,7 +2,7 @@
 //!
 //! It has no bricks, tables, skipping or early termination, and holds a whole step in memory.
 
-use crate::backend::Lighting;
+use crate::backend::{Lighting, MIDWAY, SLICE_MARGIN};
 use crate::scene::{ColourKey, Look, Setup};
 use crate::transfer::stacked;
 use crate::{Mode, RenderError, Scene};
@@ -73,7 +73,7 @@ impl Field<'_> {
             (cell, if last == 0 { 0.0 } else { ((point[a] - low) / (high - low)).clamp(0.0, 1.0) })
         });
         let voxel = |up: [bool; 3]| self.voxels[[2, 1, 0].map(|a| cells[a].0 + usize::from(up[a]))];
-        if voxel(cells.map(|(_, fraction)| fraction >= 0.5)).is_nan() {
+        if voxel(cells.map(|(_, fraction)| fraction >= MIDWAY.into())).is_nan() {
             return None;
         }
         let (mut sum, mut total) = (0.0, 0.0);
@@ -89,13 +89,15 @@ impl Field<'_> {
     /// The gradient in windows for a unit of grid space, at a `point` whose value is `centre`.
     fn gradient(&self, point: DVec3, centre: f64) -> DVec3 {
         let [low, high] = self.setup.grid.bounds();
-        let point = point.clamp(low, high);
+        let (point, (start, radius)) = (point.clamp(low, high), self.look.transfer.window());
+        // The gradient inside an infinite region is 0.
+        let in_windows = |value: f64| ((value - start) / 2.0 / radius).clamp(-1e11, 1e11);
         DVec3::from_array(from_fn(|a| {
             let [(from, first), (to, second)] = [-1.0, 1.0].map(|side| {
                 let beside = (point + DVec3::AXES[a] * side).clamp(low, high);
                 self.at(beside).map_or((point[a], centre), |value| (beside[a], value))
             });
-            let change = ((second - first) / 2.0 / self.look.transfer.window().1).clamp(-1e12, 1e12);
+            let change = in_windows(second) - in_windows(first);
             if to > from { change / (to - from) } else { 0.0 }
         }))
     }
@@ -215,8 +217,7 @@ impl<'a> Ray<'a> {
         let steps =
             (*point - pose.eye).dot(*normal) / grid.to_world.transform_vector3(self.stride).dot(*normal);
         let (hit, [low, high]) = (self.eye + self.stride * steps, grid.bounds());
-        (steps > 0.0 && hit.abs_diff_eq(hit.clamp(low, high), crate::backend::SLICE_MARGIN.into()))
-            .then_some(hit)
+        (steps > 0.0 && hit.abs_diff_eq(hit.clamp(low, high), SLICE_MARGIN.into())).then_some(hit)
     }
 
     fn lit(&self, rgb: DVec3, gradient: impl FnOnce() -> DVec3) -> DVec3 {

@@ -2,10 +2,71 @@
 
 mod suite;
 
-use spt_render::{Backend, CpuBackend};
+use fearless_simd::{Level, Simd};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use spt_render::{Backend, Camera, CpuBackend, Mode, Scene};
+use suite::fixtures::*;
 
 fn backend() -> Box<dyn Backend> {
     Box::new(CpuBackend::new())
 }
 
 suite!();
+
+/// Each instruction set that this CPU has.
+fn levels() -> Vec<Level> {
+    let best = Level::new();
+    #[cfg(target_arch = "x86_64")]
+    let lesser = [best.as_sse4_2().map(Simd::level), best.as_avx2().map(Simd::level)];
+    #[cfg(not(target_arch = "x86_64"))]
+    let lesser = [None];
+    lesser.into_iter().flatten().chain([Level::baseline(), best]).collect()
+}
+
+#[test]
+fn every_instruction_set_matches_the_oracle() {
+    let volume = volume([50, 40, 37], |p| if p[0] > 40.0 && p[1] < 9.0 { f32::NAN } else { waves(p) });
+    for scene in MODES.map(sparse) {
+        let truth = truth(&volume, &scene);
+        for level in levels() {
+            let mut renderer = renderer_on(Box::new(CpuBackend::with_level(level)), &volume, exact());
+            assert_close(renderer.render(&scene, 0).unwrap().image.view(), truth.view(), 45.0, &scene);
+        }
+    }
+}
+
+#[test]
+fn the_picture_does_not_depend_on_the_number_of_threads() {
+    let volume = volume([70, 70, 40], waves);
+    let [one, three] = [1, 3].map(|threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| draw(&volume, &Scene::default()).image)
+    });
+    assert_eq!(one, three);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_view_of_any_shape_matches_the_oracle(
+        shape in [1..80usize, 1..80usize, 1..80usize],
+        eye in [-1.5..2.5f64, -1.5..2.5f64, -1.5..2.5f64],
+        stretch in [0.5..2.0f64, -2.0..-0.5f64, 0.5..2.0f64],
+        fov in 5.0..120.0f64,
+        step in 0.5..6.0f64,
+        shading: bool,
+    ) {
+        let eye = Some(std::array::from_fn(|a| eye[a] * stretch[a] * shape[a] as f64));
+        let scene = Scene {
+            camera: Camera { eye, fov_degrees: Some(fov), ..Camera::default() },
+            stretch: Some(stretch),
+            step: Some(step),
+            shading: Some(shading),
+            background: Some([0.3; 3]),
+            ..sparse(Mode::Composite)
+        };
+        checked(&volume(shape, waves), &scene);
+    }
+}

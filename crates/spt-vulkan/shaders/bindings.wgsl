@@ -11,6 +11,7 @@ const LAST_ENTRY = 4095.0;
 const MISSING = -1e30;
 const VALUE_LIMIT = 1e15;
 const OPAQUE = 1.0 / 255.0;
+const MIDWAY = 0.5 - 1.0 / 512.0;
 const SLICE_MARGIN = 1.0 / 128.0;
 // Stands in for infinity, on which shaders cannot rely.
 const FAR = 1e15;
@@ -103,5 +104,5 @@ var<immediate> part: Part;
 // These two start at the part's first row.
 @group(0) @binding(5) var<storage, read_write> carried: array<f32>;
 @group(0) @binding(6) var<storage, read_write> pixels: array<u32>;
-@group(0) @binding(7) var atlas: texture_3d<f32>;
-@group(0) @binding(8) var trilinear: sampler;
+@group(0) @binding(7) var atlas: texture_2d_array<f32>;
+@group(0) @binding(8) var bilinear: sampler;

@@ -20,18 +20,23 @@ fn is_uneven() -> bool {
     return !PLAIN && frame.is_uneven != 0u;
 }
 
-// Goes down to `point` through the branches that have `flags`.
-fn find(point: vec3f, flags: u32) -> Found {
+// Goes down through the branches that have `flags` to sample number `sample` of a ray from `origin`, which takes
+// `per_unit` samples for a unit along each axis.
+fn find_along(origin: vec3f, per_unit: vec3f, sample: f32, flags: u32) -> Found {
     var found = Found(frame.root, vec3(-FAR), vec3(FAR));
     while (found.link & (BRANCH | flags)) == (BRANCH | flags) {
         let start = (found.link & INDEX) * BRANCH_WORDS;
         let split = bitcast<vec3f>(vec3(links[start], links[start + 1u], links[start + 2u]));
-        let above = point >= split;
+        let above = (vec3(sample) >= (split - origin) * per_unit) == (per_unit > vec3(0.0));
         found.low = select(found.low, split, above);
         found.high = select(min(found.high, split), found.high, above);
         found.link = links[start + 3u + dot(vec3u(above), vec3(1u, 2u, 4u))];
     }
     return found;
+}
+
+fn find(point: vec3f, flags: u32) -> Found {
+    return find_along(point, vec3(1.0), 0.0, flags);
 }
 
 // The brick that a channel has at `link`. It is the absent one unless that is a page with `flags`.
@@ -83,10 +88,10 @@ fn slot_corner(slot: u32) -> vec3u {
 fn square(slot: u32, low: vec3u, high: vec3u, z: u32) -> vec4f {
     let corner = slot_corner(slot);
     return 65535.0 * vec4(
-        textureLoad(atlas, corner + vec3(low.x, low.y, z), 0).x,
-        textureLoad(atlas, corner + vec3(high.x, low.y, z), 0).x,
-        textureLoad(atlas, corner + vec3(low.x, high.y, z), 0).x,
-        textureLoad(atlas, corner + vec3(high.x, high.y, z), 0).x,
+        textureLoad(atlas, corner.xy + vec2(low.x, low.y), corner.z + z, 0).x,
+        textureLoad(atlas, corner.xy + vec2(high.x, low.y), corner.z + z, 0).x,
+        textureLoad(atlas, corner.xy + vec2(low.x, high.y), corner.z + z, 0).x,
+        textureLoad(atlas, corner.xy + vec2(high.x, high.y), corner.z + z, 0).x,
     );
 }
 
@@ -107,13 +112,16 @@ fn sample_brick(brick: Brick, point: vec3f) -> f32 {
         return brick.min;
     }
     let local = locate(brick, point);
-    if brick.encoding == FILTERED {
-        let place = (vec3f(slot_corner(brick.slots.x)) + 0.5 + local) * frame.per_texel;
-        return 65535.0 * textureSampleLevel(atlas, trilinear, place, 0.0).x * brick.gain + brick.bias;
-    }
     let low = vec3u(local);
     let high = min(low + 1u, brick.cells);
     let fraction = local - vec3f(low);
+    if brick.encoding == FILTERED {
+        let corner = slot_corner(brick.slots.x);
+        let place = (vec2f(corner.xy) + 0.5 + round(local.xy * 256.0) / 256.0) * frame.per_texel.xy;
+        let near = textureSampleLevel(atlas, bilinear, place, corner.z + low.z, 0.0).x;
+        let far = textureSampleLevel(atlas, bilinear, place, corner.z + high.z, 0.0).x;
+        return 65535.0 * (near + (far - near) * fraction.z) * brick.gain + brick.bias;
+    }
     let near = square(brick.slots.x, low, high, low.z);
     let far = square(brick.slots.x, low, high, high.z);
     if PLAIN || brick.encoding == NARROW {
@@ -124,7 +132,7 @@ fn sample_brick(brick: Brick, point: vec3f) -> f32 {
     let far_bits = joined(far, brick, low, high, high.z);
     let near_known = (near_bits << vec4(1u)) < vec4(0xff000000u);
     let far_known = (far_bits << vec4(1u)) < vec4(0xff000000u);
-    if interpolate(vec4f(near_known), vec4f(far_known), step(vec3(0.5), fraction)) < 0.5 {
+    if interpolate(vec4f(near_known), vec4f(far_known), step(vec3(MIDWAY), fraction)) < 0.5 {
         return MISSING;
     }
     let sum = interpolate(

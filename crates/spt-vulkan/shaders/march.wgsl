@@ -193,7 +193,7 @@ fn march() -> bool {
         while !run.may_show && run.end < stop {
             sample = run.end;
             if sample >= page_end {
-                here = find(at(sample), DRAWN);
+                here = find_along(origin, per_unit, sample, DRAWN);
                 first_brick = brick_at(here.link, 0u, DRAWN);
                 page_end = max(ceil(crossing(here.low, here.high).y), sample + 1.0);
             }

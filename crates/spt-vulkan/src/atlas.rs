@@ -1,4 +1,7 @@
-//! The brick pool: slots side by side in one 3D image.
+//! The brick pool: slots side by side in one layered image.
+//!
+//! Its sides are powers of two and its layers are whole numbers, so a position in it is exact, and what the sampler
+//! gives does not depend on the slot that a brick happened to get. The depth of a 3D image would not allow that.
 
 use crate::VulkanError;
 use crate::device::{Device, Owned};
@@ -8,6 +11,7 @@ use crate::stream::Stream;
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 use std::array::from_fn;
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -16,13 +20,15 @@ pub(crate) const READABLE: vk::ImageLayout = vk::ImageLayout::SHADER_READ_ONLY_O
 const WRITABLE: vk::ImageLayout = vk::ImageLayout::TRANSFER_DST_OPTIMAL;
 /// The shader takes a slot's place along an axis in this many bits.
 const PLACE_BITS: usize = 10;
+/// Up to here an `f32` holds a position to 1/256 of a texel.
+const MAX_SIDE: usize = 1 << 15;
 
 const WHOLE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
     aspect_mask: vk::ImageAspectFlags::COLOR,
     base_mip_level: 0,
     level_count: 1,
     base_array_layer: 0,
-    layer_count: 1,
+    layer_count: vk::REMAINING_ARRAY_LAYERS,
 };
 
 /// How slots are arranged. Triples are in x, y, z order.
@@ -31,24 +37,37 @@ pub(crate) struct Layout {
     pub slot_shape: [usize; 3],
     /// Slots along each axis.
     counts: [usize; 3],
+    /// The image's width, height and layers.
+    pub texels: [usize; 3],
 }
 
 impl Layout {
-    /// Room for `wanted` slots or as near as can be, in at most `most` slots and `max_side` texels along an axis.
-    pub fn new(slot_shape: [usize; 3], wanted: usize, most: usize, max_side: usize) -> Self {
-        let limits = slot_shape.map(|side| (max_side / side).clamp(1, 1 << PLACE_BITS));
-        let slots = wanted.min(most);
-        let x = ((slots as f64).cbrt() as usize).clamp(1, limits[0]);
-        let y = (slots / x).isqrt().clamp(1, limits[1]);
-        Self { slot_shape, counts: [x, y, slots.div_ceil(x * y).min(most / (x * y)).clamp(1, limits[2])] }
+    /// The smallest with room for `wanted` slots, or else the roomiest, in at most `bytes` and `max_texels`.
+    pub fn new(slot_shape: [usize; 3], wanted: usize, bytes: u64, max_texels: [usize; 3]) -> Option<Self> {
+        let sides = |a: usize| {
+            let powers = (0..=max_texels[a].min(MAX_SIDE).ilog2()).map(|exponent| 1usize << exponent);
+            powers.filter(move |side| (1..=1 << PLACE_BITS).contains(&(side / slot_shape[a])))
+        };
+        let layouts =
+            sides(0).flat_map(|width| sides(1).map(move |height| [width, height])).map(|[width, height]| {
+                let (x, y, depth) = (width / slot_shape[0], height / slot_shape[1], slot_shape[2]);
+                let affordable = (bytes / (2 * width * height * depth) as u64) as usize;
+                let z =
+                    wanted.div_ceil(x * y).min(affordable).min(max_texels[2] / depth).min(1 << PLACE_BITS);
+                Self { slot_shape, counts: [x, y, z], texels: [width, height, z * depth] }
+            });
+        let squareness = |layout: &Self| layout.texels[0].min(layout.texels[1]);
+        layouts
+            .filter(|layout| layout.slots() >= wanted.min(2))
+            .max_by_key(|layout| (layout.slots().min(wanted), Reverse(layout.bytes()), squareness(layout)))
     }
 
     pub fn slots(&self) -> usize {
         self.counts.iter().product()
     }
 
-    pub fn texels(&self) -> [usize; 3] {
-        from_fn(|a| self.counts[a] * self.slot_shape[a])
+    pub fn bytes(&self) -> u64 {
+        2 * self.texels.iter().map(|&side| side as u64).product::<u64>()
     }
 
     fn place(&self, slot: u32) -> [usize; 3] {
@@ -75,20 +94,20 @@ pub(crate) struct Atlas {
     written: HashSet<u32>,
 }
 
-fn extent(shape: [usize; 3]) -> vk::Extent3D {
-    let [width, height, depth] = shape.map(|side| side as u32);
-    vk::Extent3D { width, height, depth }
+/// The size of one layer of `shape`.
+fn extent([width, height, _]: [usize; 3]) -> vk::Extent3D {
+    vk::Extent3D { width: width as u32, height: height as u32, depth: 1 }
 }
 
 impl Atlas {
     pub fn new(device: &Arc<Device>, layout: Layout) -> Result<Self, VulkanError> {
         const TASK: &str = "making the brick pool";
         let info = vk::ImageCreateInfo::default()
-            .image_type(vk::ImageType::TYPE_3D)
+            .image_type(vk::ImageType::TYPE_2D)
             .format(FORMAT)
-            .extent(extent(layout.texels()))
+            .extent(extent(layout.texels))
             .mip_levels(1)
-            .array_layers(1)
+            .array_layers(layout.texels[2] as u32)
             .samples(vk::SampleCountFlags::TYPE_1)
             .usage(vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_DST);
         // SAFETY: the device has the format, and the layout is within its limits.
@@ -107,7 +126,7 @@ impl Atlas {
 
         let info = vk::ImageViewCreateInfo::default()
             .image(*image)
-            .view_type(vk::ImageViewType::TYPE_3D)
+            .view_type(vk::ImageViewType::TYPE_2D_ARRAY)
             .format(FORMAT);
         // SAFETY: the view is of the whole image, and is destroyed before it.
         let view = device
@@ -116,8 +135,7 @@ impl Atlas {
             .mag_filter(vk::Filter::LINEAR)
             .min_filter(vk::Filter::LINEAR)
             .address_mode_u(vk::SamplerAddressMode::CLAMP_TO_EDGE)
-            .address_mode_v(vk::SamplerAddressMode::CLAMP_TO_EDGE)
-            .address_mode_w(vk::SamplerAddressMode::CLAMP_TO_EDGE);
+            .address_mode_v(vk::SamplerAddressMode::CLAMP_TO_EDGE);
         // SAFETY: it uses no optional feature.
         let sampler = device.own(unsafe { device.api.create_sampler(&info, None) }, TASK)?;
         Ok(Self {
@@ -183,9 +201,12 @@ impl Atlas {
         let region = vk::BufferImageCopy::default()
             .buffer_offset(offset)
             .image_subresource(
-                vk::ImageSubresourceLayers::default().aspect_mask(WHOLE.aspect_mask).layer_count(1),
+                vk::ImageSubresourceLayers::default()
+                    .aspect_mask(WHOLE.aspect_mask)
+                    .base_array_layer(z as u32)
+                    .layer_count(shape[2] as u32),
             )
-            .image_offset(vk::Offset3D { x, y, z })
+            .image_offset(vk::Offset3D { x, y, z: 0 })
             .image_extent(extent(shape));
         let (api, commands) = stream.record()?;
         // SAFETY: the buffer is recording, and the region was checked to be staged and inside the image.
@@ -200,10 +221,16 @@ mod tests {
 
     #[test]
     fn a_layout_holds_what_is_wanted_and_keeps_to_its_limits() {
-        for wanted in (1..300).chain([5000, 100_000]) {
-            assert!(Layout::new([33; 3], wanted, 2 * wanted, 2048).slots() >= wanted);
-            assert!((wanted / 2..=wanted).contains(&Layout::new([33; 3], usize::MAX, wanted, 2048).slots()));
-            assert!(Layout::new([33, 33, 1], wanted, wanted, 256).texels().iter().all(|&side| side <= 256));
+        const LIMITS: [usize; 3] = [16_384, 16_384, 2048];
+        for wanted in (2..300).chain([5000, 100_000]) {
+            let bytes = 2 * 33 * 33 * 33 * wanted as u64;
+            let roomy = Layout::new([33; 3], wanted, u64::MAX, LIMITS).unwrap();
+            assert!(roomy.slots() >= wanted && roomy.bytes() < 4 * bytes);
+            let tight = Layout::new([33; 3], usize::MAX, 4 * bytes, LIMITS).unwrap();
+            assert!(tight.bytes() <= 4 * bytes && tight.slots() >= wanted);
+            let small = Layout::new([33, 33, 1], wanted, u64::MAX, [256; 3]).unwrap();
+            assert!(small.texels.iter().all(|&side| side <= 256));
         }
+        assert!(Layout::new([33; 3], 10, 100_000, LIMITS).is_none());
     }
 }

@@ -81,18 +81,19 @@ impl VulkanBackend {
         let (facts, [width, _]) = (&self.device.facts, request.size);
         let (band, bands) = bands(request.size);
         let fixed = BLOCK_BYTES + (width * band * bands * 4 * (1 + request.carry.max(4))) as u64;
-        let per_slot = request.slot_bytes() + TABLE_BYTES_PER_SLOT;
-        let mut most = (self.budget.saturating_sub(fixed).min(facts.max_allocation) / per_slot) as usize;
-        if most < 2 {
-            return Err(VulkanError::Budget { needed: fixed + 2 * per_slot, budget: self.budget });
-        }
+        let for_slots = self.budget.saturating_sub(fixed);
+        let for_table = for_slots / (request.slot_bytes() + TABLE_BYTES_PER_SLOT) * TABLE_BYTES_PER_SLOT;
+        let (side, layers) = (facts.limits.max_image_dimension2_d, facts.limits.max_image_array_layers);
+        let max_texels = [side, side, layers].map(|limit| limit as usize);
+        let within = |bytes| Layout::new(request.slot_shape, wanted, bytes, max_texels);
+        // A side that is rounded up to a power of two may be twice as long.
+        let least = VulkanError::Budget { needed: fixed + 9 * request.slot_bytes(), budget: self.budget };
+        let mut layout = within((for_slots - for_table).min(facts.max_allocation)).ok_or(least)?;
         loop {
-            let layout =
-                Layout::new(request.slot_shape, wanted, most, facts.limits.max_image_dimension3_d as usize);
-            match Atlas::new(&self.device, layout) {
+            match (Atlas::new(&self.device, layout), within(layout.bytes() / 4 * 3)) {
                 // Other programs have the memory. A smaller pool only means more passes.
-                Err(VulkanError::OutOfMemory { .. }) if layout.slots() >= 4 => most = layout.slots() / 2,
-                made => return made,
+                (Err(VulkanError::OutOfMemory { .. }), Some(smaller)) => layout = smaller,
+                (made, _) => return made,
             }
         }
     }

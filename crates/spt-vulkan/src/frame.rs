@@ -102,7 +102,7 @@ pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, device: &Ca
         size: view.size.map(|side| side as u32),
         slot_shape: atlas.slot_shape.map(|side| side as u32),
         is_uneven: view.warps.iter().any(Option::is_some).into(),
-        per_texel: atlas.texels().map(|side| 1.0 / side as f32),
+        per_texel: atlas.texels.map(|side| 1.0 / side as f32),
         carry: view.carry() as u32,
         axis_warps,
         channels,
@@ -128,8 +128,8 @@ fn bricks(view: &View, table: &PageTable, atlas: &Layout, device: &Candidate) ->
     let placed =
         |brick: &PoolBrick| PoolBrick { slots: brick.slots.map(|slot| atlas.packed_place(slot)), ..*brick };
     let mut words: Vec<u32> = cast_slice(&table.bricks.iter().map(placed).collect::<Vec<_>>()).to_vec();
-    // A sampler rounds each of its three weights, which moves a value by a part of the brick's range.
-    let weight_error = 1.5 / 2f32.powi(device.limits.sub_texel_precision_bits as i32);
+    // A sampler rounds each of its two weights, which moves a value by a part of the brick's range.
+    let weight_error = 1.0 / 2f32.powi(device.limits.sub_texel_precision_bits.min(8) as i32);
     for (&index, channel) in table.pages.iter().zip(view.channels.iter().cycle()) {
         let brick = &table.bricks[index as usize];
         if brick.encoding == Encoding::Narrow && (brick.max - brick.min) * weight_error <= channel.unseen {

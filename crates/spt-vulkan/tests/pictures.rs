@@ -2,57 +2,12 @@
 
 #[path = "../../spt-render/tests/suite/mod.rs"]
 mod suite;
+mod validated;
 
-use spt_core::SourceBricks;
-use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
-use spt_render::{CpuBackend, Mode, RenderError, RenderOptions, Renderer, Scene};
-use spt_vulkan::{DeviceChoice, VulkanBackend, VulkanError, VulkanOptions};
-use std::sync::{Arc, Mutex};
+use spt_render::{Backend, CpuBackend, Mode, RenderError, RenderOptions, Scene};
+use spt_vulkan::{VulkanBackend, VulkanError, VulkanOptions};
 use suite::fixtures::*;
-
-/// Fails the test when it is dropped, if the validation layer has said anything.
-struct Silence(Arc<Mutex<Vec<String>>>);
-
-impl Drop for Silence {
-    fn drop(&mut self) {
-        let messages = self.0.lock().unwrap();
-        assert!(
-            messages.is_empty() || std::thread::panicking(),
-            "{} messages, the first: {}",
-            messages.len(),
-            messages[0]
-        );
-    }
-}
-
-/// The device is closed first, so that objects that leak are reported too.
-struct Validated(VulkanBackend, #[expect(dead_code, reason = "it acts when dropped")] Silence);
-
-impl Backend for Validated {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError> {
-        self.0.reserve(request)
-    }
-
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
-        self.0.write(slot, shape, samples)
-    }
-
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
-        self.0.march(view, table, pass)
-    }
-}
-
-fn with_memory(memory: Option<u64>) -> Box<dyn Backend> {
-    let messages = Arc::new(Mutex::new(Vec::new()));
-    let log = messages.clone();
-    let validation = Box::new(move |message: &str| log.lock().unwrap().push(message.to_owned()));
-    let options = VulkanOptions { device: DeviceChoice::Any, memory, validation: Some(validation) };
-    Box::new(Validated(VulkanBackend::new(options).unwrap(), Silence(messages)))
-}
+use validated::with_memory;
 
 fn backend() -> Box<dyn Backend> {
     with_memory(None)
@@ -66,8 +21,7 @@ fn draw_on(
     size: [usize; 2],
     scene: &Scene,
 ) -> Result<spt_render::Frame, RenderError> {
-    let source = Arc::new(SourceBricks::new(volume(shape, waves), 1 << 20)?);
-    Renderer::new(source, backend, RenderOptions { size, ..exact() })?.render(scene, 0)
+    renderer_on(backend, &volume(shape, waves), RenderOptions { size, ..exact() }).render(scene, 0)
 }
 
 #[test]

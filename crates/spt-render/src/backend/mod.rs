@@ -23,6 +23,9 @@ pub const MAX_CHANNELS: usize = 8;
 pub const MAX_LEVELS: usize = 16;
 /// A ray that lets less light through than this is taken to be opaque.
 pub const OPAQUE: f32 = 1.0 / 255.0;
+/// The part of a cell from which its far corner is the nearest. Short of a half, so that rounding does not speckle
+/// a slice midway between a known and a missing voxel.
+pub const MIDWAY: f32 = 0.5 - 1.0 / 512.0;
 /// How far outside the volume, in grid space, a slice still shows. Rounding must not hide one that lies on a face.
 pub const SLICE_MARGIN: f32 = 1.0 / 128.0;
 

@@ -131,14 +131,18 @@ impl PoolBrick {
 }
 
 impl PageTable {
-    /// The link at `point` and the corners of its box, going down through the branches that have `flags`.
+    /// The link at a place and the corners of its box, going down through the branches that have `flags`.
+    /// `is_above` says whether the place lies at or above a split along an axis.
+    ///
+    /// A ray should compare its sample's number with that at which it crosses the split, as it does to leave a
+    /// box. Rounding then cannot give a sample to two passes, or to none.
     #[inline(always)]
-    pub fn find(&self, point: [f32; 3], flags: u32) -> (Link, [[f32; 3]; 2]) {
+    pub fn find(&self, flags: u32, is_above: impl Fn(usize, f32) -> bool) -> (Link, [[f32; 3]; 2]) {
         let (mut link, mut bounds) = (self.root, [[f32::NEG_INFINITY; 3], [f32::INFINITY; 3]]);
         while link.is(Link::BRANCH | flags) {
             let (branch, mut child) = (&self.branches[link.index()], 0);
             for (a, &split) in branch.split.iter().enumerate() {
-                let above = point[a] >= split;
+                let above = is_above(a, split);
                 child |= usize::from(above) << a;
                 bounds[0][a] = if above { split } else { bounds[0][a] };
                 bounds[1][a] = if above || bounds[1][a] < split { bounds[1][a] } else { split };

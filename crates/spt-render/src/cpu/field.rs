@@ -101,7 +101,12 @@ impl<'a, S: Simd> Field<'a, S> {
         let (mut left, mut value) = (lanes, Lanes::splat(lanes.token(), MISSING));
         self.voxels[0] = self.voxel(*point);
         while left.any_true() {
-            let (link, bounds) = self.table.find(first_of(left, point), flags);
+            let lane = first_of(left);
+            let (link, bounds) = self.table.find(
+                flags,
+                #[inline(always)]
+                |a, split| point[a][lane] >= split,
+            );
             let inside = left & within(point, &bounds);
             if link.is(Link::PAGE | flags) {
                 let mut found = [value];

@@ -3,7 +3,7 @@
 use super::Lanes;
 use super::rays::whole;
 use crate::backend::{MISSING, TABLE_LEN, Table, Warp};
-use fearless_simd::{Simd, f32x4, f32x8, prelude::*, u32x16};
+use fearless_simd::{Simd, f32x4, f32x8, f64x4, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 /// [`Warp::apply`] on every lane.
@@ -42,27 +42,22 @@ pub(super) fn entries<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> [
             });
             near.combine(far)
         });
-        // A transpose within each block of four, which is the shuffle that every instruction set has.
-        let (rg_ab, rg_cd) = (shuffle(a, b, [0, 4, 1, 5]), shuffle(c, d, [0, 4, 1, 5]));
-        let (ba_ab, ba_cd) = (shuffle(a, b, [2, 6, 3, 7]), shuffle(c, d, [2, 6, 3, 7]));
-        [
-            shuffle(rg_ab, rg_cd, [0, 1, 4, 5]),
-            shuffle(rg_ab, rg_cd, [2, 3, 6, 7]),
-            shuffle(ba_ab, ba_cd, [0, 1, 4, 5]),
-            shuffle(ba_ab, ba_cd, [2, 3, 6, 7]),
-        ]
+        let ([rg_ab, ba_ab], [rg_cd, ba_cd]) = (zip_blocks(a, b), zip_blocks(c, d));
+        let [r, g] = zip_blocks::<S, f64x4<S>>(rg_ab.bitcast(), rg_cd.bitcast());
+        let [b, a] = zip_blocks::<S, f64x4<S>>(ba_ab.bitcast(), ba_cd.bitcast());
+        each!(c in [0, 1, 2, 3] => [r, g, b, a][c].bitcast::<f32x8<S>>())
     });
     each!(c in [0, 1, 2, 3] => low[c].combine(high[c]))
 }
 
-/// Picks each block of four from the same block of `a`, numbered 0 to 3, and of `b`, numbered 4 to 7.
+/// Interleaves the low halves of each 128-bit block of two vectors, and then the high halves.
+///
+/// That is one instruction each on any CPU. The compiler cancels the moves between blocks.
 #[inline(always)]
-fn shuffle<S: Simd>(a: f32x8<S>, b: f32x8<S>, picks: [usize; 4]) -> f32x8<S> {
-    let lanes = each!(lane in [0, 1, 2, 3, 4, 5, 6, 7] => {
-        let pick = picks[lane % 4];
-        if pick < 4 { a[lane / 4 * 4 + pick] } else { b[lane / 4 * 4 + pick - 4] }
-    });
-    f32x8::load_array(a.token(), lanes)
+fn zip_blocks<S: Simd, V: SimdSplit<S>>(a: V, b: V) -> [V; 2] {
+    let (first, second) = a.interleave(b);
+    let (first, second) = (first.split(), second.split());
+    [first.0.combine(second.0), first.1.combine(second.1)]
 }
 
 /// The entries for `value`, with zeros where it is missing.

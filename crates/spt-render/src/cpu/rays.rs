@@ -18,11 +18,10 @@ pub(super) fn within<S: Simd>(point: &Triple<S>, [low, high]: &[[f32; 3]; 2]) ->
     x & y & z
 }
 
-/// The position of the first of `lanes`, of which there must be one.
+/// The first of `lanes`, of which there must be one.
 #[inline(always)]
-pub(super) fn first_of<S: Simd>(lanes: Mask<S>, point: &Triple<S>) -> [f32; 3] {
-    let lane = lanes.to_bitmask().trailing_zeros() as usize % Lanes::<S>::LEN;
-    each!(a => point[a][lane])
+pub(super) fn first_of<S: Simd>(lanes: Mask<S>) -> usize {
+    lanes.to_bitmask().trailing_zeros() as usize % Lanes::<S>::LEN
 }
 
 /// The lattices of samples of 4 x 4 pixels, in grid space.
@@ -130,10 +129,18 @@ impl<S: Simd> Walk<S> {
             let point = rays.at(self.next);
             let [x, y, z] = each!(a => ((point[a] * per_leaf).floor() - eye_leaf[a]).abs());
             let faces = alive.select(x + y + z, Lanes::splat(open.token(), f32::INFINITY));
-            let (link, bounds) = table.find(first_of(faces.simd_eq(faces.reduce_min()), &point), Link::DRAWN);
+            let (lane, first) = (first_of(faces.simd_eq(faces.reduce_min())), self.next);
+            let (sample, origin, per_unit) =
+                (first[lane], each!(a => rays.origin[a][lane]), each!(a => rays.per_unit[a][lane]));
+            let (link, bounds) = table.find(
+                Link::DRAWN,
+                #[inline(always)]
+                |a, split| (sample >= (split - origin[a]) * per_unit[a]) == (per_unit[a] > 0.0),
+            );
 
-            let (inside, first) = (alive & within(&point, &bounds), self.next);
-            self.next = inside.select(rays.crossing(&bounds)[1].ceil().max(first + 1.0), first);
+            let [enter, leave] = rays.crossing(&bounds);
+            let inside = alive & first.simd_ge(enter) & first.simd_lt(leave);
+            self.next = inside.select(leave.ceil(), first);
             if link.is(Link::DRAWN) {
                 let steps = self.next.min(rays.length) - first;
                 let steps = inside.select(steps, Lanes::splat(open.token(), 0.0));

@@ -5,7 +5,7 @@
 
 use super::rays::whole;
 use super::{Lanes, Triple};
-use crate::backend::{Encoding, MISSING, PoolBrick, VALUE_LIMIT};
+use crate::backend::{Encoding, MIDWAY, MISSING, PoolBrick, VALUE_LIMIT};
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u32x8, u32x16};
 use fearless_simd_macros::simd;
 
@@ -200,7 +200,7 @@ fn in_table_units<S: Simd>(
     let known =
         each!(e in [0, 1, 2, 3] => each!(x in [0, 1] => corners[e][x].is_nan().select(zero, corners[e][x])));
     let weights = each!(e in [0, 1, 2, 3] => each!(x in [0, 1] => corners[e][x].is_nan().select(zero, one)));
-    let nearest = interpolate(weights, each!(a => fractions[a].simd_ge(0.5).select(one, zero)));
+    let nearest = interpolate(weights, each!(a => fractions[a].simd_ge(MIDWAY).select(one, zero)));
     let value =
         (interpolate(known, fractions) / interpolate(weights, fractions)).mul_add(brick.gain, brick.bias);
     nearest.simd_gt(0.5).select(value.max(-VALUE_LIMIT).min(VALUE_LIMIT), missing)

@@ -10,7 +10,7 @@ type Palette<'a> = &'a [[f64; 3]];
 
 /// For things that stand out from a background.
 const GLOW: Palette =
-    &[[0.16, 0.2, 0.62], [0.62, 0.24, 0.62], [0.95, 0.42, 0.3], [1.0, 0.76, 0.38], [1.0, 0.98, 0.88]];
+    &[[0.24, 0.3, 0.8], [0.72, 0.3, 0.72], [0.95, 0.42, 0.3], [1.0, 0.76, 0.38], [1.0, 0.98, 0.88]];
 /// For fields that fill their domain.
 const SPECTRUM: Palette = &[
     [0.16, 0.2, 0.62],
@@ -45,6 +45,8 @@ pub(super) fn up(info: &VolumeInfo) -> DVec3 {
 pub(super) struct Histogram {
     bins: Vec<Bin>,
     total: f64,
+    /// Whether missing values give the volume a shape, as land does an ocean.
+    is_masked: bool,
 }
 
 /// What kind of field a histogram suggests, and the values to show it between.
@@ -61,7 +63,11 @@ enum Window {
 impl Histogram {
     pub fn new(statistics: &Statistics) -> Self {
         let bins = statistics.histogram().into_iter().filter(|bin| bin.count > 0).collect();
-        Self { bins, total: statistics.finite() as f64 }
+        Self {
+            bins,
+            total: statistics.finite() as f64,
+            is_masked: statistics.missing() > statistics.finite() / 20,
+        }
     }
 
     /// The value below which `fraction` of the voxels lie.
@@ -82,17 +88,31 @@ impl Histogram {
         inside.map(|bin| bin.count as f64).sum::<f64>() / self.total.max(1.0)
     }
 
-    /// The commonest value and the noise about it, as the interval that holds them, if they are most of the volume.
+    /// How much lies beyond a limit, as the mean of `beyond` over all voxels where it is positive.
+    fn excess(&self, beyond: impl Fn(f64) -> f64) -> f64 {
+        let of = |bin: &Bin| beyond(bin.values.min).min(beyond(bin.values.max)).max(0.0);
+        self.bins.iter().map(|bin| of(bin) * (bin.count as f64 / self.total)).sum()
+    }
+
+    /// The interval that holds a dominant value and its noise, if there is one.
     fn background(&self) -> Option<[f64; 2]> {
-        let (peak, top) = self.bins.iter().enumerate().max_by_key(|(_, bin)| bin.count)?;
-        let in_peak = |bin: &&Bin| 2 * bin.count >= top.count;
-        let low = self.bins[..=peak].iter().rev().take_while(in_peak).last()?.values.min;
-        let high = self.bins[peak..].iter().take_while(in_peak).last()?.values.max;
-        // Normal noise is 2.35 deviations wide at half its height, so this is four deviations to each side.
-        let tail = if top.values.width() < high - low { 1.2 * (high - low) } else { 0.0 };
-        let (low, high) = (low - tail, high + tail);
+        const DOMINANT: f64 = 0.3;
+        // The shortest interval with that many voxels finds the peak even where only every nth value occurs.
+        let starts = (0..=70).map(|percent| f64::from(percent) / 100.0);
+        let intervals = starts.map(|start| [self.quantile(start), self.quantile(start + DOMINANT)]);
+        let [low, high] = intervals.min_by(|a, b| (a[1] - a[0]).total_cmp(&(b[1] - b[0])))?;
+        // Of normal noise that is at least 0.77 deviations. Three to each side hold enough of it to measure it by.
+        let reach = 3.5 * (high - low);
+        let (below, inside) =
+            (1.0 - self.share(low - reach, f64::MAX), self.share(low - reach, high + reach));
+        let [low, middle, high] = [0.16, 0.5, 0.84].map(|fraction| self.quantile(below + inside * fraction));
+        // Faint features widen one side of the peak, so the other is the better measure of the noise.
+        let (lesser, greater) = ((middle - low).min(high - middle), (middle - low).max(high - middle));
+        let noise = 4.0 * lesser.max(greater / 2.0);
+        let (low, high) = (middle - noise, middle + noise);
+        let bin = self.bins.iter().find(|bin| bin.values.max >= middle)?.values;
         let narrow = high - low < 0.6 * (self.quantile(1.0) - self.quantile(0.0));
-        (narrow && self.share(low, high) > 0.3).then_some([low, high])
+        narrow.then_some(if high - low < 4.0 * bin.width() { [bin.min, bin.max] } else { [low, high] })
     }
 
     fn window(&self) -> Window {
@@ -102,14 +122,14 @@ impl Histogram {
             let quiet = self.quantile(0.93).max(-self.quantile(0.07)).clamp(0.05 * reach, 0.6 * reach);
             return Window::Signed { quiet, reach, share: 1.0 - self.share(-quiet, quiet) };
         }
-        if let Some([bottom, top]) = self.background() {
+        if let Some([bottom, top]) = self.background().filter(|_| !self.is_masked) {
             let (below, above) = (1.0 - self.share(bottom, f64::MAX), 1.0 - self.share(f64::MIN, top));
-            let (min, max) = (self.quantile(0.0), self.quantile(1.0));
-            if above > 0.0 && max - top > 3.0 * (bottom - min) {
-                return Window::Features { from: top, to: self.quantile(1.0 - 0.01 * above), share: above };
+            let (under, over) = (self.excess(|value| bottom - value), self.excess(|value| value - top));
+            if over > 4.0 * under {
+                return Window::Features { from: top, to: self.quantile(1.0 - 0.025 * above), share: above };
             }
-            if below > 0.0 && bottom - min > 3.0 * (max - top) {
-                return Window::Features { from: bottom, to: self.quantile(0.01 * below), share: below };
+            if under > 4.0 * over {
+                return Window::Features { from: bottom, to: self.quantile(0.025 * below), share: below };
             }
         }
         let (min, max) = if low < high { (low, high) } else { (self.quantile(0.0), self.quantile(1.0)) };
@@ -177,7 +197,10 @@ pub(super) fn transfer(
         Window::Features { from, to, share } => {
             point(between(from, to, t), t, GLOW, t, depth(share) * t * t.sqrt())
         }
-        Window::Filled { from, to } => point(between(from, to, t), t, SPECTRUM, t, 4.0 + 36.0 * t * t),
+        Window::Filled { from, to } => {
+            let depth = if histogram.is_masked { 120.0 + 180.0 * t } else { 4.0 + 36.0 * t * t };
+            point(between(from, to, t), t, SPECTRUM, t, depth)
+        }
         Window::Signed { quiet, reach, share } => {
             // The middle point is zero, and its neighbours are the edges of the quiet band.
             let side = (2.0 * t - 1.0) * (PIECES / 2) as f64;
@@ -209,7 +232,7 @@ pub(super) fn colour(
     source: &dyn BrickSource,
     slab: f64,
 ) -> Result<ColourKey, ReadError> {
-    let opacity = style.opacity.unwrap_or(-(-2.0 * slab).exp_m1());
+    let opacity = style.opacity.unwrap_or(-(-slab).exp_m1());
     if let ColourStyle { window: Some(window), key: Some(key), fade: Some(fade), .. } = *style {
         return Ok(ColourKey { window, key, fade, opacity });
     }
@@ -231,6 +254,6 @@ pub(super) fn colour(
         })
     });
     let key = style.key.or(dominant);
-    let fade = style.fade.unwrap_or(if key.is_some() { [0.12, 0.3] } else { [0.0; 2] });
+    let fade = style.fade.unwrap_or(if key.is_some() { [0.12, 0.45] } else { [0.0; 2] });
     Ok(ColourKey { window, key: key.unwrap_or([0.0; 3]), fade, opacity })
 }

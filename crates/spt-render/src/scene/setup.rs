@@ -12,6 +12,8 @@ use spt_core::{BrickSource, ChannelKind, VolumeInfo};
 
 /// Beyond this many samples on a ray, an `f32` no longer counts them to a fraction of a step.
 const MAX_SAMPLES: f64 = (1 << 20) as f64;
+/// Keeps every position on a ray finite as an `f32`, which back ends rely on.
+const MAX_VOXELS_AWAY: f64 = 1e12;
 /// How many channels are drawn unless the scene says which.
 const DEFAULT_CHANNELS: usize = 4;
 
@@ -111,6 +113,11 @@ impl Setup {
         ];
         let facing = (mode == Mode::Slice).then_some(plane);
         let pose = Pose::new(&scene.camera, &grid, size, up, facing).map_err(RenderError::Scene)?;
+        let farthest = grid.from_world.transform_point3(pose.eye).abs().max(grid.rates() * step);
+        if !farthest.cmplt(DVec3::splat(MAX_VOXELS_AWAY)).all() {
+            let why = format!("the camera's distance or `step` is more than {MAX_VOXELS_AWAY:e} voxels");
+            return Err(RenderError::Scene(why));
+        }
         let background = scene.background.unwrap_or([0.0; 3]);
         Ok(Self { size, grid, pose, looks, colour, mode, shading, step, opacity_length, background, plane })
     }

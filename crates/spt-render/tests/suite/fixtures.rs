@@ -1,5 +1,7 @@
 //! Volumes, scenes and comparisons for tests of pictures.
 
+#![allow(dead_code, reason = "each test crate uses its own part")]
+
 use ndarray::{Array3, Array5, ArrayView3};
 use spt_core::{ArraySource, Sample, SourceBricks};
 use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
@@ -8,6 +10,19 @@ use spt_render::{
     oracle,
 };
 use std::sync::Arc;
+
+/// Declares a test with the given attributes for each function of the module `suite`.
+#[macro_export]
+macro_rules! declare_tests {
+    ([$(#[$attribute:meta])*] $name:ident) => {
+        #[test]
+        $(#[$attribute])*
+        fn $name() {
+            suite::$name();
+        }
+    };
+    ($attributes:tt $($name:ident)+) => { $($crate::declare_tests!($attributes $name);)+ };
+}
 
 pub type Volume<T> = ArraySource<'static, T>;
 
@@ -72,9 +87,17 @@ pub fn exact() -> RenderOptions {
     RenderOptions { size: SIZE, accuracy: Accuracy::Exact, ..RenderOptions::default() }
 }
 
-pub fn renderer<T: Sample>(volume: &Volume<T>, options: RenderOptions) -> Renderer<'static> {
+pub fn renderer_on<T: Sample>(
+    backend: Box<dyn Backend>,
+    volume: &Volume<T>,
+    options: RenderOptions,
+) -> Renderer<'static> {
     let source = SourceBricks::new(volume.clone(), 1 << 20).unwrap();
-    Renderer::new(Arc::new(source), crate::backend(), options).unwrap()
+    Renderer::new(Arc::new(source), backend, options).unwrap()
+}
+
+pub fn renderer<T: Sample>(volume: &Volume<T>, options: RenderOptions) -> Renderer<'static> {
+    renderer_on(crate::backend(), volume, options)
 }
 
 pub fn draw<T: Sample>(volume: &Volume<T>, scene: &Scene) -> Frame {
@@ -130,7 +153,6 @@ impl Backend for Cramped {
     }
 }
 
-pub fn cramped<T: Sample>(volume: &Volume<T>, slots: usize) -> Renderer<'static> {
-    let source = SourceBricks::new(volume.clone(), 1 << 20).unwrap();
-    Renderer::new(Arc::new(source), Box::new(Cramped(crate::backend(), slots)), exact()).unwrap()
+pub fn cramped(slots: usize) -> Box<dyn Backend> {
+    Box::new(Cramped(crate::backend(), slots))
 }

@@ -11,7 +11,7 @@ use spt_render::{Camera, ChannelStyle, ColourStyle, Mode, Plane, RenderOptions, 
 #[macro_export]
 macro_rules! suite {
     ($(#[$attribute:meta])*) => {
-        $crate::suite!([$(#[$attribute])*]
+        $crate::declare_tests!([$(#[$attribute])*]
             every_mode_matches_the_oracle
             bricks_leave_no_seams
             awkward_sizes_render
@@ -33,14 +33,6 @@ macro_rules! suite {
             very_long_rays_reach_their_end
         );
     };
-    (@one [$(#[$attribute:meta])*] $name:ident) => {
-        #[test]
-        $(#[$attribute])*
-        fn $name() {
-            suite::$name();
-        }
-    };
-    ($attributes:tt $($name:ident)+) => { $($crate::suite!(@one $attributes $name);)+ };
 }
 
 const WHITE: [f64; 3] = [1.0; 3];
@@ -145,7 +137,7 @@ pub fn uneven_depths_lie_at_their_true_places() {
         checked(&ocean, &Scene { step: None, ..scene });
     }
     let [sx, sy, sz] = renderer(&ocean, exact()).resolve(&Scene::default()).unwrap().stretch.unwrap();
-    assert!(sx == 1.0 && sy == 1.0 && (20.0..118.0).contains(&(1000.0 * sz)));
+    assert!(sx == 1.0 && sy == 1.0 && (118.0 / 10.0..118.0).contains(&(1000.0 * sz)));
 
     // The value is the depth, so a vertical slice darkens evenly upwards.
     let scene = Scene {
@@ -194,8 +186,8 @@ pub fn infinities_take_the_colours_at_the_ends() {
         [-16, -9, 0, 9, 16].map(|x| image[[SIZE[1] / 2, (37 + x) as usize, 0]]),
         [153, 255, 153, 51, 153]
     );
-    let camera = distant([4.0, 1.0, 1.0], [0.48, -0.6, 0.64], 8.0);
-    for scene in variants(|mode| Scene { camera, ..sparse(mode) }) {
+    // Turned, so that no pixel lies exactly on a jump to infinity.
+    for scene in variants(|mode| sparse(mode).orbited(10.0)) {
         checked(&volume, &scene);
     }
 }
@@ -336,14 +328,14 @@ pub fn several_passes_give_the_picture_of_one() {
         channels: vec![scene.channels[0].clone(); 2],
         ..scene
     };
-    let (mut roomy, mut cramped) = (renderer(&volume, exact()), cramped(&volume, 110));
+    let (mut roomy, mut cramped) = (renderer(&volume, exact()), renderer_on(cramped(110), &volume, exact()));
     for (scene, turn) in variants(|mode| faint(sparse(mode))).into_iter().zip([0.0, 100.0, 200.0, 0.0, 290.0])
     {
         let scene = scene.orbited(turn);
         let (one, several) = (roomy.render(&scene, 0).unwrap(), cramped.render(&scene, 0).unwrap());
         assert!(one.stats.passes == 1 && (several.stats.passes > 1 || scene.mode == Some(Mode::Slice)));
         assert_eq!(one.stats.cut, several.stats.cut);
-        assert_eq!(one.image, several.image, "{:?}", scene.mode);
+        assert_eq!(largest_difference(&one.image, &several.image), 0, "{:?}", scene.mode);
     }
 }
 

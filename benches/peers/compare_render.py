@@ -1,0 +1,129 @@
+"""Run `spt render` beside VTK and OSPRay, and print frame times, ratios and PSNR.
+
+Still frames orbit the middle step with `--exact`. Playing orbits through the steps after
+it, from a cold lossless store at the default tolerance, while the peers load each step
+from a cold .npy file. Times are medians, and ratios are against the fastest peer.
+VTK needs a display, so on a headless machine run this under `xvfb-run -a`.
+"""
+
+import argparse
+import json
+import math
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import render
+from PIL import Image
+
+
+def psnr(a: render.Picture, b: render.Picture) -> float:
+    mean_square = float(np.mean((a.astype(float) - b) ** 2))
+    return 10 * math.log10(255**2 / mean_square) if mean_square else math.inf
+
+
+def run(*command: object, **environment: str) -> str:
+    words = [str(word) for word in command]
+    done = subprocess.run(
+        words, env=os.environ | environment, capture_output=True, text=True, check=False
+    )
+    if done.returncode != 0:
+        sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
+    return done.stdout
+
+
+class Comparison:
+    """The runs of one command line, which share a temporary folder."""
+
+    def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
+        self.arguments, self.folder = arguments, folder
+
+    def peer(self, name: str, npy: Path, kind: str) -> tuple[dict[str, float], render.Picture]:
+        """Return a peer's times, and its first picture."""
+        given, picture = self.arguments, self.folder / "peer.npy"
+        python, environment = sys.executable, {}
+        if name == "ospray":
+            python = given.ospray / "bin/python"
+            environment["OSPRAY_LIB"] = str(given.ospray / "lib/libospray.so")
+        options = ["--size", given.size, "--frames", given.frames, "--picture", picture]
+        output = run(python, render.__file__, npy, name, kind, *options, **environment)
+        return json.loads(output.splitlines()[-1]), np.load(picture)
+
+    def ours(self, store: Path, *options: object) -> tuple[list[float], render.Picture]:
+        """Return the times of `spt`'s frames, and its first picture."""
+        given, stats = self.arguments, self.folder / "stats.jsonl"
+        size, scene = f"{given.size}x{given.size}", self.folder / "scene.json"
+        command = [given.spt, "render", store, "--backend", given.backend, "--scene", scene]
+        run(*command, "--size", size, "--stats", stats, "-o", self.folder / "%04d.png", *options)
+        pictures = sorted(self.folder.glob("*.png"))
+        first = np.array(Image.open(pictures[0]).convert("RGB"))
+        for picture in pictures:
+            picture.unlink()
+        return [json.loads(line)["ms"] for line in stats.read_text().splitlines()], first
+
+    def compare(self, npy: Path, store: Path, kind: str) -> None:
+        """Print the rows of one data set and transfer function."""
+        given = self.arguments
+        voxels, middle, steps = render.middle_step(npy)
+        scene = render.Scene.of(voxels, kind, given.size)
+        (self.folder / "scene.json").write_text(scene.to_json())
+        peers = {name: self.peer(name, npy, kind) for name in given.peers}
+
+        # The first frame loads the step. Like a peer's first, it is a warm-up.
+        times, exact = self.ours(store, "--time", middle, "--orbit", given.frames + 1, "--exact")
+        ours = {"still": statistics.median(times[1:])}
+        if middle + 1 < steps:
+            render.forget(store)
+            played = f"{middle + 1}:{min(middle + 1 + given.frames, steps)}"
+            times, _ = self.ours(store, "--time", played, "--orbit", given.frames)
+            ours["playing"] = statistics.median(times)
+        _, default = self.ours(store, "--time", middle)
+
+        for motion, picture in zip(ours, (exact, default), strict=False):
+            theirs = [times[motion] for times, _ in peers.values()]
+            cells = [f"{ms:.1f}" for ms in (ours[motion], *theirs)]
+            cells.append(f"{min(theirs) / ours[motion]:.1f}x")
+            cells += [f"{psnr(picture, truth):.1f}" for _, truth in peers.values()]
+            print_row([f"{npy.stem} {kind} {motion}", *cells])
+
+
+def print_row(cells: list[str]) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("npy", type=Path, nargs="+", help="workloads, as `render.py` takes them")
+    parser.add_argument("--spt", default="target/release/spt", help="the program to time")
+    parser.add_argument("--backend", choices=["cpu", "vulkan"], default="cpu")
+    parser.add_argument("--peers", nargs="+", choices=render.PEERS, default=["vtk-cpu", "ospray"])
+    parser.add_argument("--ospray", type=Path, help="a conda prefix with ospray, python and numpy")
+    parser.add_argument("--kinds", nargs="+", choices=render.KINDS, default=render.KINDS)
+    parser.add_argument("--size", type=int, default=1024)
+    parser.add_argument("--frames", type=int, default=5)
+    parser.add_argument("--stores", type=Path, help="keep stores here (default: build them afresh)")
+    arguments = parser.parse_args()
+    if "ospray" in arguments.peers and not arguments.ospray:
+        parser.error("give --ospray PREFIX, or leave OSPRay out of --peers")
+
+    names = arguments.peers
+    times, qualities = [f"{name} ms" for name in names], [f"dB to {name}" for name in names]
+    heading = ["Scene", "spt ms", *times, "Ratio", *qualities]
+    print_row(heading)
+    print_row(["---"] * len(heading))
+    # Beside the workloads, since the usual place may be in memory, where nothing is cold.
+    with tempfile.TemporaryDirectory(dir=arguments.stores or arguments.npy[0].parent) as folder:
+        comparison = Comparison(arguments, Path(folder))
+        for npy in arguments.npy:
+            store = (arguments.stores or Path(folder)) / f"{npy.stem}.spt"
+            run(arguments.spt, "build", npy, "-o", store)
+            for kind in arguments.kinds:
+                comparison.compare(npy, store, kind)
+
+
+if __name__ == "__main__":
+    main()

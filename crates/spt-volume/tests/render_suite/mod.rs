@@ -1,0 +1,257 @@
+//! What every back end must draw from a store, with its coarse levels, time nodes and layers.
+
+use crate::fixtures::*;
+use ndarray::{Array3, s};
+use spt_core::{Sample, Tolerance};
+use spt_render::{ChannelStyle, Mode};
+use spt_volume::{Accuracy, BuildOptions, RenderOptions, Renderer, Scene, no_progress};
+use tempfile::TempDir;
+
+/// Declares every test of the suite.
+#[macro_export]
+macro_rules! suite {
+    ($(#[$attribute:meta])*) => {
+        $crate::declare_tests!([$(#[$attribute])*]
+            stores_match_the_oracle_exactly_and_by_default
+            awkward_sizes_build_and_render
+            small_bricks_leave_no_seams
+            a_blob_keeps_its_place_and_brightness_on_every_level
+            a_short_last_cell_is_not_stretched
+            tiny_features_are_as_bright_in_mip_as_they_are_exactly
+            a_flash_shows_in_its_step_alone
+            a_tolerance_is_met_and_saves_reading
+            the_pixel_rule_reports_its_true_bound
+            bricks_that_repeat_in_time_are_loaded_once
+            transparent_bricks_are_not_read
+            channels_with_different_cuts_draw_alike_in_several_passes
+        );
+    };
+}
+
+struct Built {
+    store: spt_volume::Volume,
+    _folder: TempDir,
+}
+
+impl Built {
+    fn new<T: Sample>(volume: &Volume<T>, brick_cells: usize) -> Self {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("store.spt");
+        let mut options = BuildOptions::default();
+        options.brick_cells = Some(brick_cells);
+        spt_volume::Volume::from_source(volume.clone())
+            .unwrap()
+            .build(&path, &options, &no_progress)
+            .unwrap();
+        Self { store: spt_volume::Volume::open(&path).unwrap(), _folder: folder }
+    }
+
+    fn renderer(&self, options: RenderOptions) -> Renderer<'static> {
+        Renderer::new(self.store.bricks(), crate::backend(), options).unwrap()
+    }
+}
+
+fn by_default() -> RenderOptions {
+    RenderOptions { accuracy: Accuracy::Invisible, ..exact() }
+}
+
+fn within(error: f64) -> RenderOptions {
+    RenderOptions { accuracy: Accuracy::Within(vec![Tolerance::total(error)]), ..exact() }
+}
+
+fn grey(mode: Mode, opacity: f64) -> Scene {
+    let channels = vec![style(&[(0.0, [0.0; 3], 0.0), (1.0, [1.0; 3], opacity)])];
+    Scene { channels, mode: Some(mode), step: Some(0.5), ..Scene::default() }
+}
+
+fn brightest(image: &Array3<u8>) -> u8 {
+    *image.iter().max().unwrap()
+}
+
+pub fn stores_match_the_oracle_exactly_and_by_default() {
+    let field = |p: [f64; 3]| if distance(p, [0.0, 0.0, 30.0]) < 14.0 { f32::NAN } else { waves(p) };
+    let volume = series([2, 1], [70, 45, 40], |t, _, p| field(p) + 0.002 * t as f32);
+    let built = Built::new(&volume, 16);
+    let (mut finest, mut default) =
+        (built.renderer(exact()), built.renderer(RenderOptions { playing: Some(0..2), ..by_default() }));
+    let shaded = Scene { shading: Some(true), ..sparse(Mode::Composite) };
+    let automatic = Scene { step: Some(0.7), ..Scene::default() };
+    for scene in MODES.map(sparse).into_iter().chain([shaded, automatic]) {
+        let scene = finest.resolve(&scene).unwrap();
+        let (truth, frame) = (truth(&volume, &scene), finest.render(&scene, 0).unwrap());
+        assert_eq!(frame.stats.error, Some(0.0));
+        assert_close(frame.image.view(), truth.view(), 45.0, &scene);
+        assert_close(default.render(&scene, 0).unwrap().image.view(), truth.view(), 40.0, &scene);
+    }
+}
+
+pub fn awkward_sizes_build_and_render() {
+    for shape in [[1, 1, 1], [40, 35, 1], [33, 34, 65], [2049, 100, 100]] {
+        let volume = volume(shape, |position| (255.0 * waves(position)) as u8);
+        let mut renderer = Built::new(&volume, 32).renderer(exact());
+        let scene = renderer.resolve(&Scene::default()).unwrap();
+        assert_close(
+            renderer.render(&scene, 0).unwrap().image.view(),
+            truth(&volume, &scene).view(),
+            45.0,
+            &scene,
+        );
+    }
+}
+
+pub fn small_bricks_leave_no_seams() {
+    let volume = volume([19, 22, 17], |p| waves(p.map(|v| 3.0 * v)));
+    let scene = Scene { shading: Some(true), ..sparse(Mode::Composite) };
+    for cells in [2, 4, 8] {
+        let image = Built::new(&volume, cells).renderer(exact()).render(&scene, 0).unwrap().image;
+        assert!(largest_difference(&image, &truth(&volume, &scene)) <= 2, "{cells} cells");
+    }
+}
+
+pub fn a_blob_keeps_its_place_and_brightness_on_every_level() {
+    let blob = volume([99, 83, 75], |p| (-(distance(p, [56.0, 43.0, 38.0]) / 16.0).powi(2)).exp() as f32);
+    let channels = vec![style(&[(0.0, [1.0; 3], 0.0), (1.0, [1.0; 3], 0.02)])];
+    let scene =
+        Scene { channels, camera: distant([60.0, 45.0, 45.0], [0.0, -0.8, 0.6], 100.0), ..Scene::default() };
+    let moments = |image: &Array3<u8>| {
+        let pixels = image.slice(s![.., .., 0]);
+        let sum = |weight: fn(usize, usize) -> usize| {
+            pixels
+                .indexed_iter()
+                .map(|((y, x), &byte)| (weight(y, x) * usize::from(byte)) as f64)
+                .sum::<f64>()
+        };
+        let total = sum(|_, _| 1);
+        [total, sum(|y, _| y) / total, sum(|_, x| x) / total]
+    };
+    let [total, row, column] = moments(&truth(&blob, &scene));
+    for (cells, stride) in [(128, 1), (64, 2), (32, 4), (16, 8)] {
+        let frame = Built::new(&blob, cells).renderer(within(10.0)).render(&scene, 0).unwrap();
+        let found = moments(&frame.image);
+        assert_eq!(frame.stats.cut, 1);
+        assert!(
+            (found[0] / total - 1.0).abs() < 0.02,
+            "brightness {} of {total} at stride {stride}",
+            found[0]
+        );
+        assert!(
+            (found[1] - row).hypot(found[2] - column) < 0.15,
+            "{found:?} for {row}, {column} at stride {stride}"
+        );
+    }
+}
+
+pub fn a_short_last_cell_is_not_stretched() {
+    // The root's samples lie on 0, 8 and so on up to 96, and then on 99.
+    let ramp = volume([100, 3, 3], |[x, _, _]| (x as f32 - 90.0) / 9.0);
+    let scene = Scene { camera: distant([95.0, 1.0, 1.0], [0.0, 0.0, 1.0], 8.0), ..grey(Mode::Slice, 1.0) };
+    let frame = Built::new(&ramp, 16).renderer(within(100.0)).render(&scene, 0).unwrap();
+    let (error, found) =
+        (frame.stats.error.unwrap(), largest_difference(&frame.image, &truth(&ramp, &scene)));
+    // Stretched to a whole cell, it would be 0.2 off at the end.
+    assert!(frame.stats.cut == 1 && error < 0.1, "{:?}", frame.stats);
+    assert!(f64::from(found) <= 255.0 * error + 1.0, "{found} levels for a bound of {error}");
+}
+
+pub fn tiny_features_are_as_bright_in_mip_as_they_are_exactly() {
+    let spots = volume([200, 200, 130], |p| if p.iter().all(|v| v % 23.0 < 2.0) { 200u8 } else { 10 });
+    let built = Built::new(&spots, 32);
+    let scene = Scene {
+        channels: vec![style(&[(0.0, [0.0; 3], 0.0), (200.0, [1.0; 3], 1.0)])],
+        ..grey(Mode::Mip, 1.0)
+    };
+    let [finest, default] =
+        [exact(), by_default()].map(|options| built.renderer(options).render(&scene, 0).unwrap().image);
+    assert_eq!(brightest(&finest), 255);
+    assert!(largest_difference(&finest, &default) <= 2);
+}
+
+pub fn a_flash_shows_in_its_step_alone() {
+    let movie =
+        series(
+            [8, 1],
+            [40; 3],
+            |t, _, p| if t == 5 && distance(p, [20.0; 3]) < 2.0 { 1.0 } else { 0.05 * waves(p) },
+        );
+    let mut renderer = Built::new(&movie, 16).renderer(RenderOptions { playing: Some(0..8), ..by_default() });
+    for mode in [Mode::Mip, Mode::Composite] {
+        let lit =
+            (0..8).filter(|&step| brightest(&renderer.render(&grey(mode, 0.5), step).unwrap().image) > 40);
+        assert_eq!(lit.collect::<Vec<_>>(), [5]);
+    }
+}
+
+pub fn a_tolerance_is_met_and_saves_reading() {
+    let volume = volume([70, 65, 60], waves);
+    let (built, scene) = (Built::new(&volume, 16), grey(Mode::Mip, 1.0));
+    let (truth, mut bytes) = (truth(&volume, &scene), u64::MAX);
+    for tolerance in [0.0, 0.003, 0.05, 0.3] {
+        let frame = built.renderer(within(tolerance)).render(&scene, 0).unwrap();
+        let error = frame.stats.error.unwrap();
+        assert!(error <= tolerance && frame.stats.bytes_read < bytes, "{:?} at {tolerance}", frame.stats);
+        // A grey level is 1/255 of a unit, and a maximum is no further off than its samples.
+        assert!(f64::from(largest_difference(&frame.image, &truth)) <= 255.0 * error + 1.0);
+        bytes = frame.stats.bytes_read;
+    }
+}
+
+pub fn the_pixel_rule_reports_its_true_bound() {
+    let stripes = volume([257, 257, 65], |[x, y, _]| ((x + y) % 2.0) as u8 * 200);
+    let built = Built::new(&stripes, 32);
+    let scene = Scene {
+        channels: vec![style(&[(0.0, [0.0; 3], 0.01), (200.0, [1.0; 3], 0.01)])],
+        ..Scene::default()
+    };
+    let [finest, default] =
+        [exact(), by_default()].map(|options| built.renderer(options).render(&scene, 0).unwrap());
+    assert!(finest.stats.cut == 128 && default.stats.cut <= 16, "{:?}", default.stats);
+    assert!(default.stats.error.unwrap() >= 99.0);
+    assert_close(default.image.view(), finest.image.view(), 40.0, &scene);
+}
+
+pub fn bricks_that_repeat_in_time_are_loaded_once() {
+    let movie = series([3, 1], [97, 33, 33], |t, _, [x, y, z]| {
+        waves([x, y, z + if x > 70.0 { 9.0 * t as f64 } else { 0.0 }])
+    });
+    let mut renderer = Built::new(&movie, 32).renderer(RenderOptions { playing: Some(0..3), ..exact() });
+    let counts = [0, 1, 2].map(|step| renderer.render(&grey(Mode::Composite, 0.1), step).unwrap().stats);
+    assert_eq!(counts.map(|stats| [stats.reused, stats.loaded]), [[0, 3], [2, 1], [2, 1]]);
+}
+
+pub fn transparent_bricks_are_not_read() {
+    // The ball touches a face of its brick, so its gradient needs the brick beside it.
+    let ball = volume([129, 65, 65], |p| {
+        (1.0 - distance(p, [21.5, 16.0, 16.0]) / 20.0).max(0.4 * f64::from(waves(p))) as f32
+    });
+    let mut renderer = Built::new(&ball, 32).renderer(exact());
+    for (shading, most) in [(false, 1), (true, 8)] {
+        let scene = Scene {
+            shading: Some(shading),
+            camera: distant([22.0, 16.0, 16.0], [0.8, 0.0, 0.6], 30.0),
+            ..sparse(Mode::Composite)
+        };
+        let frame = renderer.render(&scene, 0).unwrap();
+        assert!(frame.stats.cut <= most);
+        assert!(largest_difference(&frame.image, &truth(&ball, &scene)) <= 1);
+    }
+}
+
+pub fn channels_with_different_cuts_draw_alike_in_several_passes() {
+    // The second is constant over a large part, where coarse bricks are exact.
+    let volume = series([1, 2], [70, 60, 50], |_, c, p| {
+        if c == 0 { waves(p) } else { ((p[0] + p[2]) as f32 / 120.0).max(0.65) }
+    });
+    let built = Built::new(&volume, 8);
+    let ramp =
+        ChannelStyle { iso: Some(vec![0.8]), ..style(&[(0.3, [0.0; 3], 0.0), (1.0, [0.0, 1.0, 0.0], 0.05)]) };
+    let mut roomy = built.renderer(exact());
+    let mut tight = Renderer::new(built.store.bricks(), cramped(100), exact()).unwrap();
+    for mode in [Mode::Composite, Mode::Mip, Mode::Iso] {
+        let mut scene = sparse(mode).orbited(200.0);
+        scene.channels.push(ramp.clone());
+        let (one, several) = (roomy.render(&scene, 0).unwrap(), tight.render(&scene, 0).unwrap());
+        assert!(one.stats.passes == 1 && several.stats.passes > 2);
+        assert_eq!(largest_difference(&one.image, &several.image), 0, "{mode:?}");
+        assert_close(one.image.view(), truth(&volume, &scene).view(), 45.0, &scene);
+    }
+}
