@@ -77,8 +77,13 @@ impl Bytes for DataFile {
 
     #[cfg(target_os = "linux")]
     fn advise(&self, offset: u64, len: u64) {
-        // It is only a hint, so a refusal changes nothing.
-        let _ = rustix::fs::fadvise(&self.file, offset, len.try_into().ok(), rustix::fs::Advice::WillNeed);
+        // The kernel reads at most one read-ahead window for each call.
+        const WINDOW: u64 = 1 << 20;
+        for start in (0..len).step_by(WINDOW as usize) {
+            let part = WINDOW.min(len - start).try_into().ok();
+            // It is only a hint, so a refusal changes nothing.
+            let _ = rustix::fs::fadvise(&self.file, offset + start, part, rustix::fs::Advice::WillNeed);
+        }
     }
 }
 
