@@ -189,3 +189,44 @@ impl fmt::Debug for Input {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::array::{Chunk, Chunked};
+    use spt_core::{SampleType, SourceExt};
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    /// How often each chunk of 4 steps is decoded, on average, to read 12 steps of 4 MiB in thin slabs.
+    fn decodes_per_chunk(memory: u64) -> f64 {
+        let (shape, chunk, count) =
+            ([12, 1, 16, 512, 512], [4, 1, 8, 128, 128], Arc::new(AtomicUsize::new(0)));
+        let counter = count.clone();
+        let decode = move |index: &[usize]| {
+            counter.fetch_add(1, Ordering::Relaxed);
+            let steps = (0..4).map(|step| vec![(4 * index[0] + step + index[4]) as u8; 8 * 128 * 128]);
+            Ok(Chunk { bytes: steps.collect::<Vec<_>>().concat(), shape: chunk.into() })
+        };
+        let array = Box::new(Chunked::new(0, &shape, &chunk, SampleType::U8, 1, decode).unwrap());
+        let info = VolumeInfo::new(12, [16, 512, 512], SampleType::U8);
+        let volume = Volume::of_array(PathBuf::new(), info.clone(), Default::default(), array);
+        let mut input = Input::new(volume, InputOptions { memory, ..Default::default() });
+        for (step, slab) in
+            (0..12).flat_map(|step| info.region().tiles([8, 512, 512]).map(move |slab| (step, slab)))
+        {
+            assert_eq!(usize::from(input.read_array::<u8>(step, 0, slab).unwrap()[[7, 511, 511]]), step + 3);
+        }
+        count.load(Ordering::Relaxed) as f64 / (3.0 * 2.0 * 4.0 * 4.0)
+    }
+
+    #[test]
+    fn chunks_of_several_steps_are_decoded_once_if_they_fit_in_memory() {
+        assert_eq!(decodes_per_chunk(64 << 20), 1.0);
+    }
+
+    #[test]
+    fn chunks_of_several_steps_go_to_scratch_from_the_second_step_on_if_they_do_not() {
+        assert_eq!(decodes_per_chunk(8 << 20), 4.0 / 3.0);
+    }
+}

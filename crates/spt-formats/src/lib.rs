@@ -7,6 +7,8 @@ mod array;
 mod axes;
 mod bytes;
 mod cf;
+#[cfg(feature = "deflate")]
+mod codec;
 mod dtype;
 mod fault;
 mod files;

@@ -21,8 +21,8 @@ impl Chunk {
     }
 }
 
-/// Decodes the chunk at an index, given the shape of what it has inside the array.
-type Decode = dyn Fn(&[usize], &[usize]) -> Result<Chunk> + Send + Sync;
+/// Decodes the chunk at an index.
+type Decode = dyn Fn(&[usize]) -> Result<Chunk> + Send + Sync;
 
 pub(crate) struct Chunked {
     identity: u64,
@@ -41,7 +41,7 @@ impl Chunked {
         chunk: &[usize],
         sample_type: SampleType,
         copies: u64,
-        decode: impl Fn(&[usize], &[usize]) -> Result<Chunk> + Send + Sync + 'static,
+        decode: impl Fn(&[usize]) -> Result<Chunk> + Send + Sync + 'static,
     ) -> Result<Self> {
         byte_len(shape, sample_type)?;
         if chunk.len() != shape.len() || chunk.contains(&0) {
@@ -65,7 +65,7 @@ impl Chunked {
         }
         let inside: Vec<usize> =
             (0..index.len()).map(|d| self.chunk[d].min(self.shape[d] - index[d] * self.chunk[d])).collect();
-        let chunk = (self.decode)(index, &inside)?;
+        let chunk = (self.decode)(index)?;
         let needed = chunk.shape.iter().product::<usize>() * out.size();
         if chunk.bytes.len() != needed {
             let found = chunk.bytes.len();

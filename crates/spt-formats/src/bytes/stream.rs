@@ -174,3 +174,38 @@ impl Bytes for Stream {
         self.memory + SKIP_BUFFER
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicUsize, Ordering};
+
+    /// How often the decoder starts to serve reads of 100 bytes at `offsets`.
+    fn starts(offsets: impl IntoIterator<Item = u64>) -> usize {
+        let (count, data) =
+            (Arc::new(AtomicUsize::new(0)), Vec::from_iter((0..10_000).map(|i| (i % 251) as u8)));
+        let (counter, decoded) = (count.clone(), data.clone());
+        let stream = Stream::new(Path::new("stream"), 0, &std::env::temp_dir(), move || {
+            counter.fetch_add(1, Ordering::Relaxed);
+            Ok(Box::new(std::io::Cursor::new(decoded.clone())))
+        });
+        for offset in offsets {
+            let mut out = [0; 100];
+            stream.read_at(offset, &mut out).unwrap();
+            assert_eq!(out, data[offset as usize..][..100]);
+        }
+        count.load(Ordering::Relaxed)
+    }
+
+    #[test]
+    fn slabs_in_order_are_decoded_once() {
+        assert_eq!(starts((0..9_900).step_by(150)), 1);
+    }
+
+    #[test]
+    fn no_order_of_slabs_is_decoded_again_for_each() {
+        assert!(starts((0..9_900).step_by(90)) <= 4);
+        assert!(starts((0..99).rev().map(|slab| slab * 100)) <= 4);
+    }
+}

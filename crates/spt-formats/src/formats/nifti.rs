@@ -136,7 +136,8 @@ impl Header {
             return (column(3), std::array::from_fn(column));
         }
         let [b, c, d] = if has(0) { [form(0), form(1), form(2)] } else { [0.0; 3] };
-        let a = (1.0 - b * b - c * c - d * d).max(0.0).sqrt();
+        // The standard takes what rounding leaves of a half turn for none.
+        let a = Some(1.0 - b * b - c * c - d * d).filter(|&square| square > 1e-7).map_or(0.0, f64::sqrt);
         let flip = if has(0) && self.float(self.fields.pixdim, 0) < 0.0 { -1.0 } else { 1.0 };
         let directions = [
             [a * a + b * b - c * c - d * d, 2.0 * (b * c + a * d), 2.0 * (b * d - a * c)],

@@ -65,8 +65,9 @@ pub(super) fn open(
         Ok(Box::new(Rows { next_row, row: vec![0; row_bytes], used: row_bytes, rows_left: height }))
     };
     let array: Box<dyn Array> = if bytes.saturating_mul(1 + copies_held) <= options.memory / 2 {
-        let decode = move |_: &[usize], inside: &[usize]| {
-            let mut chunk = Chunk { bytes: vec![0; bytes as usize], shape: inside.to_vec() };
+        let whole = shape.clone();
+        let decode = move |_: &[usize]| {
+            let mut chunk = Chunk { bytes: vec![0; bytes as usize], shape: whole.clone() };
             rows()?.read_exact(&mut chunk.bytes)?;
             Endian::Big.convert(&mut chunk.bytes, sample_type.size());
             Ok(chunk)

@@ -54,7 +54,10 @@ impl Location {
             }
             _ => names.push(value.to_owned()),
         }
-        Ok(Self::Files(names.iter().map(|name| header.sibling(name)).collect()))
+        match names.iter().find(|name| !header.sibling(name).is_file()) {
+            Some(name) => Err(invalid!("its data file `{}` is missing", name.escape_debug())),
+            None => Ok(Self::Files(names.iter().map(|name| header.sibling(name)).collect())),
+        }
     }
 }
 

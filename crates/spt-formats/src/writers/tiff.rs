@@ -6,11 +6,17 @@ use super::Failure;
 use super::geometry::{array_name, is_placed, is_uneven, without_f16};
 use super::samples::{Export, RawLayout};
 use crate::array::Endian;
+use crate::formats::tiff::tags;
 use crate::units;
 use crate::xml::escape;
 use spt_core::{ChannelKind, SampleType, VolumeInfo};
 use std::io::{BufWriter, Seek, SeekFrom, Write};
-use tiff::tags::{Tag, Type};
+
+/// The types of values.
+const ASCII: u16 = 2;
+const SHORT: u16 = 3;
+const LONG: u16 = 4;
+const LONG8: u16 = 16;
 
 /// Where the planes start, which is after the header of either kind of TIFF.
 const DATA_START: u64 = 16;
@@ -90,33 +96,32 @@ fn write_directories(
     );
     let first = (DATA_START + planes * plane_bytes).next_multiple_of(8);
     let big = first + planes * MAX_DIRECTORY + xml.len() as u64 > u32::MAX.into();
-    let (word, long) = if big { (8, Type::LONG8) } else { (4, Type::LONG) };
+    let (word, long) = if big { (8, LONG8) } else { (4, LONG) };
     out.rewind()?;
     out.write_all(if big { b"II+\0\x08\0\0\0" } else { b"II*\0" })?;
     out.write_all(&first.to_le_bytes()[..word])?;
 
-    let shorts =
-        |value: usize, count: usize| (Type::SHORT, count, (value as u16).to_le_bytes().repeat(count));
+    let shorts = |value: usize, count: usize| (SHORT, count, (value as u16).to_le_bytes().repeat(count));
     let offset = |value: u64| (long, 1, value.to_le_bytes()[..word].to_vec());
-    let size = |value: u64| (Type::LONG, 1, (value as u32).to_le_bytes().to_vec());
+    let size = |value: u64| (LONG, 1, (value as u32).to_le_bytes().to_vec());
     let format =
         ["u", "i", "f"].iter().position(|kind| sample_type.name().starts_with(kind)).map_or(1, |i| i + 1);
     let mut position = out.seek(SeekFrom::Start(first))?;
     for plane in 0..planes {
         let entries = [
-            (Tag::ImageWidth, Some(size(nx))),
-            (Tag::ImageLength, Some(size(ny))),
-            (Tag::BitsPerSample, Some(shorts(8 * sample_type.size(), samples))),
-            (Tag::Compression, Some(shorts(1, 1))),
-            (Tag::PhotometricInterpretation, Some(shorts(if colour { 2 } else { 1 }, 1))),
-            (Tag::ImageDescription, (plane == 0).then(|| (Type::ASCII, xml.len(), xml.into()))),
-            (Tag::StripOffsets, Some(offset(DATA_START + plane * plane_bytes))),
-            (Tag::SamplesPerPixel, Some(shorts(samples, 1))),
-            (Tag::RowsPerStrip, Some(size(ny))),
-            (Tag::StripByteCounts, Some(offset(plane_bytes))),
+            (tags::IMAGE_WIDTH, Some(size(nx))),
+            (tags::IMAGE_LENGTH, Some(size(ny))),
+            (tags::BITS_PER_SAMPLE, Some(shorts(8 * sample_type.size(), samples))),
+            (tags::COMPRESSION, Some(shorts(1, 1))),
+            (tags::PHOTOMETRIC_INTERPRETATION, Some(shorts(if colour { 2 } else { 1 }, 1))),
+            (tags::IMAGE_DESCRIPTION, (plane == 0).then(|| (ASCII, xml.len(), xml.into()))),
+            (tags::STRIP_OFFSETS, Some(offset(DATA_START + plane * plane_bytes))),
+            (tags::SAMPLES_PER_PIXEL, Some(shorts(samples, 1))),
+            (tags::ROWS_PER_STRIP, Some(size(ny))),
+            (tags::STRIP_BYTE_COUNTS, Some(offset(plane_bytes))),
             // Alpha that the colours have not been multiplied by.
-            (Tag::ExtraSamples, (samples == 4).then(|| shorts(2, 1))),
-            (Tag::SampleFormat, Some(shorts(format, samples))),
+            (tags::EXTRA_SAMPLES, (samples == 4).then(|| shorts(2, 1))),
+            (tags::SAMPLE_FORMAT, Some(shorts(format, samples))),
         ];
         let entries: Vec<_> = entries.into_iter().filter_map(|(tag, value)| Some((tag, value?))).collect();
         let mut table = (entries.len() as u64).to_le_bytes()[..if big { 8 } else { 2 }].to_vec();
@@ -130,13 +135,8 @@ fn write_directories(
             }
             value.resize(word, 0);
             table.extend(
-                [
-                    &tag.to_u16().to_le_bytes(),
-                    &kind.to_u16().to_le_bytes(),
-                    &(count as u64).to_le_bytes()[..word],
-                    &value,
-                ]
-                .concat(),
+                [&tag.to_le_bytes(), &kind.to_le_bytes(), &(count as u64).to_le_bytes()[..word], &value]
+                    .concat(),
             );
         }
         position = spill_start + spill.len() as u64;

@@ -2,7 +2,7 @@
 
 use super::number_type;
 use crate::cf::{Attributes, Entry, Value, default_fill};
-use crate::fault::{Fault, Result};
+use crate::fault::Result;
 use hdf5_reader::group::Group;
 use hdf5_reader::{Attribute, Dataset, Datatype, Hdf5File};
 use spt_core::{AnySample, Sample, with_sample_type};
@@ -14,8 +14,8 @@ const BARE_DIMENSION: &str = "This is a netCDF dimension but not a netCDF variab
 #[derive(Default)]
 pub(super) struct Catalogue {
     pub entries: Vec<Entry>,
-    /// One for each entry that can be read.
-    datasets: Vec<Option<Dataset>>,
+    /// One for each entry.
+    pub datasets: Vec<Dataset>,
     pub attributes: Attributes,
     pub is_netcdf: bool,
 }
@@ -28,33 +28,12 @@ impl Catalogue {
             Self { is_netcdf: attributes.contains_key("_NCProperties"), attributes, ..Self::default() };
         let found = walk(root)?;
         let base_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-        let scales = found
-            .iter()
-            .filter_map(|(path, dataset)| Some((dataset.as_ref().ok()?.address(), base_name(path))));
-        let scales: HashMap<u64, String> = scales.collect();
+        let scales: HashMap<u64, String> =
+            found.iter().map(|(path, dataset)| (dataset.address(), base_name(path))).collect();
         for (path, dataset) in found {
-            match dataset {
-                Ok(dataset) => catalogue.add(path, dataset, &scales, file.superblock().offset_size),
-                Err(Fault::Unsupported(feature)) => {
-                    let (dimensions, attributes) = (vec![(String::new(), 0); 3], Attributes::new());
-                    let sample_type = Err(format!("`{path}`, {feature},"));
-                    catalogue.entries.push(Entry {
-                        name: path,
-                        dimensions,
-                        sample_type,
-                        attributes,
-                        prefilled: false,
-                    });
-                    catalogue.datasets.push(None);
-                }
-                Err(fault) => return Err(fault),
-            }
+            catalogue.add(path, dataset, &scales, file.superblock().offset_size);
         }
         Ok(catalogue)
-    }
-
-    pub fn dataset(&self, index: usize) -> &Dataset {
-        self.datasets[index].as_ref().expect("an entry with a sample type has a data set")
     }
 
     fn add(&mut self, path: String, dataset: Dataset, scales: &HashMap<u64, String>, offset_size: u8) {
@@ -80,30 +59,19 @@ impl Catalogue {
             name: path,
             attributes,
         });
-        self.datasets.push(Some(dataset));
+        self.datasets.push(dataset);
     }
 }
 
 /// Every data set under `root` by its path. Links may form cycles, so a group is entered once.
-fn walk(root: Group) -> Result<Vec<(String, Result<Dataset>)>> {
+fn walk(root: Group) -> Result<Vec<(String, Dataset)>> {
     let (mut found, mut seen, mut pending) = (Vec::new(), HashSet::new(), vec![(String::new(), root)]);
     while let Some((prefix, group)) = pending.pop() {
         if !seen.insert(group.address()) {
             continue;
         }
-        let (groups, datasets) = match group.members() {
-            Ok((groups, datasets)) => {
-                (groups, datasets.into_iter().map(|d| (d.name().to_owned(), Ok(d))).collect())
-            }
-            // One by one is slower, but a data set that cannot be read does not hide the others.
-            Err(_) => {
-                let (groups, datasets) = group.member_names()?;
-                let open = |name: String| (name.clone(), group.dataset(&name).map_err(Fault::from));
-                let groups = groups.iter().map(|name| group.group(name)).collect::<Result<_, _>>()?;
-                (groups, datasets.into_iter().map(open).collect::<Vec<_>>())
-            }
-        };
-        found.extend(datasets.into_iter().map(|(name, dataset)| (format!("{prefix}{name}"), dataset)));
+        let (groups, datasets) = group.members()?;
+        found.extend(datasets.into_iter().map(|dataset| (format!("{prefix}{}", dataset.name()), dataset)));
         pending.extend(groups.into_iter().rev().map(|group| (format!("{prefix}{}/", group.name()), group)));
     }
     Ok(found)

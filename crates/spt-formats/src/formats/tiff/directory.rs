@@ -1,13 +1,9 @@
 //! The chain of directories in a TIFF or BigTIFF.
-//!
-//! The `tiff` crate walks the chain in order and stops at a page that it cannot decode. Here any page is
-//! found at once, and pages that need no decoding never meet it.
 
 use crate::array::Endian;
 use crate::bytes::{Bytes, DataFile};
 use crate::fault::{Fault, Result, invalid};
 use std::collections::HashSet;
-use tiff::tags::Tag;
 
 #[derive(Clone)]
 pub(super) struct TiffFile {
@@ -46,7 +42,7 @@ impl TiffFile {
         Ok(Self { file, endian, word })
     }
 
-    fn read(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
+    pub fn read(&self, offset: u64, len: u64) -> Result<Vec<u8>> {
         self.file.require(offset.saturating_add(len))?;
         let mut bytes = vec![0; len as usize];
         self.file.read_at(offset, &mut bytes)?;
@@ -107,26 +103,29 @@ impl Entry {
 }
 
 impl Directory {
-    fn entry(&self, tag: Tag) -> Option<&Entry> {
-        self.entries.iter().find(|entry| entry.tag == tag.to_u16())
+    fn entry(&self, tag: u16) -> Option<&Entry> {
+        self.entries.iter().find(|entry| entry.tag == tag)
     }
 
-    pub fn has(&self, tag: Tag) -> bool {
+    pub fn has(&self, tag: u16) -> bool {
         self.entry(tag).is_some()
     }
 
-    /// Where the value of `tag` is, and the bytes in it.
-    pub fn place_of(&self, tag: Tag) -> Option<(u64, usize)> {
-        self.entry(tag).map(|entry| (entry.position, entry.size))
+    /// How many values `tag` has.
+    pub fn count(&self, tag: u16) -> u64 {
+        self.entry(tag).map_or(0, |entry| entry.count)
     }
 
-    /// Checks that no value claims to be larger than the file.
-    pub fn check_sizes(&self) -> Result<()> {
-        self.entries.iter().try_for_each(|entry| self.tiff.file.require(entry.len()))
+    /// One number of a table.
+    pub fn nth(&self, tag: u16, index: u64) -> Result<u64> {
+        let entry = self.entry(tag).filter(|entry| index < entry.count);
+        let entry = entry.ok_or_else(|| Fault::corrupt(format!("tag {tag} has no value {index}")))?;
+        let position = entry.position.saturating_add(index.saturating_mul(entry.size as u64));
+        Ok(self.tiff.endian.unsigned(&self.tiff.read(position, entry.size as u64)?))
     }
 
     /// The bytes of `tag`, or none if it is absent.
-    pub fn bytes(&self, tag: Tag) -> Result<Vec<u8>> {
+    pub fn bytes(&self, tag: u16) -> Result<Vec<u8>> {
         match self.entry(tag) {
             None => Ok(Vec::new()),
             Some(entry) if entry.len() <= self.tiff.word as u64 => {
@@ -136,17 +135,17 @@ impl Directory {
         }
     }
 
-    pub fn text(&self, tag: Tag) -> Result<String> {
+    pub fn text(&self, tag: u16) -> Result<String> {
         let bytes = self.bytes(tag)?;
         Ok(String::from_utf8_lossy(bytes.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned())
     }
 
-    pub fn numbers(&self, tag: Tag) -> Result<Vec<u64>> {
+    pub fn numbers(&self, tag: u16) -> Result<Vec<u64>> {
         let size = self.entry(tag).map_or(1, |entry| entry.size);
         Ok(self.bytes(tag)?.chunks_exact(size).map(|bytes| self.tiff.endian.unsigned(bytes)).collect())
     }
 
-    pub fn number_or(&self, tag: Tag, default: u64) -> Result<u64> {
+    pub fn number_or(&self, tag: u16, default: u64) -> Result<u64> {
         Ok(self.numbers(tag)?.first().copied().unwrap_or(default))
     }
 }

@@ -2,6 +2,7 @@
 
 use super::directory::Directory;
 use super::stack_in_one_file;
+use super::tags;
 use crate::array::Endian;
 use crate::fault::Result;
 use crate::options::Role;
@@ -10,10 +11,6 @@ use crate::units::unify_lengths;
 use crate::variable::{Dimension, Variable};
 use spt_core::Channel;
 use std::collections::HashMap;
-use tiff::tags::Tag;
-
-const METADATA_SIZES: Tag = Tag::Unknown(50838);
-const METADATA: Tag = Tag::Unknown(50839);
 
 struct Description<'a>(HashMap<&'a str, &'a str>);
 
@@ -74,7 +71,7 @@ fn calibrate(first: &Directory, description: &Description<'_>, dimensions: &mut 
         let [pixels, length] = first.numbers(tag)?[..] else { return Ok(None) };
         Ok(Some(length as f64 / pixels as f64))
     };
-    let (width, height) = (pixel_size(Tag::XResolution)?, pixel_size(Tag::YResolution)?);
+    let (width, height) = (pixel_size(tags::X_RESOLUTION)?, pixel_size(tags::Y_RESOLUTION)?);
     let depth = description.real("spacing");
     // Sizes of 1 are left out, or written whether or not anybody measured them.
     let calibrated = common.is_some() || [width, height, depth].iter().flatten().any(|&size| size != 1.0);
@@ -121,8 +118,8 @@ fn display_settings(
         channels[0].window =
             description.real("min").zip(description.real("max")).and_then(|ends| window(ends.into()));
     }
-    let (bytes, endian) = (first.bytes(METADATA)?, first.tiff.endian);
-    let blocks = metadata_blocks(&bytes, &first.numbers(METADATA_SIZES)?, endian);
+    let (bytes, endian) = (first.bytes(tags::IMAGEJ_METADATA)?, first.tiff.endian);
+    let blocks = metadata_blocks(&bytes, &first.numbers(tags::IMAGEJ_METADATA_SIZES)?, endian);
     let of_kind =
         |kind: &'static [u8; 4]| blocks.iter().filter(move |block| block.0 == Endian::Big.unsigned(kind));
     let ranges = of_kind(b"rang").flat_map(|block| block.1.chunks_exact(16));

@@ -1,9 +1,14 @@
 //! TIFF and BigTIFF: plain stacks, tifffile's shaped arrays, ImageJ hyperstacks and OME-TIFF.
+//!
+//! The `tiff` crate fails on planar tiles and on some LZW tiles, inverts or refuses pages by their colour
+//! model, and reaches a page only through those before it. So only the codecs are other crates'.
 
 mod directory;
 mod imagej;
-pub(crate) mod ome;
+mod ome;
 mod page;
+mod segment;
+pub(crate) mod tags;
 
 use crate::array::{Array, Stack, Strided};
 use crate::bytes::DataFile;
@@ -13,7 +18,6 @@ use crate::variable::{Dimension, Variable, shape_of};
 use directory::{Directory, TiffFile};
 use page::PageFormat;
 use std::sync::Arc;
-use tiff::tags::Tag;
 
 /// Tags of dialects whose pages would be misread as a plain stack.
 const DIALECTS: [(u16, &str); 3] =
@@ -21,11 +25,11 @@ const DIALECTS: [(u16, &str); 3] =
 
 pub(super) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
     let first = TiffFile::new(file)?.first()?;
-    let description = first.text(Tag::ImageDescription)?;
+    let description = first.text(tags::IMAGE_DESCRIPTION)?;
     if description.contains("<OME") || description.contains(":OME ") {
         return ome::open(&first, &description, options);
     }
-    if let Some((_, name)) = DIALECTS.iter().find(|(tag, _)| first.has(Tag::Unknown(*tag))) {
+    if let Some((_, name)) = DIALECTS.iter().find(|(tag, _)| first.has(*tag)) {
         return Err(unsupported!("{name} dialect of TIFF"));
     }
     let format = PageFormat::of(&first)?;
@@ -44,7 +48,7 @@ fn full_pages(tiff: &TiffFile, format: PageFormat) -> Result<Vec<u64>> {
     tiff.chain(|directory| {
         number += 1;
         // The bits of a reduced copy and of a mask.
-        let extra = number > 1 && directory.number_or(Tag::NewSubfileType, 0)? & 0b101 != 0;
+        let extra = number > 1 && directory.number_or(tags::NEW_SUBFILE_TYPE, 0)? & 0b101 != 0;
         match extra {
             true => Ok(false),
             false => check_format(directory, format, number).map(|()| true),
@@ -103,7 +107,7 @@ fn stack(
     let open = move |plane: usize| -> Result<Arc<dyn Array>> {
         let directory = find(plane)?;
         check_format(&directory, format, plane + 1)?;
-        page::open(&directory, format)
+        page::open(directory, format)
     };
     // A file that was cut short has lost its last page, whatever else.
     open(lens.iter().product::<usize>().saturating_sub(1))?;
@@ -116,7 +120,7 @@ fn variable(first: &Directory, outer: Vec<Dimension>, array: Box<dyn Array>) -> 
         outer.iter().all(|dimension| dimension.role != Some(Role::Channel) || dimension.len == 1);
     let mut variable = Variable::boxed([outer, format.dimensions()].concat(), format.sample_type, array);
     variable.colour = Some(page::is_colour(first)? && one_channel);
-    if let Ok(no_data) = first.text(Tag::GdalNodata)?.trim().parse() {
+    if let Ok(no_data) = first.text(tags::GDAL_NODATA)?.trim().parse() {
         variable.also_missing(no_data).unwrap_or_default();
     }
     Ok(variable)

@@ -3,6 +3,7 @@
 use super::directory::{Directory, TiffFile};
 use super::page::PageFormat;
 use super::stack;
+use super::tags;
 use crate::array::RecentlyOpened;
 use crate::bytes::DataFile;
 use crate::fault::{Result, invalid};
@@ -15,7 +16,6 @@ use spt_core::{Channel, Coordinates};
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use tiff::tags::Tag;
 
 /// Planes that are consecutive pages of one file.
 struct Run {
@@ -68,7 +68,7 @@ pub(super) fn open(first: &Directory, description: &str, options: &InputOptions)
 fn read_companion(path: &Path) -> Result<Element> {
     let file = DataFile::open(path)?;
     match TiffFile::new(file.clone()) {
-        Ok(tiff) => Element::parse(tiff.first()?.text(Tag::ImageDescription)?.as_bytes(), ""),
+        Ok(tiff) => Element::parse(tiff.first()?.text(tags::IMAGE_DESCRIPTION)?.as_bytes(), ""),
         Err(_) => Element::parse(file.reader(0), ""),
     }
 }

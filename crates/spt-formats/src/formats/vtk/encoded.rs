@@ -7,7 +7,7 @@ use crate::fault::{Fault, Result, invalid, unsupported};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use rayon::prelude::*;
-use std::io::{self, Read};
+use std::io::Read;
 use std::sync::{Arc, Mutex, PoisonError};
 
 /// Bytes that are taken out of base64 at a time. It is a multiple of 3.
@@ -36,19 +36,13 @@ impl Compressor {
     }
 
     fn decode(self, packed: &[u8], out: &mut [u8]) -> Result<()> {
-        let whole = |mut decoder: Box<dyn Read + '_>, out: &mut [u8]| -> io::Result<bool> {
-            decoder.read_exact(out)?;
-            Ok(decoder.read(&mut [0])? == 0)
-        };
         let fits = match self {
-            Self::Zlib => {
-                whole(Box::new(flate2::bufread::ZlibDecoder::new(packed)), out).map_err(Fault::corrupt)?
-            }
-            Self::Lzma => {
-                whole(Box::new(lzma_rust2::XzReader::new_mem_limit(packed, false, LZMA_LIMIT)), out)
-                    .map_err(Fault::corrupt)?
-            }
+            Self::Zlib => crate::codec::inflate_into(packed, out)? == out.len(),
             Self::Lz4 => lz4_flex::block::decompress_into(packed, out).map_err(Fault::corrupt)? == out.len(),
+            Self::Lzma => {
+                let mut decoder = lzma_rust2::XzReader::new_mem_limit(packed, false, LZMA_LIMIT);
+                decoder.read_exact(out).and_then(|()| decoder.read(&mut [0])).map_err(Fault::corrupt)? == 0
+            }
         };
         if fits { Ok(()) } else { Err(Fault::corrupt("a block is not of the size that its header gives")) }
     }

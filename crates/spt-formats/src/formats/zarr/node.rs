@@ -125,7 +125,7 @@ impl Node {
         let chunk: Vec<usize> = chunk.iter().map(|len| len.get() as usize).collect();
         let (indexes, full) = (ArrayShardedReadableExtCache::new(&array), chunk.clone());
         let settings = CodecOptions::default().with_concurrent_target(1);
-        let decode = move |index: &[usize], _: &[usize]| {
+        let decode = move |index: &[usize]| {
             if indexes.len() > 8
                 && (indexes.len() as u64).saturating_mul(per_shard.max(64)) > INDEX_MEMORY / 16
             {

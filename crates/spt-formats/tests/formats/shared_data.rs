@@ -1,24 +1,15 @@
 //! Every set in `../shared/data`, against what the usual Python readers found in it.
 //!
 //! The data lies beside the checkout and is no part of it, so this runs only with `--ignored`.
-#![cfg(feature = "all")]
 
+use crate::support::read;
 use serde_json::Value;
-use spt_core::{Region, Sample, Source, SourceExt, Voxels, with_sample_type};
-use spt_formats::{Input, InputOptions};
+use spt_core::{Region, Source};
+use spt_formats::InputOptions;
 use std::path::{Path, PathBuf};
 
 fn data_folder() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data")
-}
-
-fn physical_values(input: &mut Input, step: usize, channel: usize, region: Region) -> Vec<f64> {
-    let mut voxels = Voxels::zeros(input.info().sample_type, [0; 3]);
-    input.read_into(step, channel, region, &mut voxels).unwrap();
-    let channel = &input.info().channels[channel];
-    with_sample_type!(voxels.sample_type(), T => {
-        voxels.view::<T>().iter().map(|sample| channel.physical(sample.unmasked(channel.fill_as()))).collect()
-    })
 }
 
 /// The ways in which `set` differs from what is expected of it.
@@ -54,7 +45,7 @@ fn differences(set: &Value) -> Vec<String> {
     let slack = if input.format() == "JPEG" { 4.0 } else { 0.0 };
     let (mut min, mut max, mut sum, mut count, mut missing) = (f64::MAX, f64::MIN, 0.0, 0.0, 0.0);
     for [_, step, channel] in Region::whole([1, info.steps, info.channels.len()]).indices() {
-        for value in physical_values(&mut input, step, channel, info.region()) {
+        for value in read(&mut input, step, channel, info.region()).unwrap() {
             match value.is_nan() {
                 true => missing += 1.0,
                 false => (min, max, sum, count) = (min.min(value), max.max(value), sum + value, count + 1.0),
@@ -74,7 +65,7 @@ fn differences(set: &Value) -> Vec<String> {
     let probes = set["probes"].as_array().unwrap().iter().map(|probe| (&probe["index"], &probe["value"]));
     for (index, expected) in probes.chain(missing_probe) {
         let [t, z, y, x, c]: [usize; 5] = serde_json::from_value(index.clone()).unwrap();
-        let value = physical_values(&mut input, t, c, Region::new(z..z + 1, y..y + 1, x..x + 1))[0];
+        let value = read(&mut input, t, c, Region::new(z..z + 1, y..y + 1, x..x + 1)).unwrap()[[0; 3]];
         compare(&format!("voxel {index}"), Some(value).filter(|value| !value.is_nan()), expected, slack);
     }
     found

@@ -1,0 +1,46 @@
+//! Compressed blocks whose decoded size is known, or at least bounded, beforehand.
+
+use crate::fault::{Fault, Result};
+
+/// A zlib stream of at most `limit` bytes, whose checksum is verified.
+pub(crate) fn inflate(packed: &[u8], limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = vec![0; limit];
+    let len = inflate_into(packed, &mut bytes)?;
+    bytes.truncate(len);
+    Ok(bytes)
+}
+
+/// As [`inflate`], into `out`. Returns how much of it was filled.
+pub(crate) fn inflate_into(packed: &[u8], out: &mut [u8]) -> Result<usize> {
+    let mut decoder = flate2::Decompress::new(true);
+    match decoder.decompress(packed, out, flate2::FlushDecompress::Finish).map_err(Fault::corrupt)? {
+        flate2::Status::StreamEnd => Ok(decoder.total_out() as usize),
+        _ => Err(Fault::corrupt("a deflated block does not end where it should")),
+    }
+}
+
+/// Zstandard frames of at most `limit` bytes.
+#[cfg(any(feature = "hdf5", feature = "tiff"))]
+pub(crate) fn unzstd(packed: &[u8], limit: usize) -> Result<Vec<u8>> {
+    zstd::bulk::decompress(packed, limit).map_err(Fault::corrupt)
+}
+
+/// Undoes the shuffle that puts the first bytes of all samples of `size` first, then their second bytes, and so on.
+pub(crate) fn unshuffle(shuffled: &[u8], size: usize, out: &mut [u8]) {
+    fn weave<const N: usize>(shuffled: &[u8], out: &mut [u8]) {
+        let (samples, _) = out.as_chunks_mut::<N>();
+        let planes: [&[u8]; N] = std::array::from_fn(|b| &shuffled[b * samples.len()..][..samples.len()]);
+        spt_core::vectorized(
+            #[inline(always)]
+            || (0..samples.len()).for_each(|i| samples[i] = std::array::from_fn(|b| planes[b][i])),
+        );
+    }
+    let woven = if size > 1 { out.len() / size * size } else { 0 };
+    match size {
+        2 => weave::<2>(shuffled, out),
+        4 => weave::<4>(shuffled, out),
+        8 => weave::<8>(shuffled, out),
+        _ => {}
+    }
+    out[woven..].copy_from_slice(&shuffled[woven..]);
+}

@@ -1,0 +1,214 @@
+//! What is written reads back the same, and a failed write harms nothing.
+
+use crate::support::*;
+use spt_core::{
+    Access, AnySample, ChannelKind, Coordinates, ReadError, Region, SampleType, Source, VolumeInfo,
+    VoxelsMut, no_progress, with_sample_type,
+};
+use spt_formats::{WriteError, WriteOptions, write};
+use std::ops::ControlFlow;
+
+const SERIES_FORMATS: [&str; 6] = ["a.npy", "a.ome.zarr", "a.nc", "a.nrrd", "a.ome.tif", "a.pvd"];
+
+#[test]
+fn every_type_reads_back_from_every_format() {
+    for (sample_type, name) in SampleType::ALL.into_iter().flat_map(|t| SERIES_FORMATS.map(|name| (t, name)))
+    {
+        let (folder, shape) = (Folder::new(), [2, 3, 5, 7, 2]);
+        let mut volume: Box<dyn Source> =
+            with_sample_type!(sample_type, T => Box::new(source(counting::<T>(shape))));
+        match write(&mut volume, folder.join(name), &WriteOptions::default(), &no_progress) {
+            Err(WriteError::Unfit { .. })
+                if name.ends_with("tif") && sample_type.name().ends_with("int64") =>
+            {
+                continue;
+            }
+            written => assert_eq!(written.unwrap(), [""; 0]),
+        }
+        let mut input = open(folder.join(name));
+        assert_eq!(values(&mut input), counting::<f64>(shape), "{name} of {sample_type}");
+        assert!(input.info().sample_type == sample_type || sample_type == SampleType::F16);
+    }
+}
+
+#[test]
+fn spacing_place_times_and_colour_are_kept() {
+    let volume = source(counting::<u8>([2, 3, 5, 7, 3])).describe(|info| {
+        for (axis, step) in info.axes.iter_mut().zip([2.0, 0.25, 0.5]) {
+            (axis.coordinates, axis.units) = (Coordinates::Even { origin: -8.0, step }, "µm".into());
+        }
+        (info.time.coordinates, info.time.units) = (Coordinates::Even { origin: 3.0, step: 4.5 }, "s".into());
+        info.channel_kind = ChannelKind::Colour;
+    });
+    let volume = volume.unwrap();
+    for name in &SERIES_FORMATS[1..] {
+        let folder = Folder::new();
+        let mut input = open(folder.export(name, volume.clone()));
+        let info = input.info().clone();
+        assert_eq!(
+            (info.world_bounds(), info.channel_kind),
+            (volume.info().world_bounds(), ChannelKind::Colour),
+            "{name}"
+        );
+        assert_eq!([0, 1].map(|step| info.time.coordinates.at(step)), [3.0, 7.5], "{name}");
+        assert_eq!(values(&mut input), counting::<f64>([2, 3, 5, 7, 3]));
+    }
+}
+
+/// Whether each voxel of a copy in `name` is where it was, and the notes of writing it.
+fn keeps_positions(name: &str, edit: impl Fn(&mut VolumeInfo)) -> (bool, String) {
+    let (folder, mut volume) =
+        (Folder::new(), source(counting::<f32>([1, 3, 2, 2, 1])).describe(edit).unwrap());
+    let notes = write(&mut volume, folder.join(name), &WriteOptions::default(), &no_progress).unwrap();
+    let (copy, info) = (open(folder.join(name)), volume.info());
+    let near = |index| {
+        (0..3).all(|a| (copy.info().world_position(index)[a] - info.world_position(index)[a]).abs() < 1e-9)
+    };
+    (info.region().indices().all(near), notes.concat())
+}
+
+#[test]
+fn geometry_is_kept_or_its_loss_is_noted() {
+    let uneven = |info: &mut VolumeInfo| {
+        (info.axes[0].coordinates, info.axes[0].points_down) =
+            (Coordinates::Listed(vec![0.0, 10.0, 50.0]), true);
+    };
+    let sheared =
+        |info: &mut VolumeInfo| info.affine = [[0., -2., 0.5, 7.], [1., 0., 0., 8.], [0., 0., 3., 9.]];
+    for name in ["a.nc", "a.vtr", "a.pvd", "a.vti", "a.nrrd", "a.tif", "a.zarr"] {
+        let (kept, notes) = keeps_positions(name, uneven);
+        assert_eq!(
+            (kept, notes.is_empty()),
+            [["a.nc", "a.vtr", "a.pvd"].contains(&name); 2].into(),
+            "{name}"
+        );
+        let (kept, notes) = keeps_positions(name, sheared);
+        assert_eq!(
+            (kept, notes.is_empty()),
+            [!["a.vtr", "a.tif", "a.zarr"].contains(&name); 2].into(),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn netcdf_keeps_packing_and_does_not_take_its_default_fill_for_missing() {
+    let folder = Folder::new();
+    let mut plain = source(ndarray::Array5::from_elem([1, 2, 2, 2, 1], u16::MAX));
+    assert_eq!(values(&mut open(folder.export("a.nc", plain.clone()))), values(&mut plain));
+    let packed = plain.describe(|info| {
+        (info.channels[0].scale, info.channels[0].fill) = (0.5, Some(AnySample::new(7u16)));
+        (info.channels[0].name, info.channels[0].units) = ("salt".into(), "psu".into());
+    });
+    let packed = packed.unwrap();
+    assert_eq!(open(folder.export("a.nc", packed.clone())).info().channels, packed.info().channels);
+}
+
+#[test]
+fn names_and_attributes_stay_text_in_every_header() {
+    let text = "a\"/><b c='&\n\ndata file: x\\";
+    let volume = source(counting::<u8>([2, 2, 2, 2, 1])).describe(|info| {
+        (info.channels[0].name, info.channels[0].units, info.time.units) =
+            (text.into(), text.into(), text.into());
+        info.time.coordinates = Coordinates::Even { origin: 0.0, step: 2.0 };
+        info.axes.iter_mut().for_each(|axis| {
+            (axis.name, axis.units, axis.coordinates) =
+                (text.into(), text.into(), Coordinates::Listed(vec![0.0, 2.0]))
+        });
+        info.attributes = [("note".into(), text.into()), (text.into(), text.into())].into();
+    });
+    let volume = volume.unwrap();
+    for name in SERIES_FORMATS {
+        let folder = Folder::new();
+        let mut input = open(folder.export(&format!("<&>{name}"), volume.clone()));
+        assert_eq!(values(&mut input), counting::<f64>([2, 2, 2, 2, 1]), "{name}");
+        assert!(!["a.nc", "a.nrrd"].contains(&name) || input.info().attributes["note"] == text);
+    }
+}
+
+/// A source of 32³ chunks that records its largest read, and fails at one step.
+struct Watched<S> {
+    source: S,
+    largest: usize,
+    fails_at: usize,
+}
+
+impl<S: Source> Source for Watched<S> {
+    fn info(&self) -> &VolumeInfo {
+        self.source.info()
+    }
+
+    fn access(&self) -> Access {
+        Access::Chunks([32; 3])
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        assert!(region.start.iter().all(|start| start % 32 == 0), "{region} cuts chunks");
+        self.largest = self.largest.max(region.len());
+        if step == self.fails_at {
+            Err(ReadError::invalid("source", "broken"))
+        } else {
+            self.source.read(step, channel, region, out)
+        }
+    }
+}
+
+#[test]
+fn a_small_budget_is_met_with_boxes_of_whole_chunks() {
+    let shape = [1, 70, 70, 150, 2];
+    for name in SERIES_FORMATS {
+        let (folder, mut watched) =
+            (Folder::new(), Watched { source: source(counting::<u16>(shape)), largest: 0, fails_at: 1 });
+        write(
+            &mut watched,
+            folder.join(name),
+            &WriteOptions { memory: 3 << 19, ..Default::default() },
+            &no_progress,
+        )
+        .unwrap();
+        assert!(watched.largest * 2 <= 1 << 19, "{name}");
+        assert_eq!(values(&mut open(folder.join(name))), counting::<f64>(shape), "{name}");
+    }
+}
+
+#[test]
+fn a_failed_or_cancelled_write_leaves_the_old_output_and_nothing_else() {
+    let options = WriteOptions { replace_folder: true, ..Default::default() };
+    for name in SERIES_FORMATS {
+        let folder = Folder::new();
+        let path = folder.export(name, source(counting::<u8>([1, 2, 2, 2, 1])));
+        let entries = folder.path().read_dir().unwrap().count();
+        let mut failing =
+            Watched { source: source(counting::<u8>([3, 4, 4, 5, 1])), largest: 0, fails_at: 2 };
+        assert_mentions(
+            &write(&mut failing, &path, &options, &no_progress).unwrap_err().to_string(),
+            &["broken"],
+        );
+        let cancelled = write(&mut failing.source, &path, &options, &|_, _| ControlFlow::Break(()));
+        assert!(matches!(cancelled, Err(WriteError::Read(ReadError::Cancelled))));
+        assert_eq!(values(&mut open(&path)), counting::<f64>([1, 2, 2, 2, 1]));
+        write(&mut failing.source, &path, &options, &no_progress).unwrap();
+        assert_eq!((open(&path).info().steps, folder.path().read_dir().unwrap().count()), (3, entries));
+    }
+}
+
+#[test]
+fn folders_inputs_and_unfit_formats_are_refused() {
+    let (folder, mut volume) = (Folder::new(), source(counting::<u8>([2, 2, 2, 2, 1])));
+    let mut attempt = |name: &str, options: WriteOptions| {
+        write(&mut volume, folder.join(name), &options, &no_progress).unwrap_err()
+    };
+    let inside = folder.put("b_steps/step_0000.vti", "an input");
+    folder.put("a.zarr/precious", "");
+    assert!(matches!(attempt("a.zarr", Default::default()), WriteError::FolderExists { .. }));
+    let forced = WriteOptions { replace_folder: true, protected: vec![inside], ..Default::default() };
+    assert!(matches!(attempt("b.pvd", forced), WriteError::Protected { .. }));
+    assert_mentions(&attempt("a.vti", Default::default()).to_string(), &["a.vti", ".pvd"]);
+    assert_mentions(&attempt("a.xyz", Default::default()).to_string(), &["a.xyz", ".npy"]);
+}

@@ -1,0 +1,120 @@
+//! Any box of any layout holds the same voxels.
+
+use crate::support::*;
+use ndarray::{Array5, s};
+use proptest::prelude::*;
+use spt_core::{Access, Region, Source};
+
+/// Checks `boxes`, which are drawn from unit intervals, in the order given.
+fn assert_boxes(input: &mut impl Source, expected: &Array5<f64>, boxes: &[[f64; 8]]) {
+    let (steps, nz, ny, nx, channels) = expected.dim();
+    for draw in boxes {
+        let pick = |i: usize, len: usize| (draw[i] * len as f64) as usize;
+        let range =
+            |i: usize, len| pick(i, len).min(pick(i + 1, len))..pick(i, len).max(pick(i + 1, len)) + 1;
+        let (step, channel, region) =
+            (pick(6, steps), pick(7, channels), Region::new(range(0, nz), range(2, ny), range(4, nx)));
+        input.prefetch(step, channel, region);
+        let wanted = expected.slice(s![step, .., .., .., channel]).slice_move(region.slice());
+        assert_eq!(read(input, step, channel, region).unwrap(), wanted);
+    }
+}
+
+fn boxes() -> impl Strategy<Value = Vec<[f64; 8]>> {
+    prop::collection::vec(prop::array::uniform8(0.0..1.0), 8)
+}
+
+proptest! {
+    #![proptest_config(crate::seeded(48))]
+
+    #[test]
+    fn strides_streams_and_chunks_serve_any_box_in_any_order_of_axes(
+        shape in prop::array::uniform5(1usize..6),
+        chunk in prop::array::uniform5(1usize..5),
+        order in Just(vec![0, 1, 2, 3, 4]).prop_shuffle(),
+        boxes in boxes(),
+    ) {
+        let (folder, expected) = (Folder::new(), counting::<f64>(shape));
+        let stored = expected.view().permuted_axes(<[usize; 5]>::try_from(&order[..]).unwrap());
+        let encode = |values: &mut dyn Iterator<Item = &f64>| -> Vec<u8> {
+            values.flat_map(|&value| (value as u16).to_be_bytes()).collect()
+        };
+        let sizes: String = stored.shape().iter().rev().map(|len| format!(" {len}")).collect();
+        let header = format!("NRRD0004\ntype: ushort\ndimension: 5\nsizes:{sizes}\nendian: big\nencoding: gzip\n\n");
+        folder.put("c.npy", npy(">u2", false, stored.shape(), &encode(&mut stored.iter())));
+        folder.put("f.npy", npy(">u2", true, stored.shape(), &encode(&mut stored.t().iter())));
+        folder.put("z.nrrd", [header.into_bytes(), gzip(&encode(&mut stored.iter()))].concat());
+        let array = serde_json::json!({
+            "zarr_format": 2, "shape": stored.shape(), "chunks": chunk, "dtype": ">u2", "order": "C",
+            "compressor": null, "filters": null, "fill_value": 0,
+        });
+        folder.put("a.zarr/.zarray", array.to_string());
+        for (index, part) in ndarray::indices([0, 1, 2, 3, 4].map(|d| stored.shape()[d].div_ceil(chunk[d]))).into_iter().map(|index| {
+            let index: [usize; 5] = index.into();
+            let at = |within: [usize; 5]| stored.get([0, 1, 2, 3, 4].map(|d| index[d] * chunk[d] + within[d]));
+            (index, Array5::from_shape_fn(chunk, |within| at(within.into()).copied().unwrap_or(0.0)))
+        }) {
+            folder.put(&format!("a.zarr/{}", index.map(|i| i.to_string()).join(".")), encode(&mut part.iter()));
+        }
+        let axes: String = order.iter().map(|&d| ['t', 'z', 'y', 'x', 'c'][d]).collect();
+        for name in ["c.npy", "f.npy", "z.nrrd", "a.zarr"] {
+            assert_boxes(&mut open_with(folder.join(name), |o| o.axes = axes.parse().ok()).unwrap(), &expected, &boxes);
+        }
+    }
+
+    #[test]
+    fn the_files_of_the_reference_libraries_serve_any_box(boxes in boxes()) {
+        for name in ["earliest.h5", "latest.h5", "shards.zarr", "lzw.tif", "zlib.tif", "packbits.tif", "zlib.vti", "lz4.vti", "lzma.vti"] {
+            let mut input = open(fixture(name));
+            let (steps, [nz, ny, nx]) = (input.info().steps, input.info().shape);
+            prop_assert!(nz > 1 && [ny, nx] == [18, 20]);
+            assert_boxes(&mut input, &Array5::from_shape_fn((steps, nz, ny, nx, 1), |(t, z, y, x, _)| (t + z + y + x) as f64), &boxes);
+        }
+    }
+}
+
+#[test]
+fn boxes_with_wide_gaps_or_of_many_buffers_are_read_right() {
+    let (folder, shape) = (Folder::new(), [1, 3, 70, 5000, 1]);
+    let boxes = [
+        [0.0, 0.9, 0.1, 0.9, 0.5, 0.501, 0.0, 0.0],
+        [0.0, 0.9, 0.0, 0.999, 0.0, 0.9999, 0.0, 0.0],
+        [0.4, 0.9, 0.0, 0.9, 0.1, 0.9, 0.0, 0.0],
+    ];
+    assert_boxes(&mut open(folder.export("a.nc", source(counting::<f32>(shape)))), &counting(shape), &boxes);
+}
+
+#[test]
+fn each_layout_says_how_it_likes_to_be_read() {
+    let folder = Folder::new();
+    let volume = nifti(&[4, 3, 2], &[0; 24]);
+    assert_eq!(open(folder.put("a.nii", &volume)).access(), Access::Random);
+    assert_eq!(open(folder.put("a.nii.gz", gzip(&volume))).access(), Access::InOrder);
+    assert_eq!(open(fixture("latest.h5")).access(), Access::Chunks([3, 16, 16]));
+    assert_eq!(open(fixture("shards.zarr")).access(), Access::Chunks([5, 9, 10]));
+}
+
+#[test]
+fn jpegs_decode_to_within_a_few_levels() {
+    for name in ["baseline.jpg", "progressive.jpg", "jpeg.tif"] {
+        let found = values(&mut open(fixture(name)));
+        assert_eq!(found.dim(), (1, 1, 18, 20, 3));
+        assert!(
+            found.indexed_iter().all(|((_, _, y, x, c), value)| (value - (y + x + c) as f64).abs() <= 3.0),
+            "{name}"
+        );
+    }
+}
+
+#[test]
+fn a_jpeg_wider_than_16384_is_read_whole_also_as_a_stream() {
+    for (memory, access) in [(256 << 20, Access::Chunks([1, 8, 16_800])), (0, Access::InOrder)] {
+        let mut input = open_with(fixture("wide.jpg"), |o| o.memory = memory).unwrap();
+        assert_eq!(input.access(), access);
+        assert!(
+            values(&mut input)
+                .indexed_iter()
+                .all(|((_, _, _, x, _), value)| (value - (x / 8 % 200) as f64).abs() <= 1.0)
+        );
+    }
+}

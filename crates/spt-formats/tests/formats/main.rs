@@ -1,0 +1,17 @@
+//! Reading and writing, through the public interface.
+#![cfg(feature = "all")]
+
+mod conventions;
+mod exports;
+mod headers;
+mod layouts;
+mod pyramid;
+mod series;
+mod shared_data;
+#[path = "../support/mod.rs"]
+mod support;
+
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(1);
+    proptest::test_runner::Config { cases, rng_seed, failure_persistence: None, ..Default::default() }
+}
