@@ -36,7 +36,7 @@ def pyramid(npy: Path, out: Path) -> None:
             "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": [1, 64, 64, 64]}},
             "codecs": [{"name": "bytes"}, {"name": "blosc", "configuration": blosc}],
         }
-        store = {"driver": "file", "path": str(out / str(level))}
+        store = {"driver": "file", "path": str(out.resolve() / str(level))}
         spec = {"driver": "zarr3", "kvstore": store, "metadata": metadata}
         return tensorstore.open(spec | {"context": {"file_io_sync": False}}, create=True).result()
 

@@ -18,6 +18,9 @@ use spt_io::{ContainerWriter, RecordRef, ScratchVolume};
 use spt_store::layout::{Node, NodeRow};
 use std::ops::Range;
 
+/// How far ahead the input is asked for. On a disk that is also being written, reads wait long in the queue.
+const PREFETCH_BYTES: u64 = 64 << 20;
+
 /// Hears that so many more voxels are done, and may cancel.
 pub(crate) type Tick<'a> = &'a (dyn Fn(u64) -> Result<(), ReadError> + Sync);
 
@@ -69,6 +72,7 @@ struct Io<'a> {
     writer: &'a mut ContainerWriter,
     source: &'a mut dyn Source,
     steps: Range<usize>,
+    prefetched: usize,
     /// The octree of the step before these.
     before: Option<RecordRef>,
     tables: Vec<NodeTable<'a, NodeRow>>,
@@ -91,8 +95,19 @@ pub(crate) fn build(
     let (count, root) = (steps.len(), octree.root().level);
     let tables = NodeTable::several(octree, count, &plan.tables)?;
     let gathered = Voxels::zeros(context.coarse_type(), [0; 3]);
-    let mut io =
-        Io { gathered, context, writer, source, steps, before, tables, fine: Vec::new(), coarse: Vec::new() };
+    let mut io = Io {
+        prefetched: 0,
+        gathered,
+        context,
+        writer,
+        source,
+        steps,
+        before,
+        tables,
+        fine: Vec::new(),
+        coarse: Vec::new(),
+    };
+    let mut loaded = Default::default();
     for level in root.min(1)..=root {
         let scratch = plan.coarse.with_memory(plan.coarse.memory * 2 / 3 / count as u64);
         io.fine = std::mem::take(&mut io.coarse);
@@ -101,7 +116,7 @@ pub(crate) fn build(
             .map(|_| ScratchVolume::new(context.coarse_type(), octree.level_shape(level), &scratch));
         io.coarse = volumes.collect::<Result<_, _>>()?;
         context.note_scratch(io.fine.iter().chain(&io.coarse).map(ScratchVolume::disk_bytes).sum());
-        build_level(&mut io, workspaces, level, tick)?;
+        build_level(&mut io, workspaces, &mut loaded, level, tick)?;
     }
     Ok(io.tables.iter().map(|table| table.write(io.writer)).collect::<Result<_, _>>()?)
 }
@@ -109,6 +124,7 @@ pub(crate) fn build(
 fn build_level(
     io: &mut Io<'_>,
     workspaces: &mut [Workspace],
+    [current, next]: &mut [Loaded; 2],
     level: u8,
     tick: Tick<'_>,
 ) -> Result<(), BuildError> {
@@ -120,18 +136,17 @@ fn build_level(
     let steps_in_batch = (limit / octree.ordinals(level).len()).max(1);
     let mut next_batch = || all.by_ref().take(steps_in_batch).collect();
 
-    let (mut current, mut next, mut unwritten) =
-        (Loaded::default(), Loaded::default(), (Batch::new(), Vec::new()));
-    io.load(next_batch(), &mut current)?;
+    let mut unwritten = (Batch::new(), Vec::new());
+    io.load(next_batch(), current)?;
     while !current.batch.is_empty() {
         let batch = next_batch();
         let (finished, moved) = rayon::join(
             || {
                 map_in_order(workspaces, &current.tasks, |task, workspace| {
-                    encode(context, &coarsening, &current, task, workspace)
+                    encode(context, &coarsening, current, task, workspace)
                 })
             },
-            || io.store(&mut unwritten).and_then(|()| Ok(io.load(batch, &mut next)?)),
+            || io.store(&mut unwritten).and_then(|()| Ok(io.load(batch, next)?)),
         );
         moved?;
         recycle(unwritten.1, workspaces);
@@ -139,7 +154,7 @@ fn build_level(
             tick(current.tasks.iter().map(|task| octree.owned_voxels(task.node).len() as u64).sum())?;
         }
         unwritten = (std::mem::take(&mut current.batch), finished?);
-        std::mem::swap(&mut current, &mut next);
+        std::mem::swap(current, next);
     }
     io.store(&mut unwritten)?;
     recycle(unwritten.1, workspaces);
@@ -231,13 +246,19 @@ impl Io<'_> {
         Ok(())
     }
 
-    /// At the start of each layer, asks for the one after it, which may be the first of the next step.
+    /// Asks for the slices that follow `region` of `step`, into later steps, unless that has been done.
     fn prefetch_after(&mut self, step: usize, region: Region) {
-        let (whole, depth) = (self.source.info().region(), region.shape()[0]);
-        let (step, first) = if region.end[0] < whole.end[0] { (step, region.end[0]) } else { (step + 1, 0) };
-        if region.start[1..] == [0, 0] && step < self.source.info().steps {
-            let layer = whole.with_range(0, first..whole.end[0].min(first + depth));
-            self.source.prefetch(step, self.context.channel_index, layer);
+        let (info, channel) = (self.source.info(), self.context.channel_index);
+        let (whole, nz) = (info.region(), info.shape[0]);
+        let ahead = (PREFETCH_BYTES / (info.step_bytes() / nz as u64)) as usize;
+        // Slices are counted through all steps.
+        let end = (step * nz + region.end[0] + ahead).min(info.steps * nz);
+        self.prefetched = self.prefetched.max(step * nz + region.start[0]);
+        while self.prefetched < end {
+            let (step, first) = (self.prefetched / nz, self.prefetched % nz);
+            let slices = first..nz.min(end - step * nz);
+            self.prefetched += slices.len();
+            self.source.prefetch(step, channel, whole.with_range(0, slices));
         }
     }
 

@@ -4,6 +4,7 @@ use crate::terminal;
 use spt_volume::Error;
 use spt_volume::build::BuildError;
 use spt_volume::core::ReadError;
+use spt_volume::formats::WriteError;
 use spt_volume::render::RenderError;
 use std::process::ExitCode;
 
@@ -32,6 +33,7 @@ impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
         let error = error.into();
         let hint = match &error {
+            Error::Export(WriteError::UnknownFormat { .. }) => return Self::Usage(error.to_string()),
             Error::Build(BuildError::Exists { .. }) => {
                 "; use --force to replace it, or --append to add to it"
             }

@@ -61,11 +61,11 @@ pub(crate) enum Predictor {
     Interpolation = 2,
 }
 
-/// Up to 128 scattered points (z, y, x) of a grid, at which to compare predictors.
+/// Up to 64 scattered points (z, y, x) of a grid, at which to compare predictors.
 pub(crate) fn probes(shape: [usize; 3]) -> impl Iterator<Item = [usize; 3]> + Clone {
     // Multiples of powers of the inverse of the root of x^4 = x + 1 fill a cube evenly.
     const STRIDES: [u32; 3] = [0xd1b5_4a33, 0xabc9_8389, 0x8cb9_2ba7];
-    (1..=shape.iter().product::<usize>().min(128) as u32).map(move |i| {
+    (1..=shape.iter().product::<usize>().min(64) as u32).map(move |i| {
         std::array::from_fn(|a| ((u64::from(i.wrapping_mul(STRIDES[a])) * shape[a] as u64) >> 32) as usize)
     })
 }

@@ -3,7 +3,7 @@
 use crate::{ByteSource, RecordRef, Records};
 use spt_core::ReadError;
 use std::sync::Arc;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 use zerocopy::little_endian::{U32, U64, U128};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -61,7 +61,7 @@ pub(crate) struct Slot {
 
 /// The bytes of `value` and their checksum.
 pub(crate) fn seal(value: &(impl IntoBytes + Immutable)) -> Vec<u8> {
-    [value.as_bytes(), &xxh3_64(value.as_bytes()).to_le_bytes()].concat()
+    [value.as_bytes(), &XxHash3_64::oneshot(value.as_bytes()).to_le_bytes()].concat()
 }
 
 /// Undoes [`seal`] at the front of `bytes`, unless the checksum fails.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use spt_core::ReadError;
 use std::ops::Range;
 use std::sync::Arc;
-use xxhash_rust::xxh3::xxh3_64;
+use twox_hash::XxHash3_64;
 use zerocopy::little_endian::{U16, U32, U64};
 use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
 
@@ -83,7 +83,7 @@ impl From<RecordRef> for Fields {
 
 impl RecordRef {
     pub(crate) fn new(codec: Codec, offset: u64, bytes: &[u8]) -> Self {
-        (0, codec.0, bytes.len() as u32, offset, xxh3_64(bytes)).into()
+        (0, codec.0, bytes.len() as u32, offset, XxHash3_64::oneshot(bytes)).into()
     }
 
     /// Whether this refers to a record.
@@ -108,7 +108,7 @@ impl RecordRef {
 
     /// Whether `bytes` have the record's length and checksum.
     pub fn matches(&self, bytes: &[u8]) -> bool {
-        bytes.len() as u64 == self.size() && xxh3_64(bytes) == self.checksum.get()
+        bytes.len() as u64 == self.size() && XxHash3_64::oneshot(bytes) == self.checksum.get()
     }
 }
 
