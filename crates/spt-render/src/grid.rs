@@ -95,6 +95,12 @@ impl Grid {
         (0..4).map(|i| corners[i].distance(corners[7 - i])).fold(0.0, f64::max)
     }
 
+    /// About the average length of a line through the volume: four times its volume over its surface.
+    pub fn mean_chord(&self) -> f64 {
+        let [low, high] = self.bounds();
+        2.0 / ((high - low) * self.edges()).recip().element_sum()
+    }
+
     /// The world length of one unit of grid space along each axis.
     pub fn edges(&self) -> DVec3 {
         DVec3::from_array(from_fn(|a| self.to_world.matrix3.col(a).length()))

@@ -143,6 +143,26 @@ fn the_automatic_camera_keeps_the_volume_in_the_picture_through_an_orbit() {
 }
 
 #[test]
+fn the_automatic_slice_is_seen_from_above_though_depth_points_down() {
+    for points_down in [false, true] {
+        let north_east = volume([20, 20, 5], |[x, y, _]| u8::from(x > 10.0 && y > 10.0));
+        let ocean = north_east.describe(|info| info.axes[0].points_down = points_down).unwrap();
+        let image = draw(&ocean, &Scene { mode: Some(Mode::Slice), ..Scene::default() }).image;
+        assert!(image[[15, 52, 0]] > 200 && image[[15, 22, 0]] == 0 && image[[45, 52, 0]] == 0);
+    }
+}
+
+#[test]
+fn a_thin_volume_is_not_faint() {
+    let sheet =
+        volume(
+            [150, 150, 3],
+            |p| if distance([p[0], p[1], 0.0], [75.0, 75.0, 0.0]) < 40.0 { 9u8 } else { 0 },
+        );
+    assert!(middle(&draw(&sheet, &Scene::default()).image)[0] > 200);
+}
+
+#[test]
 fn a_dominant_background_and_its_noise_are_transparent() {
     for sign in [1.0, -1.0] {
         let spot = |p| sign * (100.0 - 15.0 * distance(p, [20.0; 3])).max(0.0);

@@ -26,6 +26,8 @@ const DIVERGING: Palette =
 const HUES: Palette =
     &[[0.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 0.7, 1.0], [1.0, 0.7, 0.0], [1.0, 0.2, 0.2], [0.7, 0.7, 0.7]];
 
+/// The part of the features that may saturate, so that a few outliers do not dim the rest.
+const CLIPPED: f64 = 0.025;
 /// Intervals between the points of an automatic transfer function.
 const PIECES: usize = 20;
 
@@ -39,6 +41,12 @@ pub(super) fn up(info: &VolumeInfo) -> DVec3 {
     let rises = info.world_position([info.shape[0] - 1, 0, 0])[2] >= info.world_position([0; 3])[2];
     let photographs = info.channel_kind == ChannelKind::Colour && info.affine == VolumeInfo::IDENTITY;
     DVec3::new(0.0, 0.0, if photographs && rises { -1.0 } else { 1.0 })
+}
+
+/// Across z, or the flat axis, and towards the side that is up, from which the slice is not mirrored.
+pub(super) fn slice_normal(grid: &Grid, up: DVec3) -> DVec3 {
+    let normal = grid.normal(grid.flat_axis().unwrap_or(2));
+    if normal.dot(up) < 0.0 { -normal } else { normal }
 }
 
 /// The distribution of a channel's finite values.
@@ -115,7 +123,8 @@ impl Histogram {
         narrow.then_some(if high - low < 4.0 * bin.width() { [bin.min, bin.max] } else { [low, high] })
     }
 
-    fn window(&self) -> Window {
+    /// `clipped` is the part of the features that may lie beyond the window.
+    fn window(&self, clipped: f64) -> Window {
         let (low, high) = (self.quantile(0.002), self.quantile(0.998));
         let reach = high.max(-low);
         if -low > 0.2 * reach && high > 0.2 * reach && self.quantile(0.5).abs() < 0.1 * reach {
@@ -126,10 +135,14 @@ impl Histogram {
             let (below, above) = (1.0 - self.share(bottom, f64::MAX), 1.0 - self.share(f64::MIN, top));
             let (under, over) = (self.excess(|value| bottom - value), self.excess(|value| value - top));
             if over > 4.0 * under {
-                return Window::Features { from: top, to: self.quantile(1.0 - 0.025 * above), share: above };
+                return Window::Features {
+                    from: top,
+                    to: self.quantile(1.0 - clipped * above),
+                    share: above,
+                };
             }
             if under > 4.0 * over {
-                return Window::Features { from: bottom, to: self.quantile(0.025 * below), share: below };
+                return Window::Features { from: bottom, to: self.quantile(clipped * below), share: below };
             }
         }
         let (min, max) = if low < high { (low, high) } else { (self.quantile(0.0), self.quantile(1.0)) };
@@ -156,7 +169,7 @@ fn blend(palette: Palette, position: f64) -> [f64; 3] {
 
 /// A transfer function for `channel`, which is number `place[0]` of `place[1]` if several are drawn.
 ///
-/// `slab` is the opacity length as a fraction of the volume's diameter.
+/// `slab` is the opacity length as a fraction of the volume's mean chord.
 pub(super) fn transfer(
     histogram: &Histogram,
     channel: &Channel,
@@ -165,22 +178,22 @@ pub(super) fn transfer(
     scale: Scale,
     slab: f64,
 ) -> Vec<TransferPoint> {
+    // A projection shows little but the highest values.
+    let suggested = histogram.window(if mode == Mode::Mip { CLIPPED / 100.0 } else { CLIPPED });
     let window = match (channel.window, scale) {
-        (Some([from, to]), _) if from < to && (scale == Scale::Linear || from > 0.0) => {
-            match histogram.window() {
-                Window::Signed { quiet, share, .. } if from == -to && quiet < to => {
-                    Window::Signed { quiet, reach: to, share }
-                }
-                _ => Window::Features { from, to, share: histogram.share(from, f64::MAX) },
+        (Some([from, to]), _) if from < to && (scale == Scale::Linear || from > 0.0) => match suggested {
+            Window::Signed { quiet, share, .. } if from == -to && quiet < to => {
+                Window::Signed { quiet, reach: to, share }
             }
-        }
+            _ => Window::Features { from, to, share: histogram.share(from, f64::MAX) },
+        },
         (_, Scale::Log) => histogram.log_window(),
-        (_, Scale::Linear) => histogram.window(),
+        (_, Scale::Linear) => suggested,
     };
     let own_hue = channel.colour.map(|rgb| rgb.map(|c| f64::from(c).clamp(0.0, 1.0)));
     let hue = own_hue.or(place.map(|[place, _]| HUES[place % HUES.len()]));
-    // Optical depth across the diameter at full strength: the rarer a thing, the more solid it must be to show.
-    let depth = |share: f64| (60.0 / share.max(1e-9).cbrt()).min(400.0);
+    // Optical depth along that chord at full strength: the rarer a thing, the more solid it must be to show.
+    let depth = |share: f64| (22.0 / share.max(1e-9).cbrt()).min(150.0);
     let crowd = place.map_or(1.0, |[_, count]| count as f64);
     let point = |value: f64, position: f64, palette: Palette, strength: f64, depth: f64| {
         let rgb = hue.map_or(blend(palette, position), |hue| hue.map(|c| c * (0.4 + 0.6 * strength)));
@@ -198,7 +211,7 @@ pub(super) fn transfer(
             point(between(from, to, t), t, GLOW, t, depth(share) * t * t.sqrt())
         }
         Window::Filled { from, to } => {
-            let depth = if histogram.is_masked { 120.0 + 180.0 * t } else { 4.0 + 36.0 * t * t };
+            let depth = if histogram.is_masked { 25.0 + 35.0 * t } else { 1.5 + 14.0 * t * t };
             point(between(from, to, t), t, SPECTRUM, t, depth)
         }
         Window::Signed { quiet, reach, share } => {
@@ -216,7 +229,7 @@ pub(super) fn transfer(
 
 /// The values whose surfaces say most about a channel.
 pub(super) fn levels(histogram: &Histogram) -> Vec<f64> {
-    match histogram.window() {
+    match histogram.window(CLIPPED) {
         Window::Features { from, to, .. } => vec![0.65 * from + 0.35 * to],
         Window::Signed { quiet, reach, .. } => {
             [-1.0, 1.0].map(|sign| sign * (0.7 * quiet + 0.3 * reach)).into()

@@ -98,7 +98,7 @@ impl Setup {
             let why = "`colour` is for a colour volume with no `channels` listed, outside the iso mode";
             return Err(RenderError::Scene(why.into()));
         } else {
-            (None, field_looks(scene, source, mode, opacity_length / grid.diameter())?)
+            (None, field_looks(scene, source, mode, opacity_length / grid.mean_chord())?)
         };
         // A transfer function that somebody wrote shows its colours as given.
         let automatic = !in_colour && scene.channels.iter().all(|style| style.transfer.is_none());
@@ -109,7 +109,7 @@ impl Setup {
         let slice = scene.slice.unwrap_or_default();
         let plane = [
             slice.point.map_or(grid.centre(), DVec3::from),
-            slice.normal.map_or(grid.normal(grid.flat_axis().unwrap_or(2)) * up.z, DVec3::from),
+            slice.normal.map_or(automatic::slice_normal(&grid, up), DVec3::from),
         ];
         let facing = (mode == Mode::Slice).then_some(plane);
         let pose = Pose::new(&scene.camera, &grid, size, up, facing).map_err(RenderError::Scene)?;
@@ -160,7 +160,7 @@ impl Setup {
     }
 }
 
-/// `slab` is the opacity length as a fraction of the volume's diameter.
+/// `slab` is the opacity length as a fraction of the volume's mean chord.
 fn field_looks(
     scene: &Scene,
     source: &dyn BrickSource,
