@@ -13,7 +13,8 @@ fn a_budget_that_is_too_small_says_what_is_needed() {
 /// The most that the command was seen to have resident. The kernel keeps the high-water mark between looks.
 #[cfg(target_os = "linux")]
 fn peak_mebibytes(folder: &Folder, arguments: &str) -> u64 {
-    let (mut child, mut peak) = (folder.command(arguments).spawn().unwrap(), 0);
+    let (mut child, mut peak) =
+        (folder.command(arguments).stdout(std::process::Stdio::null()).spawn().unwrap(), 0);
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         let mark = status
