@@ -88,6 +88,10 @@ impl Encoder {
             (false, true) => (Numbers::Real, max_error - 2.0 * rounding - conversion_error::<T>(range, map)),
             (false, false) => (Numbers::Real, range.radius() * 2.0 * BASE_PRECISION),
         };
+        if whole && T::TYPE.is_float() {
+            // No code stands for -0, so it is left to the refinement.
+            brick.values_mut().iter_mut().for_each(|value| *value += 0.0);
+        }
         let (base, change) = self.base_within(brick, before_map(range, map), bound, numbers);
         let base_error = if whole { change } else { change + conversion_error::<T>(range, map) };
         let leaf = |refinement| Leaf { base, base_error, refinement };
