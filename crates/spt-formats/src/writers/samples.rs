@@ -3,14 +3,12 @@
 use super::staging::Staged;
 use super::{Failure, WriteOptions};
 use crate::array::Endian;
-use spt_core::{Access, Progress, ReadError, Region, SampleType, Source, SourceExt, VolumeInfo, Voxels, f16};
+use spt_core::{Progress, ReadError, Region, SampleType, Source, SourceExt, VolumeInfo, Voxels, f16};
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::Path;
 
-/// Boxes grow beyond this many bytes only to hold whole chunks, since larger ones are no faster.
-const GOOD_BOX: usize = 16 << 20;
 /// Bytes that are interleaved, widened or swapped at a time.
 const CONVERSION_BUFFER: usize = 512 << 10;
 
@@ -63,34 +61,6 @@ impl<'a> Export<'a> {
         Staged::new(self.path, self.options)
     }
 
-    /// The shape of the boxes, which are whole `tile`s and, as far as memory allows, whole source chunks.
-    fn box_shape(&self, tile: [usize; 3], channels: usize) -> [usize; 3] {
-        let (shape, voxel) = (self.info.shape, self.info.sample_type.size() * channels);
-        // Two boxes are held: one is written while the next is read.
-        let limit = ((self.options.memory as usize).saturating_sub(CONVERSION_BUFFER) / 2 / voxel).max(1);
-        let chunk = match self.source.access() {
-            Access::Chunks(chunk) => chunk,
-            Access::Random | Access::InOrder => [1; 3],
-        };
-        let mut size: [usize; 3] =
-            std::array::from_fn(|a| chunk[a].max(1).next_multiple_of(tile[a]).min(shape[a]));
-        let voxels = |size: &[usize; 3]| size.iter().product::<usize>();
-        for a in 0..3 {
-            if voxels(&size) > limit {
-                size[a] = (limit / (voxels(&size) / size[a]) / tile[a] * tile[a]).max(tile[a]).min(size[a]);
-            }
-        }
-        let good = (GOOD_BOX / voxel).max(voxels(&size) * 2 * rayon::current_num_threads()).min(limit);
-        // Whole rows come first and may take all the memory, since parts of rows are written one by one.
-        for (a, room) in [(2, limit), (1, good), (0, good)] {
-            size[a] = (size[a] * (room / voxels(&size)).max(1)).min(shape[a]);
-            if size[a] < shape[a] {
-                break;
-            }
-        }
-        size
-    }
-
     /// Hands every box of `steps` to `sink`, with all its channels `together` or one at a time.
     pub fn for_each_batch(
         &mut self,
@@ -101,7 +71,14 @@ impl<'a> Export<'a> {
     ) -> Result<(), Failure> {
         let (whole, channels) = (self.info.region(), self.info.channels.len());
         let group = if together { channels } else { 1 };
-        let size = self.box_shape(tile, group);
+        // Two boxes are held: one is written while the next is read.
+        let memory = self.options.memory.saturating_sub(CONVERSION_BUFFER as u64) / 2;
+        let size = self.source.access().box_shape(
+            self.info.shape,
+            tile,
+            group * self.info.sample_type.size(),
+            memory,
+        );
         let boxes = |step, first| whole.tiles(size).map(move |region| (step, first, region));
         let mut boxes =
             steps.flat_map(|step| (0..channels).step_by(group).flat_map(move |c| boxes(step, c))).peekable();

@@ -1,5 +1,6 @@
 //! The chunks of a data set: finding them in its index, and undoing their filters.
 
+use crate::array::RecentlyOpened;
 use crate::bytes::{Bytes, DataFile};
 use crate::codec;
 use crate::fault::{Fault, Result, unsupported};
@@ -17,6 +18,11 @@ const FILTER_LZF: u16 = 32000;
 const FILTER_ZSTANDARD: u16 = 32015;
 /// What checksums and the headers of filters may add to a chunk on its way through the others.
 const SLACK: usize = 64;
+
+/// A search may cost a walk of the whole index, so it is for up to this many chunks at once.
+const BATCH: u64 = 4096;
+/// Batches that are kept.
+pub(super) const BATCHES: usize = 3;
 
 /// Refuses a filter other than those built into HDF5, LZ4, h5py's LZF, and Zstandard.
 pub(super) fn check_filter(filter: &FilterDescription) -> Result<()> {
@@ -41,6 +47,8 @@ pub(super) struct ChunkIndex {
     pub filters: Vec<FilterDescription>,
     /// Bytes in a sample.
     pub size: usize,
+    /// The entries of the batches that were looked up last, by the corners of their chunks.
+    pub batches: RecentlyOpened<Vec<ChunkEntry>>,
 }
 
 impl ChunkIndex {
@@ -79,12 +87,27 @@ impl ChunkIndex {
     }
 
     fn find(&self, index: &[u64], len: usize) -> Result<Option<ChunkEntry>> {
+        let (mut first, mut last, mut room, mut number) = (index.to_vec(), index.to_vec(), BATCH, 0u64);
+        for d in (0..index.len()).rev() {
+            let across = self.dataset.shape()[d].div_ceil(self.chunk[d].into());
+            let run = across.min(room);
+            first[d] = index[d] / run * run;
+            (last[d], room) = ((first[d] + run).min(across) - 1, room / run);
+            number = number * across + first[d];
+        }
+        let batch = self.batches.get(number as usize, || self.search(&first, &last, len).map(Arc::new))?;
+        let corner: Vec<u64> = index.iter().zip(&self.chunk).map(|(&i, &len)| i * u64::from(len)).collect();
+        Ok(batch.binary_search_by(|entry| entry.offsets.cmp(&corner)).ok().map(|found| batch[found].clone()))
+    }
+
+    /// The entries of the chunks from `first` to `last`, in order.
+    fn search(&self, first: &[u64], last: &[u64], len: usize) -> Result<Vec<ChunkEntry>> {
         let (storage, sizes, shape) = (self.hdf5.storage(), self.hdf5.superblock(), self.dataset.shape());
         let (address, offset_size, length_size) = (self.address, sizes.offset_size, sizes.length_size);
-        let (chunk, bounds, rank) = (&self.chunk[..], Some((index, index)), shape.len() as u32);
+        let (chunk, bounds, rank) = (&self.chunk[..], Some((first, last)), shape.len() as u32);
         // Indexes of a fixed size are laid out for the shape that the data set may grow to.
         let largest = self.dataset.max_dims().unwrap_or(shape);
-        let entries = match &self.indexing {
+        let mut entries: Vec<ChunkEntry> = match &self.indexing {
             None => {
                 let leaves = collect_btree_v1_leaves_storage(
                     storage,
@@ -144,7 +167,9 @@ impl ChunkIndex {
                 bounds,
             )?,
         };
-        let corner: Vec<u64> = index.iter().zip(chunk).map(|(&i, &len)| i * u64::from(len)).collect();
-        Ok(entries.into_iter().find(|entry| entry.offsets.starts_with(&corner)))
+        // The oldest kind of index has one more offset, into the bytes of a sample.
+        entries.iter_mut().for_each(|entry| entry.offsets.truncate(shape.len()));
+        entries.sort_unstable_by(|a, b| a.offsets.cmp(&b.offsets));
+        Ok(entries)
     }
 }

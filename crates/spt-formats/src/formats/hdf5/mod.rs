@@ -3,7 +3,7 @@
 mod catalogue;
 mod chunks;
 
-use crate::array::{Array, Chunk, Chunked, Endian, Strided, byte_len};
+use crate::array::{Array, Chunk, Chunked, Endian, RecentlyOpened, Strided, byte_len};
 use crate::bytes::{Bytes, DataFile};
 use crate::cf::Container;
 use crate::fault::{Fault, Result, unsupported};
@@ -98,8 +98,17 @@ fn array(
         Some(DataLayout::Chunked { address, chunk_indexing: indexing, .. }) if allocated(address) => {
             let (file, hdf5, chunk) = (file.clone(), hdf5.clone(), dataset.chunks().unwrap_or_default());
             let lens = chunk.iter().map(|&len| len as usize).collect();
-            let index =
-                ChunkIndex { file, hdf5, dataset: dataset.clone(), address, indexing, chunk, filters, size };
+            let index = ChunkIndex {
+                file,
+                hdf5,
+                dataset: dataset.clone(),
+                address,
+                indexing,
+                chunk,
+                filters,
+                size,
+                batches: RecentlyOpened::new(chunks::BATCHES),
+            };
             (lens, Box::new(move |at, len| index.read(at, len)))
         }
         // Nothing was ever written, so each row is the fill value.
