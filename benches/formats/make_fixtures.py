@@ -1,0 +1,98 @@
+"""Writes the few small files that the tests of spt-formats need from the reference C libraries.
+
+Every voxel holds the sum of its indices, unless said otherwise.
+"""
+
+from typing import Any
+
+import h5py
+import netCDF4
+import numpy as np
+import tifffile
+import zarr
+from common import ROOT, Array, vtk_arrays
+from PIL import Image
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkIOXML import vtkXMLImageDataWriter
+
+FOLDER = ROOT / "crates/spt-formats/tests/fixtures"
+
+
+def ramp(shape: tuple[int, ...], dtype: str) -> Array:
+    return np.asarray(np.indices(shape).sum(axis=0), dtype)
+
+
+def conventions(name: str, container: Any, **settings: Any) -> None:
+    """A variable of 2 x 3 x 4 for each way to mark missing values, and for each kind of grid."""
+    with netCDF4.Dataset(FOLDER / name, "w", format=container) as file:
+
+        def add(name: str, dtype: str, dimensions: str, fill: int | None = None, **attributes: Any) -> Any:
+            variable = file.createVariable(name, dtype, dimensions.split(), fill_value=fill, **settings)
+            variable.set_auto_maskandscale(False)
+            variable.setncatts(attributes)
+            first = name == "unwritten"
+            variable[int(first) :] = ramp(variable.shape, dtype)[int(first) :]
+            return variable
+
+        for dimension, length in [("depth", 2), ("s_rho", 2), ("y", 3), ("x", 4), ("point", 5)]:
+            file.createDimension(dimension, length)
+        add("depth", "f8", "depth", units="m", positive="down")[:] = [5, 20]
+        add("s_rho", "f8", "s_rho", formula_terms="s: s_rho eta: zeta depth: h")[:] = [-0.75, -0.25]
+        add("lon", "f4", "y x", units="degrees_east")
+        add("lon1", "f4", "point", units="degrees_east")
+        add("lat1", "f4", "point", units="degrees_north")
+        add("packed", "i2", "depth y x", 3, scale_factor=0.5, add_offset=10.0)
+        add("missing", "f4", "depth y x", missing_value=np.array([1, 5], "f4"))
+        add("ranged", "i2", "depth y x", valid_range=np.array([1, 4], "i2"))
+        add("unwritten", "f4", "depth y x")
+        add("terrain", "f4", "s_rho y x", coordinates="lon")
+        add("scattered", "f4", "depth point", coordinates="lon1 lat1")
+
+
+def main() -> None:
+    FOLDER.mkdir(exist_ok=True)
+    conventions("conventions3.nc", "NETCDF3_CLASSIC")
+    conventions("conventions4.nc", "NETCDF4")
+    values = ramp((2, 5, 18, 20), "u2")
+    for version in ["earliest", "latest"]:
+        with h5py.File(FOLDER / f"{version}.h5", "w", libver=version) as file:
+            settings = {
+                "chunks": (2, 3, 16, 16),
+                "maxshape": (2, 9, 40, 40),
+                "compression": "gzip",
+                "shuffle": True,
+            }
+            file.create_dataset("group/ramp", data=values, **settings)
+    for compression in ["lzw", "zlib", "packbits"]:
+        tiles: dict[str, Any] = {
+            "compression": compression,
+            "predictor": compression != "packbits",
+            "tile": (16, 16),
+        }
+        tifffile.imwrite(FOLDER / f"{compression}.tif", values[0, :2], photometric="minisblack", **tiles)
+    tifffile.imwrite(FOLDER / "jpeg.tif", ramp((18, 20, 3), "u1"), photometric="rgb", compression="jpeg")
+    zarr.create_array(
+        FOLDER / "shards.zarr", data=values, chunks=(1, 5, 9, 10), shards=(2, 5, 18, 20), overwrite=True
+    )
+    Image.fromarray(ramp((18, 20, 3), "u1")).save(FOLDER / "baseline.jpg", quality=95)
+    Image.fromarray(ramp((18, 20, 3), "u1")).save(FOLDER / "progressive.jpg", quality=95, progressive=True)
+    # Each block of 8 columns holds its number, modulo 200.
+    Image.fromarray(np.tile(np.arange(16_800) // 8 % 200, (8, 1)).astype("u1")).save(
+        FOLDER / "wide.jpg", quality=95, optimize=True
+    )
+
+    image, writer = vtkImageData(), vtkXMLImageDataWriter()
+    image.SetDimensions(20, 18, 5)
+    array = vtk_arrays.numpy_to_vtk(values[0].ravel())
+    array.SetName("ramp")
+    image.GetPointData().SetScalars(array)
+    writer.SetInputData(image)
+    writer.SetBlockSize(1000)
+    for compressor in ["ZLib", "LZ4", "LZMA"]:
+        getattr(writer, f"SetCompressorTypeTo{compressor}")()
+        writer.SetFileName(str(FOLDER / f"{compressor.lower()}.vti"))
+        writer.Write()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,256 @@
+"""Times reading a large file of each main format, by `spt` and by its usual Python reader.
+
+`spt info --json --memory 256M` decodes every sample and counts it in a histogram; its time includes starting
+the process. The Python reader only loads the array, in a process that has already imported it. Files are in
+the page cache, and each time is the best of a few runs.
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import netCDF4
+import nibabel
+import nrrd
+import numpy as np
+import tifffile
+import zarr
+from common import Array, parser, vtk_arrays
+from PIL import Image
+from vtkmodules.vtkCommonDataModel import vtkImageData
+from vtkmodules.vtkIOXML import vtkXMLImageDataReader, vtkXMLImageDataWriter
+
+MEMORY_MIB = 256
+
+
+@dataclass
+class Format:
+    name: str
+    reader: str
+    write: Callable[[Path, Array], Any]
+    read: Callable[[Path], Any]
+
+
+def volume(slices: int) -> Array:
+    """A smooth field under a little noise, as from a microscope: slices of 1024 x 1024 uint16."""
+    y, x = np.ogrid[:1024, :1024]
+    noise = np.random.default_rng(0).integers(0, 16, (8, 1024, 1024), "u2")
+    field = (2000 + 1500 * np.sin(x / 90) * np.cos(y / 70)).astype("u2")
+    return np.stack([np.roll(field + noise[z % 8], 3 * z, axis=1) for z in range(slices)])
+
+
+def write_netcdf(path: Path, values: Array, container: Any, **settings: Any) -> None:
+    with netCDF4.Dataset(path, "w", format=container) as file:
+        for name, length in zip("zyx", values.shape, strict=True):
+            file.createDimension(name, length)
+        file.createVariable("a", "i2", tuple("zyx"), **settings)[:] = values
+
+
+def read_netcdf(path: Path) -> Any:
+    with netCDF4.Dataset(path) as file:
+        file.set_auto_maskandscale(False)
+        return file["a"][:]
+
+
+def write_hdf5(path: Path, values: Array, **settings: Any) -> None:
+    with h5py.File(path, "w") as file:
+        file.create_dataset("a", data=values, **settings)
+
+
+def read_hdf5(path: Path) -> Any:
+    with h5py.File(path) as file:
+        return file["a"][...]
+
+
+def write_vti(path: Path, values: Array) -> None:
+    image, writer = vtkImageData(), vtkXMLImageDataWriter()
+    image.SetDimensions(*values.shape[::-1])
+    image.GetPointData().SetScalars(vtk_arrays.numpy_to_vtk(values.ravel()))
+    writer.SetFileName(str(path))
+    writer.SetInputData(image)
+    writer.SetCompressionLevel(1)
+    writer.Write()
+
+
+def read_vti(path: Path) -> None:
+    reader = vtkXMLImageDataReader()
+    reader.SetFileName(str(path))
+    reader.Update()
+
+
+def write_pictures(path: Path, values: Array, **settings: Any) -> None:
+    path.mkdir()
+    for z, plane in enumerate(values):
+        grey = (plane >> 4).astype("u1")
+        pixels = (
+            plane
+            if path.suffix == ".png"
+            else np.dstack([grey, grey.T, 255 - grey])[: len(grey) * 2 // 3 + 1]
+        )
+        Image.fromarray(pixels).save(path / f"{z}{path.suffix}", **settings)
+
+
+def read_pictures(path: Path) -> Any:
+    return [np.asarray(Image.open(file)) for file in path.iterdir()]
+
+
+def write_nifti(path: Path, values: Array) -> None:
+    image: Any = nibabel.Nifti1Image
+    nibabel.save(image(values.T, np.eye(4)), path)
+
+
+def read_nifti(path: Path) -> Any:
+    image: Any = nibabel.load(path, mmap=False)
+    return np.asarray(image.dataobj)
+
+
+def read_zarr(path: Path) -> Any:
+    return zarr.open_array(path, mode="r")[...]
+
+
+CUBES = (64, 128, 128)
+FORMATS = [
+    Format("plain.npy", "numpy", np.save, np.load),
+    Format("plain.tif", "tifffile", tifffile.imwrite, tifffile.imread),
+    Format(
+        "deflate.tif",
+        "tifffile",
+        lambda path, values: tifffile.imwrite(
+            path, values, compression="zlib", predictor=True, tile=(256, 256)
+        ),
+        lambda path: tifffile.imread(path, maxworkers=None),
+    ),
+    Format(
+        "lzw.tif",
+        "tifffile",
+        lambda path, values: tifffile.imwrite(path, values, compression="lzw"),
+        tifffile.imread,
+    ),
+    Format(
+        "classic.nc",
+        "netCDF4",
+        lambda path, values: write_netcdf(path, values, "NETCDF3_64BIT_OFFSET"),
+        read_netcdf,
+    ),
+    Format(
+        "deflate.nc",
+        "netCDF4",
+        lambda path, values: write_netcdf(path, values, "NETCDF4", zlib=True, complevel=1),
+        read_netcdf,
+    ),
+    Format(
+        "gzip.h5",
+        "h5py",
+        lambda path, values: write_hdf5(path, values, compression="gzip", compression_opts=1, shuffle=True),
+        read_hdf5,
+    ),
+    Format(
+        "blosc.zarr",
+        "zarr",
+        lambda path, values: zarr.create_array(
+            path, data=values, chunks=CUBES, zarr_format=2, compressors={"id": "blosc"}
+        ),
+        read_zarr,
+    ),
+    Format(
+        "shards.zarr",
+        "zarr",
+        lambda path, values: zarr.create_array(path, data=values, chunks=(64, 64, 64), shards=(64, 512, 512)),
+        read_zarr,
+    ),
+    Format("plain.nii", "nibabel", write_nifti, read_nifti),
+    Format("gzip.nii.gz", "nibabel", write_nifti, read_nifti),
+    Format(
+        "gzip.nrrd",
+        "pynrrd",
+        lambda path, values: nrrd.write(str(path), values, compression_level=1, index_order="C"),
+        lambda path: nrrd.read(str(path), index_order="C"),
+    ),
+    Format("zlib.vti", "VTK", write_vti, read_vti),
+    Format(
+        "slices.png",
+        "Pillow",
+        lambda path, values: write_pictures(path, values, compress_level=1),
+        read_pictures,
+    ),
+    Format(
+        "slices.jpg", "Pillow", lambda path, values: write_pictures(path, values, quality=90), read_pictures
+    ),
+]
+
+# A child's peak starts at its parent's size, so a small process stands between this one and `spt`.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024)
+"""
+
+
+def time_spt(spt: Path, path: Path) -> tuple[float, float]:
+    """Seconds, and the peak resident size in MiB."""
+    command = [
+        sys.executable,
+        "-c",
+        MEASURE,
+        str(spt),
+        "info",
+        "--json",
+        f"--memory={MEMORY_MIB}M",
+        str(path),
+    ]
+    seconds, peak = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
+    return float(seconds), float(peak)
+
+
+def time_python(format_: Format, path: Path) -> float:
+    start = time.perf_counter()
+    loaded = format_.read(path)
+    seconds = time.perf_counter() - start
+    del loaded
+    return seconds
+
+
+def main() -> None:
+    arguments = parser(__doc__)
+    arguments.add_argument(
+        "names", nargs="*", help=f"of {', '.join(f.name for f in FORMATS)}; by default all"
+    )
+    arguments.add_argument("--slices", type=int, default=512, help="of 2 MiB each")
+    arguments.add_argument("--runs", type=int, default=3, help="0 only writes the files")
+    arguments.add_argument("--keep", type=Path, help="a folder in which the files stay for the next run")
+    options = arguments.parse_args()
+    values, all_held = None, True
+    print(
+        "| File | Python reader | Its seconds | spt seconds | Ratio | spt peak MiB |\n" + "| --- " * 6 + "|"
+    )
+    for format_ in (f for f in FORMATS if f.name in options.names or not options.names):
+        with tempfile.TemporaryDirectory() as scratch:
+            path = (options.keep or Path(scratch)) / format_.name
+            if not path.exists():
+                values = volume(options.slices) if values is None else values
+                format_.write(path, values)
+            runs = [(time_python(format_, path), *time_spt(options.spt, path)) for _ in range(options.runs)]
+        if runs:
+            theirs, ours, peak = min(r[0] for r in runs), min(r[1] for r in runs), max(r[2] for r in runs)
+            cells = [
+                format_.name,
+                format_.reader,
+                f"{theirs:.2f}",
+                f"{ours:.2f}",
+                f"{theirs / ours:.1f}",
+                f"{peak:.0f}",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
+            all_held &= ours <= theirs and peak <= MEMORY_MIB
+    sys.exit(not all_held)
+
+
+if __name__ == "__main__":
+    main()
