@@ -28,9 +28,7 @@ def psnr(a: render.Picture, b: render.Picture) -> float:
 
 def run(*command: object, **environment: str) -> str:
     words = [str(word) for word in command]
-    done = subprocess.run(
-        words, env=os.environ | environment, capture_output=True, text=True, check=False
-    )
+    done = subprocess.run(words, env=os.environ | environment, capture_output=True, text=True, check=False)
     if done.returncode != 0:
         sys.exit(f"{' '.join(words)} failed:\n{done.stderr}")
     return done.stdout
@@ -42,9 +40,7 @@ class Comparison:
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
         self.arguments, self.folder = arguments, folder
 
-    def peer(
-        self, name: str, npy: Path, kind: str
-    ) -> tuple[dict[str, float], render.Picture]:
+    def peer(self, name: str, npy: Path, kind: str) -> tuple[dict[str, float], render.Picture]:
         """Return a peer's times, and its first picture."""
         given, picture = self.arguments, self.folder / "peer.npy"
         python, environment = sys.executable, {}
@@ -82,9 +78,7 @@ class Comparison:
         first = np.array(Image.open(pictures[0]).convert("RGB"))
         for picture in pictures:
             picture.unlink()
-        return [
-            json.loads(line)["ms"] for line in stats.read_text().splitlines()
-        ], first
+        return [json.loads(line)["ms"] for line in stats.read_text().splitlines()], first
 
     def compare(self, npy: Path, store: Path, kind: str) -> None:
         """Print the rows of one data set and transfer function."""
@@ -95,9 +89,7 @@ class Comparison:
         peers = {name: self.peer(name, npy, kind) for name in given.peers}
 
         # The first frame loads the step. Like a peer's first, it is a warm-up.
-        times, exact = self.ours(
-            store, "--time", middle, "--orbit", given.frames + 1, "--exact"
-        )
+        times, exact = self.ours(store, "--time", middle, "--orbit", given.frames + 1, "--exact")
         ours = {"still": statistics.median(times[1:])}
         if middle + 1 < steps:
             render.forget(store)
@@ -120,27 +112,15 @@ def print_row(cells: list[str]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "npy", type=Path, nargs="+", help="workloads, as `render.py` takes them"
-    )
-    parser.add_argument(
-        "--spt", default="target/release/spt", help="the program to time"
-    )
+    parser.add_argument("npy", type=Path, nargs="+", help="workloads, as `render.py` takes them")
+    parser.add_argument("--spt", default="target/release/spt", help="the program to time")
     parser.add_argument("--backend", choices=["cpu", "vulkan"], default="cpu")
-    parser.add_argument(
-        "--peers", nargs="+", choices=render.PEERS, default=["vtk-cpu", "ospray"]
-    )
-    parser.add_argument(
-        "--ospray", type=Path, help="a conda prefix with ospray, python and numpy"
-    )
-    parser.add_argument(
-        "--kinds", nargs="+", choices=render.KINDS, default=render.KINDS
-    )
+    parser.add_argument("--peers", nargs="+", choices=render.PEERS, default=["vtk-cpu", "ospray"])
+    parser.add_argument("--ospray", type=Path, help="a conda prefix with ospray, python and numpy")
+    parser.add_argument("--kinds", nargs="+", choices=render.KINDS, default=render.KINDS)
     parser.add_argument("--size", type=int, default=1024)
     parser.add_argument("--frames", type=int, default=5)
-    parser.add_argument(
-        "--stores", type=Path, help="keep stores here (default: build them afresh)"
-    )
+    parser.add_argument("--stores", type=Path, help="keep stores here (default: build them afresh)")
     arguments = parser.parse_args()
     if "ospray" in arguments.peers and not arguments.ospray:
         parser.error("give --ospray PREFIX, or leave OSPRay out of --peers")
@@ -154,9 +134,7 @@ def main() -> None:
     print_row(heading)
     print_row(["---"] * len(heading))
     # Beside the workloads, since the usual place may be in memory, where nothing is cold.
-    with tempfile.TemporaryDirectory(
-        dir=arguments.stores or arguments.npy[0].parent
-    ) as folder:
+    with tempfile.TemporaryDirectory(dir=arguments.stores or arguments.npy[0].parent) as folder:
         comparison = Comparison(arguments, Path(folder))
         for npy in arguments.npy:
             store = (arguments.stores or Path(folder)) / f"{npy.stem}.spt"

@@ -53,9 +53,7 @@ class Scene:
         else:
             extinction = 0.001 + 0.02 * x
         window = (float(voxels.min()), float(voxels.max()))
-        return cls(
-            voxels, window, rgb.astype(np.float32), extinction.astype(np.float32), size
-        )
+        return cls(voxels, window, rgb.astype(np.float32), extinction.astype(np.float32), size)
 
     def points(self) -> list[tuple[float, list[float], float]]:
         """Return the value, colour and opacity of one voxel for each entry of the table."""
@@ -66,22 +64,16 @@ class Scene:
     def camera(self, turn: float) -> tuple[Vector, Vector]:
         """Return the eye and target after a part of a turn. The bounding sphere fills the view."""
         extent = np.array(self.voxels.shape[::-1], float) - 1
-        azimuth, elevation = np.radians(
-            [FIRST_AZIMUTH_DEGREES + 360 * turn, ELEVATION_DEGREES]
-        )
+        azimuth, elevation = np.radians([FIRST_AZIMUTH_DEGREES + 360 * turn, ELEVATION_DEGREES])
         level = np.cos(elevation)
-        back = np.array(
-            [np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)]
-        )
+        back = np.array([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)])
         distance = np.linalg.norm(extent) / 2 / np.sin(np.radians(FOV_DEGREES / 2))
         return extent / 2 + back * distance, extent / 2
 
     def to_json(self) -> str:
         """Return the first view as a scene file for `spt render`."""
         eye, target = (point.tolist() for point in self.camera(0))
-        transfer = [
-            {"value": v, "rgb": rgb, "opacity": a} for v, rgb, a in self.points()
-        ]
+        transfer = [{"value": v, "rgb": rgb, "opacity": a} for v, rgb, a in self.points()]
         scene = {
             "camera": {
                 "eye": eye,
@@ -126,25 +118,17 @@ class Ospray:
         colours = self.data(scene.rgb, self.VEC3F, (TABLE_ENTRIES,))
         extinction = self.data(scene.extinction, self.FLOAT, (TABLE_ENTRIES,))
         self.set(transfer, color=colours, opacity=extinction, value=scene.window)
-        kind = {"uint8": 2500, "uint16": 3500, "float32": self.FLOAT}[
-            scene.voxels.dtype.name
-        ]
+        kind = {"uint8": 2500, "uint16": 3500, "float32": self.FLOAT}[scene.voxels.dtype.name]
         voxels = self.data(scene.voxels, kind, scene.voxels.shape[::-1])
         volume = self.set(self.new("Volume", b"structuredRegular"), data=voxels)
         model = self.set(self.new("VolumetricModel", volume), transferFunction=transfer)
-        group = self.set(
-            self.new("Group"), volume=self.listed(model, self.VOLUMETRIC_MODEL)
-        )
+        group = self.set(self.new("Group"), volume=self.listed(model, self.VOLUMETRIC_MODEL))
         instance = self.set(self.new("Instance", group))
-        self.world = self.set(
-            self.new("World"), instance=self.listed(instance, self.INSTANCE)
-        )
+        self.world = self.set(self.new("World"), instance=self.listed(instance, self.INSTANCE))
         self.chain = (voxels, volume, model, group, instance, self.world)
         self.camera = self.new("Camera", b"perspective")
         self.renderer = self.new("Renderer", b"scivis")
-        self.frame = self.new(
-            "FrameBuffer", self.size, self.size, self.RGBA8, self.COLOUR
-        )
+        self.frame = self.new("FrameBuffer", self.size, self.size, self.RGBA8, self.COLOUR)
 
     def call(self, name: str, *arguments: object) -> ctypes.c_void_p:
         function = getattr(self.library, name)
@@ -154,18 +138,10 @@ class Ospray:
     def new(self, kind: str, *arguments: object) -> ctypes.c_void_p:
         return self.call("ospNew" + kind, *arguments)
 
-    def data(
-        self, array: NDArray[Any], kind: int, shape: tuple[int, ...]
-    ) -> ctypes.c_void_p:
+    def data(self, array: NDArray[Any], kind: int, shape: tuple[int, ...]) -> ctypes.c_void_p:
         self.shared.append(array)  # OSPRay does not copy it
-        counts = [
-            v
-            for n in (*shape, 1, 1)[:3]
-            for v in (ctypes.c_uint64(n), ctypes.c_int64(0))
-        ]
-        return self.new(
-            "SharedData", ctypes.c_void_p(array.ctypes.data), kind, *counts, None, None
-        )
+        counts = [v for n in (*shape, 1, 1)[:3] for v in (ctypes.c_uint64(n), ctypes.c_int64(0))]
+        return self.new("SharedData", ctypes.c_void_p(array.ctypes.data), kind, *counts, None, None)
 
     def listed(self, handle: ctypes.c_void_p, kind: int) -> ctypes.c_void_p:
         return self.data(np.array([handle.value], np.uint64), kind, (1,))
@@ -200,9 +176,7 @@ class Ospray:
             minContribution=1 / 255,
         )
         self.set(self.renderer, pixelSamples=1, aoSamples=0)
-        future = self.call(
-            "ospRenderFrame", self.frame, self.renderer, self.camera, self.world
-        )
+        future = self.call("ospRenderFrame", self.frame, self.renderer, self.camera, self.world)
         self.library.ospWait(future, self.TASK_FINISHED)
         self.library.ospRelease(future)
         mapped = self.call("ospMapFrameBuffer", self.frame, self.COLOUR)
@@ -227,11 +201,7 @@ class Vtk:
         for value, rgb, opacity in scene.points():
             colours.AddRGBPoint(value, *rgb)
             opacities.AddPoint(value, opacity)
-        mapper = (
-            vtk.vtkGPUVolumeRayCastMapper()
-            if gpu
-            else vtk.vtkFixedPointVolumeRayCastMapper()
-        )
+        mapper = vtk.vtkGPUVolumeRayCastMapper() if gpu else vtk.vtkFixedPointVolumeRayCastMapper()
         mapper.SetInputData(self.image)
         mapper.AutoAdjustSampleDistancesOff()
         mapper.SetSampleDistance(1.0)
@@ -299,9 +269,7 @@ def main() -> None:
     parser.add_argument("kind", choices=KINDS, help="the transfer function")
     parser.add_argument("--size", type=int, default=1024)
     parser.add_argument("--frames", type=int, default=5)
-    parser.add_argument(
-        "--picture", type=Path, help="write the first view here, as .npy"
-    )
+    parser.add_argument("--picture", type=Path, help="write the first view here, as .npy")
     arguments = parser.parse_args()
 
     voxels, middle, steps = middle_step(arguments.npy)
@@ -311,11 +279,7 @@ def main() -> None:
     warm_up = peer.render(*views[0])
     if arguments.picture:
         np.save(arguments.picture, warm_up)
-    row = {
-        "still": statistics.median(
-            milliseconds(partial(peer.render, *view)) for view in views
-        )
-    }
+    row = {"still": statistics.median(milliseconds(partial(peer.render, *view)) for view in views)}
 
     def play(step: int, view: tuple[Vector, Vector]) -> None:
         with arguments.npy.open("rb", buffering=0) as file:

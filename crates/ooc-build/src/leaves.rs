@@ -31,7 +31,7 @@ pub(crate) fn encode<T: Sample>(
     let (whole, owned) = (nodes[nodes.len() - 1].1, part(octree.owned_voxels(top)));
     let statistics = workspace.statistics.get_or_insert_with(|| Statistics::new(channel, T::TYPE));
     if whole.classes.is_mixed() || (whole.classes == Classes::FINITE && whole.range.min != whole.range.max) {
-        statistics.add_within(owned, fill, whole.range);
+        statistics.add_within(owned, fill, whole.range, whole.classes == Classes::FINITE);
     } else {
         statistics.add_repeated(owned[[0; 3]].unmasked(fill), owned.len() as u64);
     }

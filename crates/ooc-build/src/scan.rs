@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 use spt_core::{Progress, ReadError, Source, SourceExt, Statistics, Voxels, with_sample_type};
-use spt_io::{Retiled, Scratch};
+use spt_io::Scratch;
 
 /// Reads all of `source` once, and returns the statistics of each channel. Progress is in bytes.
 ///
@@ -15,16 +15,19 @@ pub fn scan(
 ) -> Result<Vec<Statistics>, ReadError> {
     let info = source.info().clone();
     let memory = scratch.memory.saturating_sub(source.working_memory());
-    let limit = (memory / 4).clamp(1 << 16, 16 << 20) as usize / info.sample_type.size();
-    let slices = (limit / (info.shape[1] * info.shape[2])).max(1);
-    let mut source = Retiled::new(source, slices, scratch.with_memory(memory / 2));
+    let size = source.access().box_shape(
+        info.shape,
+        [1; 3],
+        info.sample_type.size() * info.channels.len(),
+        memory / 2,
+    );
     let mut all: Vec<_> =
         info.channels.iter().map(|channel| Statistics::new(channel, info.sample_type)).collect();
     let (mut buffer, mut done) = (Voxels::zeros(info.sample_type, [0; 3]), 0);
-    for (step, channel) in
-        (0..info.steps).flat_map(|step| (0..info.channels.len()).map(move |channel| (step, channel)))
+    // All channels of a box in turn, since a chunk may hold them all.
+    for (step, run) in (0..info.steps).flat_map(|step| info.region().tiles(size).map(move |run| (step, run)))
     {
-        for run in info.region().runs(limit) {
+        for channel in 0..info.channels.len() {
             source.read_into(step, channel, run, &mut buffer)?;
             let empty = || Statistics::new(&info.channels[channel], info.sample_type);
             let parts: Vec<_> = with_sample_type!(info.sample_type, T => {

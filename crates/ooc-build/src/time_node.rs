@@ -2,12 +2,12 @@
 
 use crate::coarse::Coarsening;
 use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
-use spt_core::{Brick, ReadError, Region, ValueMap};
+use spt_core::{Brick, ReadError, Region, ValueMap, vectorized};
 use spt_store::Metric;
 use spt_store::layout::{Classes, Node, Payload};
 
 /// Past this share of its own range, a node suits only tolerances at which coarse bricks cost next to nothing.
-const USEFUL_ERROR: f64 = 0.125;
+const USEFUL_ERROR: f64 = 1.0 / 16.0;
 /// A time node gets a brick of its own only if that is this many times smaller than one step's. There is about
 /// one time node for each step, so together they stay under that share of the store.
 const SAVING: u64 = 8;
@@ -112,10 +112,11 @@ impl TimeNode {
         let allowance = if prunes { u64::from(self.floor.step_bytes) / SAVING } else { u64::MAX };
         if early.base.size().min(late.base.size()) <= allowance || precision > 2.0 * self.floor.quantisation {
             let pairs = first.values().iter().zip(second.values());
-            mean.reset(self.shape, map)
-                .iter_mut()
-                .zip(pairs)
-                .for_each(|(mean, (a, b))| *mean = 0.5 * a + 0.5 * b);
+            let means = mean.reset(self.shape, map).iter_mut().zip(pairs);
+            vectorized(
+                #[inline(always)]
+                move || means.for_each(|(mean, (a, b))| *mean = 0.5 * a + 0.5 * b),
+            );
             let (base, _) = encoder.base_in(mean, range, precision);
             if base.bytes().len() as u64 <= allowance {
                 mean.remap(map);

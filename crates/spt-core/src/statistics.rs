@@ -78,17 +78,26 @@ impl Binning {
 
     /// Puts the slot of each of `samples` in the low bits of `slots`.
     #[inline(always)]
-    fn find_slots<T: Sample>(&self, samples: &[T], fill: Option<T>, slots: &mut [u32]) {
+    fn find_slots<T: Sample>(&self, samples: &[T], (fill, all_valid): (Option<T>, bool), slots: &mut [u32]) {
+        // Only bins wider than 1 can make a product underflow.
+        let is_plain = all_valid && self.exponent <= 0;
         // The same sums are exact in f32 for narrow samples, and twice as fast.
         macro_rules! find_in {
             ($Float:ty) => {{
                 let (per_unit, first) = (power_of_two(-self.exponent) as $Float, self.first as $Float);
+                // Adding 1 / EPSILON leaves a small whole number in the low bits.
+                let shift = FIRST_BIN as $Float + 1.0 / <$Float>::EPSILON;
+                if is_plain {
+                    let slot_of =
+                        |value: $Float| ((value * per_unit).floor() - first + shift).to_bits() as u32;
+                    let pairs = slots.iter_mut().zip(samples);
+                    return pairs.for_each(|(slot, sample)| *slot = slot_of(sample.to_f64() as $Float));
+                }
                 for (slot, &sample) in slots.iter_mut().zip(samples) {
                     let value = sample.to_f64() as $Float;
                     let number = (value * per_unit).floor();
                     let bin = select_unpredictable((value < 0.0) & (number == 0.0), -1.0, number) - first;
-                    // Adding 1 / EPSILON leaves a small whole number in the low bits.
-                    let bin = (bin + (FIRST_BIN as $Float + 1.0 / <$Float>::EPSILON)).to_bits() as u32;
+                    let bin = (bin + shift).to_bits() as u32;
                     let is_infinite = (value.abs() == <$Float>::INFINITY) & (Some(sample) != fill);
                     let other = select_unpredictable(is_infinite, INFINITE, MISSING) as u32;
                     *slot = select_unpredictable(sample.is_valid(fill), bin, other);
@@ -114,14 +123,20 @@ impl Statistics {
     pub fn add<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>) {
         let voxels = voxels.as_standard_layout();
         let range = ValueRange::of(voxels.as_slice().expect("standard layout"), fill);
-        self.add_within(voxels.view(), fill, range);
+        self.add_within(voxels.view(), fill, range, false);
     }
 
     /// Counts `voxels`, whose rows are contiguous, and widens the range to `stored`, which holds the valid ones.
     ///
     /// # Panics
-    /// It may if `stored` does not.
-    pub fn add_within<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>, stored: ValueRange) {
+    /// It may if `stored` does not, or if `all_valid`, which makes it faster, is set and not true.
+    pub fn add_within<T: Sample>(
+        &mut self,
+        voxels: ArrayView3<'_, T>,
+        fill: Option<T>,
+        stored: ValueRange,
+        all_valid: bool,
+    ) {
         self.widen(stored);
         let binning = self.binning().unwrap_or(Binning { exponent: 0, first: 0, len: 0 });
         let tables = &mut vec![[0u64; TABLES]; FIRST_BIN + binning.len];
@@ -134,7 +149,7 @@ impl Statistics {
                         if filled + run.len() > slots.len() {
                             tally(&slots[..std::mem::take(&mut filled)], tables);
                         }
-                        binning.find_slots(run, fill, &mut slots[filled..]);
+                        binning.find_slots(run, (fill, all_valid), &mut slots[filled..]);
                         filled += run.len();
                     }
                 }

@@ -44,7 +44,7 @@ pub struct RenderOptions {
     pub accuracy: Accuracy,
     /// Which of the valid cuts to take.
     pub order: CutOrder,
-    /// The steps that will be drawn in order, if they will. Cuts then favour bricks that serve several of them,
+    /// The steps that will be played, forwards or back. Cuts then favour bricks that serve several of them,
     /// each step's reading starts while the one before is drawn, and bricks are dropped once they are past.
     pub playing: Option<Range<usize>>,
 }
@@ -103,6 +103,8 @@ pub struct Renderer<'a> {
     reserved: Option<Reservation>,
     /// One for each channel of the last scene, so that a search resumes where it can.
     finders: Vec<CutFinder<ViewTest>>,
+    /// The last step that was drawn, and whether it was reached by going back.
+    heading: (usize, bool),
 }
 
 impl<'a> Renderer<'a> {
@@ -132,7 +134,15 @@ impl<'a> Renderer<'a> {
                 return Err(RenderError::Options("a tolerance is negative or not a number".into()));
             }
         }
-        Ok(Self { source, backend, options, pool: Pool::default(), reserved: None, finders: Vec::new() })
+        Ok(Self {
+            source,
+            backend,
+            options,
+            pool: Pool::default(),
+            reserved: None,
+            finders: Vec::new(),
+            heading: (0, false),
+        })
     }
 
     /// The volume.
@@ -164,6 +174,9 @@ impl<'a> Renderer<'a> {
         let mut plan = self.plan(&sight, step)?;
         let needed = plan.needed();
         self.reserve(&sight, plan.bricks.len(), needed.len())?;
+        if step != self.heading.0 {
+            self.heading = (step, step < self.heading.0);
+        }
         let playing = self.options.playing.is_some().then_some(step);
         self.pool.begin_frame(needed.iter().map(|&index| wanted(&sight, &plan.bricks[index])), playing);
 
@@ -277,7 +290,7 @@ impl<'a> Renderer<'a> {
             plan.prepare(start..end, &held, &self.pool);
             stats.passes += 1;
             if end == plan.page_count() {
-                self.prefetch(sight, stats.time + 1);
+                self.prefetch(sight, stats.time.wrapping_add_signed(if self.heading.1 { -1 } else { 1 }));
                 let mut image = Array3::zeros((self.options.size[1], self.options.size[0], 3));
                 let pass = Pass { first: start == 0, image: Some(image.view_mut()) };
                 return self.backend.march(&sight.view, &plan.table, pass).map(|()| image);

@@ -74,6 +74,17 @@ impl BrickSource for Watched {
 }
 
 #[test]
+fn playing_backwards_announces_the_step_before() {
+    let source = Watched::new();
+    let options = RenderOptions { playing: Some(0..3), ..exact() };
+    let mut renderer = Renderer::new(source.clone(), backend(), options).unwrap();
+    for step in [2, 1] {
+        renderer.render(&sparse(Mode::Composite), step).unwrap();
+    }
+    assert_eq!(*source.calls.lock().unwrap(), [("read", 2, 4), ("read", 1, 4), ("prefetch", 0, 4)]);
+}
+
+#[test]
 fn playing_announces_each_next_step_and_reads_none_twice() {
     let source = Watched::new();
     let mut renderer =

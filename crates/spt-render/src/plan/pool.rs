@@ -2,7 +2,7 @@
 
 use super::pack::{Summary, pack};
 use crate::{Backend, RenderError};
-use spt_core::{Brick, BrickKey, BrickSource, CutBrick, Layer, NodeId};
+use spt_core::{Brick, BrickKey, BrickSource, CutBrick, Layer, NodeId, TimeSpan};
 use std::cmp::Reverse;
 use std::collections::HashMap;
 use std::sync::{Mutex, PoisonError};
@@ -26,8 +26,8 @@ pub(crate) struct Resident {
     frame: u64,
     /// The last pass that needed it.
     pass: u64,
-    /// The first step after the span for which it was last wanted.
-    ends: usize,
+    /// The span for which it was last wanted.
+    span: TimeSpan,
 }
 
 /// A brick to load, and the most that packing may move its values.
@@ -67,19 +67,19 @@ impl Pool {
         self.residents.get(&brick.into())
     }
 
-    /// Starts a frame with this `cut`. If steps are played in order, what ended before step `playing` is dropped.
+    /// Starts a frame with this `cut`. If steps are played, what is not for the step `playing` is dropped.
     pub fn begin_frame<'a>(&mut self, cut: impl Iterator<Item = Wanted<'a>>, playing: Option<usize>) {
         self.frame += 1;
         for (brick, precision) in cut {
             match self.residents.get_mut(&brick.into()) {
                 Some(resident) if resident.summary.rounding > precision => self.evict(brick.into()),
-                Some(resident) => (resident.frame, resident.ends) = (self.frame, brick.key.span.steps().end),
+                Some(resident) => (resident.frame, resident.span) = (self.frame, brick.key.span),
                 None => {}
             }
         }
         self.residents.retain(|_, resident| {
             let slots = &resident.slots[..resident.summary.slots()];
-            let over = slots.is_empty() || playing.is_some_and(|step| resident.ends <= step);
+            let over = slots.is_empty() || playing.is_some_and(|step| !resident.span.steps().contains(&step));
             let keep = resident.frame == self.frame || !over;
             self.freed.extend(if keep { &[] } else { slots });
             keep
@@ -132,8 +132,8 @@ impl Pool {
 
     fn insert(&mut self, brick: &CutBrick, summary: Summary, slots: [u32; 2]) {
         self.pinned += summary.slots();
-        let (frame, pass, ends) = (self.frame, self.pass, brick.key.span.steps().end);
-        self.residents.insert(brick.into(), Resident { summary, slots, frame, pass, ends });
+        let (frame, pass, span) = (self.frame, self.pass, brick.key.span);
+        self.residents.insert(brick.into(), Resident { summary, slots, frame, pass, span });
     }
 
     /// Loads and pins `bricks`, which are not in the pool and cost no more than its room. Returns the bytes read.

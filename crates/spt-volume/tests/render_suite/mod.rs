@@ -2,7 +2,7 @@
 
 use crate::fixtures::*;
 use ndarray::{Array3, s};
-use spt_core::{Sample, Tolerance};
+use spt_core::{CutOrder, Sample, Tolerance};
 use spt_render::{ChannelStyle, Mode};
 use spt_volume::{Accuracy, BuildOptions, RenderOptions, Renderer, Scene, no_progress};
 use tempfile::TempDir;
@@ -22,6 +22,7 @@ macro_rules! suite {
             a_tolerance_is_met_and_saves_reading
             the_pixel_rule_reports_its_true_bound
             bricks_that_repeat_in_time_are_loaded_once
+            scrubbing_in_any_order_draws_what_a_fresh_renderer_does
             transparent_bricks_are_not_read
             channels_with_different_cuts_draw_alike_in_several_passes
         );
@@ -216,6 +217,21 @@ pub fn bricks_that_repeat_in_time_are_loaded_once() {
     let mut renderer = Built::new(&movie, 32).renderer(RenderOptions { playing: Some(0..3), ..exact() });
     let counts = [0, 1, 2].map(|step| renderer.render(&grey(Mode::Composite, 0.1), step).unwrap().stats);
     assert_eq!(counts.map(|stats| [stats.reused, stats.loaded]), [[0, 3], [2, 1], [2, 1]]);
+}
+
+pub fn scrubbing_in_any_order_draws_what_a_fresh_renderer_does() {
+    let volume = series([8, 1], [40, 36, 33], |t, _, p| waves(p) + 0.002 * t as f32);
+    let (built, scene) = (Built::new(&volume, 16), grey(Mode::Composite, 0.05));
+    for order in [CutOrder::TimeFirst, CutOrder::SpaceFirst, CutOrder::Cheapest] {
+        let options = RenderOptions { order, playing: Some(0..8), ..within(0.03) };
+        let (mut scrubbed, mut reused) = (built.renderer(options.clone()), 0);
+        for step in [7, 6, 5, 4, 0, 6, 1, 2] {
+            let frame = scrubbed.render(&scene, step).unwrap();
+            assert_eq!(frame.image, built.renderer(options.clone()).render(&scene, step).unwrap().image);
+            reused += frame.stats.reused;
+        }
+        assert!(reused > 0, "{order:?}");
+    }
 }
 
 pub fn transparent_bricks_are_not_read() {
