@@ -38,8 +38,13 @@ pub trait ByteStore: ByteSource {
     /// If the size cannot be changed.
     fn truncate(&self, size: u64) -> io::Result<()>;
 
-    /// Says that `range` will not change again, so that it can start on its way to the disk.
-    fn start_sync(&self, _range: Range<u64>) {}
+    /// Starts what was written on its way to the disk, so that [`ByteStore::sync`] has less to wait for.
+    ///
+    /// # Errors
+    /// If what an earlier call started has failed.
+    fn start_sync(&self) -> io::Result<()> {
+        Ok(())
+    }
 
     /// Returns once all that was written would survive a crash.
     ///

@@ -6,12 +6,16 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+use std::thread::JoinHandle;
 
 /// A local file. If it shrinks while it is open, reads fail with an error.
 #[derive(Debug)]
 pub struct FileBytes {
     file: File,
     name: String,
+    /// A sync that runs while more is written. The system reports a failure only once, so it is never dropped.
+    syncing: Mutex<Option<JoinHandle<io::Result<()>>>>,
 }
 
 impl FileBytes {
@@ -43,7 +47,7 @@ impl FileBytes {
     }
 
     pub(crate) fn new(file: File, name: String) -> Self {
-        Self { file, name }
+        Self { file, name, syncing: Mutex::default() }
     }
 }
 
@@ -65,7 +69,9 @@ impl ByteSource for FileBytes {
         // The kernel reads at most one read-ahead window for each call.
         const WINDOW: u64 = 1 << 20;
         for start in range.clone().step_by(WINDOW as usize) {
-            advise(&self.file, start..range.end.min(start + WINDOW), rustix::fs::Advice::WillNeed);
+            let len = WINDOW.min(range.end - start).try_into().ok();
+            // Advice that is not taken costs only time.
+            let _ = rustix::fs::fadvise(&self.file, start, len, rustix::fs::Advice::WillNeed);
         }
     }
 }
@@ -79,22 +85,32 @@ impl ByteStore for FileBytes {
         self.file.set_len(size)
     }
 
-    /// This advice starts writing dirty pages back, and leaves them cached.
-    #[cfg(target_os = "linux")]
-    fn start_sync(&self, range: Range<u64>) {
-        advise(&self.file, range, rustix::fs::Advice::DontNeed);
+    fn start_sync(&self) -> io::Result<()> {
+        let mut syncing = self.syncing.lock().unwrap_or_else(PoisonError::into_inner);
+        if syncing.as_ref().is_none_or(JoinHandle::is_finished) {
+            finish(syncing.take())?;
+            let file = self.file.try_clone()?;
+            // It only waits for the disk, so it must not take one of the caller's threads.
+            *syncing = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+        }
+        Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
+        finish(self.syncing.lock().unwrap_or_else(PoisonError::into_inner).take())?;
         self.file.sync_data()
     }
 }
 
-#[cfg(target_os = "linux")]
-fn advise(file: &File, range: Range<u64>, advice: rustix::fs::Advice) {
-    if let Some(len) = std::num::NonZeroU64::new(range.end - range.start) {
-        // Advice that is not taken costs only time.
-        let _ = rustix::fs::fadvise(file, range.start, Some(len), advice);
+fn finish(sync: Option<JoinHandle<io::Result<()>>>) -> io::Result<()> {
+    sync.map_or(Ok(()), |sync| sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+}
+
+/// The lock is held for as long as a sync is.
+impl Drop for FileBytes {
+    fn drop(&mut self) {
+        // Whatever was not committed is being given up, so its fate does not matter.
+        let _ = finish(self.syncing.get_mut().unwrap_or_else(PoisonError::into_inner).take());
     }
 }
 

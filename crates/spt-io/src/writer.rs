@@ -108,7 +108,7 @@ impl ContainerWriter {
         self.written = self.size();
         self.pending.clear();
         if self.written - self.syncing >= Self::SYNC_BYTES {
-            self.store.start_sync(self.syncing..self.written);
+            self.store.start_sync().map_err(|error| self.failed(error))?;
             self.syncing = self.written;
         }
         Ok(())
