@@ -1,8 +1,8 @@
 """Times reading a large file of each main format, by `spt` and by its usual Python reader.
 
-`spt info --json --memory 256M` decodes every sample and counts it in a histogram; its time includes starting
-the process. The Python reader only loads the array, in a process that has already imported it. Files are in
-the page cache, and each time is the best of a few runs.
+Our reader is the `read` program beside `spt`, which decodes every sample in 256 MiB; `spt info --json` also
+counts each in a histogram. Both times include starting the process. The Python reader loads the array, in a
+process that has already imported it. Files are in the page cache, and each time is the best of a few runs.
 """
 
 import subprocess
@@ -193,18 +193,9 @@ print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).
 """
 
 
-def time_spt(spt: Path, path: Path) -> tuple[float, float]:
+def time_command(*words: object) -> tuple[float, float]:
     """Seconds, and the peak resident size in MiB."""
-    command = [
-        sys.executable,
-        "-c",
-        MEASURE,
-        str(spt),
-        "info",
-        "--json",
-        f"--memory={MEMORY_MIB}M",
-        str(path),
-    ]
+    command = [sys.executable, "-c", MEASURE, *map(str, words)]
     seconds, peak = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout.split()
     return float(seconds), float(peak)
 
@@ -227,27 +218,25 @@ def main() -> None:
     arguments.add_argument("--keep", type=Path, help="a folder in which the files stay for the next run")
     options = arguments.parse_args()
     values, all_held = None, True
-    print(
-        "| File | Python reader | Its seconds | spt seconds | Ratio | spt peak MiB |\n" + "| --- " * 6 + "|"
-    )
+    columns = ["File", "Python reader", "Its seconds", "Our reader", "Ratio", "`spt info --json`", "Peak MiB"]
+    print(f"| {' | '.join(columns)} |\n" + "| --- " * len(columns) + "|")
     for format_ in (f for f in FORMATS if f.name in options.names or not options.names):
         with tempfile.TemporaryDirectory() as scratch:
             path = (options.keep or Path(scratch)) / format_.name
             if not path.exists():
                 values = volume(options.slices) if values is None else values
                 format_.write(path, values)
-            runs = [(time_python(format_, path), *time_spt(options.spt, path)) for _ in range(options.runs)]
-        if runs:
-            theirs, ours, peak = min(r[0] for r in runs), min(r[1] for r in runs), max(r[2] for r in runs)
-            cells = [
-                format_.name,
-                format_.reader,
-                f"{theirs:.2f}",
-                f"{ours:.2f}",
-                f"{theirs / ours:.1f}",
-                f"{peak:.0f}",
+            read = (options.spt.with_name("read"), path, MEMORY_MIB)
+            info = (options.spt, "info", "--json", f"--memory={MEMORY_MIB}M", path)
+            runs = [
+                (time_python(format_, path), *time_command(*read), *time_command(*info))
+                for _ in range(options.runs)
             ]
-            print(f"| {' | '.join(cells)} |", flush=True)
+        if runs:
+            theirs, ours, scanning = (min(run[column] for run in runs) for column in (0, 1, 3))
+            peak = max(run[column] for run in runs for column in (2, 4))
+            figures = f"{theirs:.2f} | {ours:.2f} | {theirs / ours:.1f} | {scanning:.2f} | {peak:.0f}"
+            print(f"| {format_.name} | {format_.reader} | {figures} |", flush=True)
             all_held &= ours <= theirs and peak <= MEMORY_MIB
     sys.exit(not all_held)
 

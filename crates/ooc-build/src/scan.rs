@@ -27,7 +27,7 @@ pub fn scan(
     // All channels of a box in turn, since a chunk may hold them all.
     for (step, run) in (0..info.steps).flat_map(|step| info.region().tiles(size).map(move |run| (step, run)))
     {
-        for channel in 0..info.channels.len() {
+        for (channel, total) in all.iter_mut().enumerate() {
             source.read_into(step, channel, run, &mut buffer)?;
             let empty = || Statistics::new(&info.channels[channel], info.sample_type);
             let parts: Vec<_> = with_sample_type!(info.sample_type, T => {
@@ -39,7 +39,7 @@ pub fn scan(
                 };
                 bytemuck::cast_slice(buffer.bytes()).par_chunks(1 << 18).map(count).collect()
             });
-            parts.iter().for_each(|part| all[channel].merge(part));
+            parts.iter().for_each(|part| total.merge(part));
             done += buffer.bytes().len() as u64;
             if progress(done, info.total_bytes()).is_break() {
                 return Err(ReadError::Cancelled);

@@ -214,6 +214,9 @@ impl<'a> Renderer<'a> {
                 Accuracy::Exact => Tolerance::EXACT,
                 Accuracy::Within(each) => *each.get(sight.setup.looks[place].channel).unwrap_or(&each[0]),
             };
+            // Coarse bricks span wider ranges than leaves, so they are quantised more coarsely, as is a lossy store.
+            let loss = self.source.info().channels[sight.setup.looks[place].channel].max_error;
+            let pixel_rule = pixel_rule.then_some(loss + (3.0 * tolerance.total).min(f64::MAX / 2.0));
             let finder =
                 CutFinder::new(*order, ViewTest { sight: sight.clone(), place, tolerance, pixel_rule });
             if let Some(steps) = playing { finder.playing(steps.clone()) } else { finder }

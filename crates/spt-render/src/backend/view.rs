@@ -210,7 +210,7 @@ impl ChannelView {
         let slope = match colour {
             Some(colour) => slope * colour.ramp()[0].max(1.0),
             None if setup.mode == Mode::Iso => slope.max(128.0 * per_window),
-            None if setup.shading => slope.max(16.0 * per_window),
+            None if setup.shading => slope.max(8.0 * per_window),
             None if setup.mode == Mode::Composite => slope,
             // Nothing averages an error away.
             None => 2.0 * slope,

@@ -82,7 +82,8 @@ pub(crate) struct ViewTest {
     /// The channel's place in the view.
     pub place: usize,
     pub tolerance: Tolerance,
-    pub pixel_rule: bool,
+    /// If the pixel rule is on, how much of a node's quantisation it waives as well.
+    pub pixel_rule: Option<f64>,
 }
 
 impl NodeTest for ViewTest {
@@ -93,10 +94,14 @@ impl NodeTest for ViewTest {
             true => !info.range.is_empty(),
             false => view.channels[self.place].shows(info.range),
         };
-        let too_small = || self.tolerance.accepts_unresolved(info) && self.sight.is_unresolved(node);
+        let too_small = |waived: f64| {
+            let mut info = *info;
+            info.quantisation = (info.quantisation - waived).max(0.0);
+            self.tolerance.accepts_unresolved(&info) && self.sight.is_unresolved(node)
+        };
         if !matters || !self.sight.reaches(node, halo.unwrap_or_default()) {
             Verdict::Hide
-        } else if self.tolerance.accepts(info) || (self.pixel_rule && too_small()) {
+        } else if self.tolerance.accepts(info) || self.pixel_rule.is_some_and(too_small) {
             Verdict::Accept
         } else {
             Verdict::Reject

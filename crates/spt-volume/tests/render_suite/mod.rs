@@ -4,7 +4,7 @@ use crate::fixtures::*;
 use ndarray::{Array3, s};
 use spt_core::{CutOrder, Sample, Tolerance};
 use spt_render::{ChannelStyle, Mode};
-use spt_volume::{Accuracy, BuildOptions, RenderOptions, Renderer, Scene, no_progress};
+use spt_volume::{Accuracy, Bound, BuildOptions, RenderOptions, Renderer, Scene, no_progress};
 use tempfile::TempDir;
 
 /// Declares every test of the suite.
@@ -23,6 +23,7 @@ macro_rules! suite {
             the_pixel_rule_reports_its_true_bound
             bricks_that_repeat_in_time_are_loaded_once
             scrubbing_in_any_order_draws_what_a_fresh_renderer_does
+            the_pixel_rule_applies_to_automatic_scenes_and_lossy_stores
             transparent_bricks_are_not_read
             channels_with_different_cuts_draw_alike_in_several_passes
         );
@@ -36,10 +37,14 @@ struct Built {
 
 impl Built {
     fn new<T: Sample>(volume: &Volume<T>, brick_cells: usize) -> Self {
+        Self::with_error(volume, brick_cells, None)
+    }
+
+    fn with_error<T: Sample>(volume: &Volume<T>, brick_cells: usize, max_error: Option<Bound>) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("store.spt");
         let mut options = BuildOptions::default();
-        options.brick_cells = Some(brick_cells);
+        (options.brick_cells, options.max_error) = (Some(brick_cells), max_error);
         spt_volume::Volume::from_source(volume.clone())
             .unwrap()
             .build(&path, &options, &no_progress)
@@ -231,6 +236,15 @@ pub fn scrubbing_in_any_order_draws_what_a_fresh_renderer_does() {
             reused += frame.stats.reused;
         }
         assert!(reused > 0, "{order:?}");
+    }
+}
+
+pub fn the_pixel_rule_applies_to_automatic_scenes_and_lossy_stores() {
+    for max_error in [None, Some(Bound::Percent(2.0))] {
+        let built = Built::with_error(&volume([65; 3], waves), 8, max_error);
+        let frame =
+            built.renderer(RenderOptions { size: [16; 2], ..by_default() }).render(&Scene::default(), 0);
+        assert!(frame.unwrap().stats.cut <= 64, "{max_error:?}");
     }
 }
 
