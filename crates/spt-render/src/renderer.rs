@@ -216,7 +216,8 @@ impl<'a> Renderer<'a> {
             };
             // Coarse bricks span wider ranges than leaves, so they are quantised more coarsely, as is a lossy store.
             let loss = self.source.info().channels[sight.setup.looks[place].channel].max_error;
-            let pixel_rule = pixel_rule.then_some(loss + (3.0 * tolerance.total).min(f64::MAX / 2.0));
+            let pixel_rule =
+                pixel_rule.then_some(loss + sight.view.channels[place].waived_quantisation(tolerance.total));
             let finder =
                 CutFinder::new(*order, ViewTest { sight: sight.clone(), place, tolerance, pixel_rule });
             if let Some(steps) = playing { finder.playing(steps.clone()) } else { finder }

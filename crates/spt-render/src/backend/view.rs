@@ -65,6 +65,8 @@ pub struct ChannelView {
     pub unseen: f32,
     /// The most that the picture changes, from 0 to 1, for a physical unit of error.
     slope: f64,
+    /// The same for the colours alone.
+    colour_slope: f64,
     /// The physical values that can show.
     visible: Vec<[f64; 2]>,
 }
@@ -73,6 +75,13 @@ impl ChannelView {
     /// The largest error that cannot be seen, in physical units.
     pub(crate) fn tolerance(&self) -> f64 {
         UNSEEN / self.slope
+    }
+
+    /// How much quantisation beyond `tolerance` may pass in cells that are too small to see.
+    ///
+    /// Opacity and lighting make a tolerance tight, but they average over a pixel's many voxels. Bands of colour do not.
+    pub(crate) fn waived_quantisation(&self, tolerance: f64) -> f64 {
+        (UNSEEN / self.colour_slope).max(3.0 * tolerance).min(63.0 * tolerance).min(f64::MAX / 2.0)
     }
 
     /// Whether any value in `range` can show.
@@ -217,6 +226,7 @@ impl ChannelView {
         };
         let levels = look.levels.iter().map(|&level| table.value(level)).collect();
         let unseen = (UNSEEN / slope * per_window * (TABLE_LEN - 1) as f64) as f32;
-        Self { table, levels, unseen, slope, visible }
+        let colour_slope = steepest_slope(&look.transfer.knots(), None);
+        Self { table, levels, unseen, slope, colour_slope, visible }
     }
 }

@@ -246,6 +246,10 @@ pub fn the_pixel_rule_applies_to_automatic_scenes_and_lossy_stores() {
             built.renderer(RenderOptions { size: [16; 2], ..by_default() }).render(&Scene::default(), 0);
         assert!(frame.unwrap().stats.cut <= 64, "{max_error:?}");
     }
+    // A thin sheet is made so opaque that its default tolerance is far below any brick's quantisation.
+    let sheet = Built::new(&volume([513, 513, 3], waves), 16);
+    let frame = sheet.renderer(RenderOptions { size: [64; 2], ..by_default() }).render(&Scene::default(), 0);
+    assert!(frame.unwrap().stats.cut <= 64);
 }
 
 pub fn transparent_bricks_are_not_read() {
