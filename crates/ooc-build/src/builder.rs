@@ -311,7 +311,8 @@ impl Builder {
             (scans.len()..channels)
                 .map(|channel| VariationScan::new(self.octree.clone(), channel, kept.clone())),
         );
-        let working = plan.coarse.with_memory(plan.batches + plan.coarse.memory / 2);
+        // The batches are done with, but the allocator does not give all of their memory back.
+        let working = plan.coarse.with_memory(plan.batches / 2);
         for (channel, scan) in scans.iter_mut().enumerate() {
             while scan.steps() < added.start {
                 scan.next_step(&mut voxels, &working, |_, _, _| Ok(()))?;
