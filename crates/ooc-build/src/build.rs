@@ -43,7 +43,7 @@ pub fn build(
 }
 
 /// Where a store for `output` grows.
-pub(crate) fn partial_name(output: &Path) -> PathBuf {
+pub fn partial_name(output: &Path) -> PathBuf {
     output.with_added_extension("partial")
 }
 

@@ -22,7 +22,7 @@ mod workspace;
 
 pub use accumulation::{Accumulate, SliceAccumulator};
 pub use append::Appender;
-pub use build::build;
+pub use build::{build, partial_name};
 pub use builder::BuildReport;
 pub use distribution::{Portion, distribute, portions};
 pub use error::BuildError;

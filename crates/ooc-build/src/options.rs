@@ -2,7 +2,7 @@
 
 use crate::BuildError;
 use spt_core::{DEFAULT_BRICK_CELLS, ValueRange};
-use spt_io::Scratch;
+use spt_io::{Scratch, folder_of};
 use spt_store::Metric;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -81,9 +81,10 @@ impl BuildOptions {
     }
 
     pub(crate) fn scratch_for(&self, output: &Path) -> Scratch {
-        let beside =
-            output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        Scratch { memory: self.memory, folder: self.scratch.clone().unwrap_or_else(|| beside.into()) }
+        Scratch {
+            memory: self.memory,
+            folder: self.scratch.clone().unwrap_or_else(|| folder_of(output).into()),
+        }
     }
 
     /// Whether the bound is a percentage of a range that only the data can tell.

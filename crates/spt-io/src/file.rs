@@ -143,6 +143,11 @@ trait FileExt: std::os::windows::fs::FileExt {
 #[cfg(windows)]
 impl FileExt for File {}
 
+/// The folder in which `path` lies, which is `.` for a bare name.
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
 /// Moves a finished file over `to` in one step that survives a crash.
 ///
 /// # Errors

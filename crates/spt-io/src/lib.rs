@@ -16,7 +16,7 @@ pub use bytes::{ByteSource, ByteStore};
 pub use cache::Cache;
 pub use container::{Container, Format};
 pub use error::WriteError;
-pub use file::{FileBytes, rename_durably};
+pub use file::{FileBytes, folder_of, rename_durably};
 pub use mapped::MappedBytes;
 pub use record::{Codec, RecordRef, Records};
 pub use retiled::Retiled;

@@ -14,10 +14,10 @@ pub fn write_atomically<E: From<Error>>(
     write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
 ) -> Result<(), E> {
     let failed = |error| Error::write(path, error);
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     // Made as any other file is, so that it gets the usual permissions.
-    let file =
-        tempfile::Builder::new().prefix(".spt-").make_in(folder, |name| std::fs::File::create_new(name));
+    let file = tempfile::Builder::new()
+        .prefix(".spt-")
+        .make_in(spt_io::folder_of(path), |name| std::fs::File::create_new(name));
     let mut buffered = BufWriter::new(file.map_err(failed)?);
     write(&mut buffered)?;
     let file = buffered.into_inner().map_err(|error| failed(error.into_error()))?;

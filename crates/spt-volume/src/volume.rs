@@ -240,9 +240,7 @@ impl Volume {
         progress: Progress<'_>,
     ) -> Result<BuildReport, Error> {
         let output = output.as_ref();
-        [output, &output.with_added_extension("partial")]
-            .iter()
-            .try_for_each(|path| self.protected.check(path))?;
+        [output, &ooc_build::partial_name(output)].iter().try_for_each(|path| self.protected.check(path))?;
         self.with_source(
             |_| Tolerance::EXACT,
             |source| Ok(ooc_build::build(&mut Selected::new(source, selection)?, output, options, progress)?),

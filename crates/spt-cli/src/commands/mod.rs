@@ -8,13 +8,9 @@ pub mod render;
 pub mod verify;
 
 use crate::failure::Failure;
+use spt_volume::io::folder_of;
 use spt_volume::{Protected, Volume};
 use std::path::Path;
-
-/// The folder in which `output` lies, which is where scratch files go.
-fn folder_of(output: &Path) -> &Path {
-    output.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
-}
 
 fn has_extension(path: &Path, extension: &str) -> bool {
     path.extension().is_some_and(|own| own.eq_ignore_ascii_case(extension))
