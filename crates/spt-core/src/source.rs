@@ -1,7 +1,7 @@
 //! Volumes that can be read a box at a time.
 
-use crate::{ReadError, Region, Sample, VolumeInfo, Voxels, VoxelsMut};
-use ndarray::Array3;
+use crate::{AnySample, ReadError, Region, Sample, VolumeInfo, Voxels, VoxelsMut, with_sample_type};
+use ndarray::{Array3, s};
 
 /// How a [`Source`] likes to be read. Any read is valid; the others only cost more.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +78,26 @@ pub trait Source: Send {
         out: VoxelsMut<'_>,
     ) -> Result<(), ReadError>;
 
+    /// Fills `out` with every channel of `region`, a voxel's samples side by side, so that its rows are as many
+    /// times longer as there are channels. A source that keeps them so decodes them only once.
+    ///
+    /// # Errors
+    /// As [`Source::read`].
+    fn read_interleaved(&mut self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        self.read_channel_by_channel(step, region, out)
+    }
+
+    /// How many neighbouring slices of an [`Access::InOrder`] source may be read together, each from its top
+    /// down, as when each is a picture of its own.
+    fn slices_in_step(&self) -> usize {
+        1
+    }
+
+    /// The sample that fills all of `region`, if that is known without reading it, as in a sparse volume.
+    fn constant_in(&mut self, _step: usize, _channel: usize, _region: Region) -> Option<AnySample> {
+        None
+    }
+
     /// Says that this step will be read soon, so that its I/O can start. It must not block.
     fn prefetch(&mut self, _step: usize, _channel: usize, _region: Region) {}
 
@@ -111,6 +131,16 @@ macro_rules! forward_source {
             fn read(&mut self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>)
             -> Result<(), ReadError> {
                 (**self).read(step, channel, region, out)
+            }
+            fn read_interleaved(&mut self, step: usize, region: Region, out: VoxelsMut<'_>)
+            -> Result<(), ReadError> {
+                (**self).read_interleaved(step, region, out)
+            }
+            fn slices_in_step(&self) -> usize {
+                (**self).slices_in_step()
+            }
+            fn constant_in(&mut self, step: usize, channel: usize, region: Region) -> Option<AnySample> {
+                (**self).constant_in(step, channel, region)
             }
             fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
                 (**self).prefetch(step, channel, region)
@@ -166,6 +196,27 @@ pub trait SourceExt: Source {
         self.info().check_request(step, channel, region)?;
         buffer.reshape(self.info().sample_type, region.shape());
         self.read(step, channel, region, buffer.as_mut())
+    }
+
+    /// Does what [`Source::read_interleaved`] does, with one read for each channel.
+    ///
+    /// # Errors
+    /// [`ReadError::Request`] if the request is outside the volume.
+    fn read_channel_by_channel(
+        &mut self,
+        step: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        let (channels, mut plane) = (self.info().channels.len(), Voxels::zeros(out.sample_type(), [0; 3]));
+        with_sample_type!(out.sample_type(), T => {
+            let mut out = out.into_view::<T>();
+            for channel in 0..channels {
+                self.read_into(step, channel, region, &mut plane)?;
+                out.slice_mut(s![.., .., channel..;channels]).assign(&plane.view());
+            }
+        });
+        Ok(())
     }
 }
 
