@@ -1,6 +1,6 @@
 //! Adding steps to a store that others may be reading.
 
-use crate::build::{identity, partial_name};
+use crate::build::{conclude, identity};
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
 use ndarray::{ArrayView3, ArrayView4, Axis};
@@ -8,8 +8,8 @@ use spt_core::{
     ArraySource, Coordinates, Progress, ReadError, Sample, Source, SourceExt, Tolerance, VolumeInfo, Voxels,
     no_progress, with_sample_type,
 };
-use spt_io::{Container, FileBytes, Retiled, Scratch, rename_durably};
-use spt_store::layout::FORMAT;
+use spt_io::{Container, ContainerWriter, Draft, FileBytes, Retiled, Scratch};
+use spt_store::layout::{FORMAT, Manifest};
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -35,18 +35,15 @@ impl Appender {
         if path.is_dir() || (!options.replace && path.symlink_metadata().is_ok()) {
             return Err(BuildError::Exists { path: path.into() });
         }
-        let (partial, bounds) = (partial_name(path), vec![options.bound(None)?; info.channels.len()]);
-        let file = Arc::new(FileBytes::lock(&partial)?);
-        let created = Builder::create(
-            file,
-            identity(info, None, options),
-            (info, bounds),
-            options,
-            options.scratch_for(path),
-        );
-        let builder = created.and_then(|mut builder| builder.commit().map(|()| builder));
-        let builder = builder.inspect_err(|_| drop(std::fs::remove_file(&partial)))?;
-        rename_durably(&partial, path)?;
+        let bounds = vec![options.bound(None)?; info.channels.len()];
+        let draft = Draft::open(path, FORMAT, identity(info, None, options))?;
+        let create = || {
+            let mut builder =
+                Builder::create(draft.writer(None)?, (info, bounds), options, options.scratch_for(path))?;
+            builder.commit().map(|()| builder)
+        };
+        let created = create();
+        let builder = conclude(draft, created, false)?;
         Ok(Self { builder, path: path.into(), scratch: options.scratch_for(path) })
     }
 
@@ -58,12 +55,14 @@ impl Appender {
         // Locking would create a file that is not there.
         FileBytes::open(path)?;
         let file = Arc::new(FileBytes::lock(path)?);
-        let builder = Builder::resume(
-            file.clone(),
-            &Container::open(file, FORMAT)?,
+        let container = Container::open(file.clone(), FORMAT)?;
+        let content = Manifest::read(&container)?;
+        let builder = Builder::new(
+            ContainerWriter::resume(file, &container)?,
+            content,
             options,
             options.scratch_for(path),
-        )?;
+        );
         let appender = Self { builder, path: path.into(), scratch: options.scratch_for(path) };
         let manifest = &appender.builder.manifest;
         let same_bound = match options.max_error {
@@ -169,7 +168,7 @@ impl Appender {
             let added = self.builder.add(source, run[0]..run[0] + run.len(), &time_of, progress)?;
             report.scratch_bytes = report.scratch_bytes.max(added.scratch_bytes);
         }
-        Ok(BuildReport { store_bytes: self.builder.size(), ..report })
+        Ok(BuildReport { store_bytes: self.builder.total_size()?, ..report })
     }
 
     /// Those `steps` of `source` that come after the store's last, once the others are found to be in it.

@@ -3,11 +3,11 @@
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport, scan};
 use spt_core::{Progress, Source, VolumeInfo};
-use spt_io::{Container, FileBytes, rename_durably};
+use spt_io::Draft;
 use spt_store::layout::{FORMAT, Manifest};
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::ops::Range;
+use std::path::Path;
 
 /// Builds `source` into a store at `output`. Progress is in bytes, and runs twice if a first pass is needed.
 ///
@@ -24,27 +24,25 @@ pub fn build(
     progress: Progress<'_>,
 ) -> Result<BuildReport, BuildError> {
     let identity = identity(source.info(), source.fingerprint(), options);
-    if output.is_dir() || (!options.replace && output.symlink_metadata().is_ok()) {
-        return finished(output, identity, source.info().steps)
-            .ok_or_else(|| BuildError::Exists { path: output.into() });
+    if let Some(report) = finished(output, identity, source.info().steps, options)? {
+        return Ok(report);
     }
-    let partial = partial_name(output);
-    let file = Arc::new(FileBytes::lock(&partial)?);
-    let built = fill(source, &file, identity, (output, options), progress);
-    let is_worth_resuming =
-        || source.fingerprint().is_some() && Container::open(file.clone(), FORMAT).is_ok();
-    match &built {
-        Ok(_) => rename_durably(&partial, output)?,
-        // The first error is the one to report.
-        Err(_) if !is_worth_resuming() => drop(std::fs::remove_file(&partial)),
-        Err(_) => {}
-    }
-    built
+    let draft = Draft::open(output, FORMAT, identity)?;
+    let built = fill(source, &draft, None, (output, options), progress);
+    conclude(draft, built, source.fingerprint().is_some())
 }
 
-/// Where a store for `output` grows.
-pub fn partial_name(output: &Path) -> PathBuf {
-    output.with_added_extension("partial")
+/// Publishes `draft` if it was `built`, and otherwise gives it up.
+pub(crate) fn conclude<T>(
+    draft: Draft,
+    built: Result<T, BuildError>,
+    may_resume: bool,
+) -> Result<T, BuildError> {
+    match built {
+        Ok(_) => draft.publish()?,
+        Err(_) => draft.abandon(may_resume),
+    }
+    built
 }
 
 /// A hash of everything that decides a store's content, or a random number if that is not all known.
@@ -61,28 +59,36 @@ pub(crate) fn identity(info: &VolumeInfo, fingerprint: Option<u128>, options: &B
     xxhash_rust::xxh3::xxh3_128(&serde_json::to_vec(&recipe).expect("every key is a string"))
 }
 
-/// The report of a build that has nothing to do, if `output` is its result.
-fn finished(output: &Path, identity: u128, steps: usize) -> Option<BuildReport> {
-    let container = Container::open(Arc::new(FileBytes::open(output).ok()?), FORMAT).ok()?;
-    let is_same = container.identity == identity && Manifest::read(&container).ok()?.0.info.steps == steps;
-    is_same.then(|| BuildReport {
-        already_held: steps,
-        store_bytes: container.records.size(),
-        ..Default::default()
-    })
+/// The report of a build that has nothing to do, if `output` is its result, or nothing if it may be written.
+pub(crate) fn finished(
+    output: &Path,
+    identity: u128,
+    steps: usize,
+    options: &BuildOptions,
+) -> Result<Option<BuildReport>, BuildError> {
+    if !output.is_dir() && (options.replace || output.symlink_metadata().is_err()) {
+        return Ok(None);
+    }
+    let same = Draft::published(output, FORMAT, identity).filter(|container| {
+        Manifest::read(container).is_ok_and(|(manifest, _)| manifest.info.steps == steps)
+    });
+    let store_bytes = same.ok_or_else(|| BuildError::Exists { path: output.into() })?.records.total_size()?;
+    Ok(Some(BuildReport { already_held: steps, store_bytes, ..Default::default() }))
 }
 
-fn fill(
+/// Adds to `draft` what it lacks of all steps, or of those of one `part`.
+pub(crate) fn fill(
     source: &mut dyn Source,
-    file: &Arc<FileBytes>,
-    identity: u128,
+    draft: &Draft,
+    part: Option<Range<usize>>,
     (output, options): (&Path, &BuildOptions),
     progress: Progress<'_>,
 ) -> Result<BuildReport, BuildError> {
     let (info, scratch) = (source.info().clone(), options.scratch_for(output));
-    let unfinished = Container::open(file.clone(), FORMAT).ok().filter(|old| old.identity == identity);
-    let mut builder = match unfinished {
-        Some(container) => Builder::resume(file.clone(), &container, options, scratch)?,
+    let mut builder = match draft.unfinished() {
+        Some(container) => {
+            Builder::new(draft.writer(Some(&container))?, Manifest::read(&container)?, options, scratch)
+        }
         None => {
             info.validate().map_err(BuildError::Options)?;
             let ranges = match options.needs_scan() {
@@ -90,12 +96,18 @@ fn fill(
                 false => vec![None; info.channels.len()],
             };
             let bounds = ranges.into_iter().map(|range| options.bound(range)).collect::<Result<_, _>>()?;
-            Builder::create(file.clone(), identity, (&info, bounds), options, scratch)?
+            Builder::create(draft.writer(None)?, (&info, bounds), options, scratch)?
         }
     };
-    if info.steps == 0 {
+    builder.manifest.first_step = part.as_ref().map(|steps| steps.start);
+    let steps = part.unwrap_or(0..info.steps);
+    if steps.is_empty() {
         builder.commit()?;
     }
-    let held = builder.manifest.info.steps.min(info.steps);
-    builder.add(source, held..info.steps, &|step| info.time.coordinates.at(step), progress)
+    let held = builder.manifest.info.steps.min(steps.len());
+    let bytes = |steps: usize| steps as u64 * info.step_bytes() * info.channels.len() as u64;
+    let own_progress = |done, _| progress(done - bytes(steps.start), bytes(steps.len()));
+    let time_of = |step| info.time.coordinates.at(step);
+    let report = builder.add(source, steps.start + held..steps.end, &time_of, &own_progress)?;
+    Ok(BuildReport { already_held: held, ..report })
 }

@@ -8,14 +8,13 @@ use crate::variation::VariationScan;
 use crate::workspace::Workspace;
 use crate::{Bound, BuildError, BuildOptions, time};
 use spt_core::{
-    Channel, Coordinates, NodeId, Octree, Progress, ReadError, SampleType, Source, TimeSpan, TimeTree,
-    Tolerance, VolumeInfo,
+    Channel, Coordinates, NodeId, Octree, Progress, ReadError, SampleType, Source, TimeSpan, Tolerance,
+    VolumeInfo,
 };
-use spt_io::{ByteStore, Container, ContainerWriter, RecordRef, Records, Retiled, Scratch};
-use spt_store::layout::{FORMAT, Manifest, Node, Pages, SpanRow, StepRow, VariationRow};
+use spt_io::{ContainerWriter, RecordRef, Records, Retiled, Scratch};
+use spt_store::layout::{Manifest, Node, Pages, SpanRow, StepRow, VariationRow};
 use spt_store::{Metric, Store};
 use std::ops::Range;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// Small steps are built together, up to this many voxels, so that every thread has work.
@@ -77,6 +76,14 @@ impl Context<'_> {
     }
 }
 
+/// Steps that are added together.
+enum Group<'a> {
+    /// These steps of an input, with what is told of the voxels as they are read.
+    Input(&'a mut dyn Source, Range<usize>, Tick<'a>),
+    /// Those of a part, which has built the spans that lie inside it.
+    Part(&'a Manifest),
+}
+
 pub(crate) struct Builder {
     writer: ContainerWriter,
     /// The steps so far, committed or not.
@@ -91,10 +98,9 @@ pub(crate) struct Builder {
 }
 
 impl Builder {
-    /// Starts a store of no steps in `file`, with each channel's bound in physical units.
+    /// Starts a store of no steps, with each channel's bound in physical units.
     pub(crate) fn create(
-        file: Arc<dyn ByteStore>,
-        identity: u128,
+        writer: ContainerWriter,
         (info, bounds): (&VolumeInfo, Vec<f64>),
         options: &BuildOptions,
         scratch: Scratch,
@@ -106,21 +112,11 @@ impl Builder {
         if let Some(Bound::Percent(percent)) = options.max_error {
             manifest.percent = Some(percent);
         }
-        Ok(Self::new(ContainerWriter::create(file, FORMAT, identity)?, (manifest, octree), options, scratch))
+        Ok(Self::new(writer, (manifest, octree), options, scratch))
     }
 
-    /// Continues `container`, which was opened from `file`.
-    pub(crate) fn resume(
-        file: Arc<dyn ByteStore>,
-        container: &Container,
-        options: &BuildOptions,
-        scratch: Scratch,
-    ) -> Result<Self, BuildError> {
-        let parts = Manifest::read(container)?;
-        Ok(Self::new(ContainerWriter::resume(file, container)?, parts, options, scratch))
-    }
-
-    fn new(
+    /// Continues the store that `writer` has.
+    pub(crate) fn new(
         writer: ContainerWriter,
         (manifest, octree): (Manifest, Octree),
         options: &BuildOptions,
@@ -139,8 +135,9 @@ impl Builder {
         }
     }
 
-    pub(crate) fn size(&self) -> u64 {
-        self.writer.size()
+    /// The size of the store, with any parts.
+    pub(crate) fn total_size(&mut self) -> Result<u64, BuildError> {
+        Ok(self.writer.records()?.total_size()?)
     }
 
     pub(crate) fn commit(&mut self) -> Result<(), BuildError> {
@@ -198,7 +195,8 @@ impl Builder {
                 input: source.step_fingerprint(step).unwrap_or(0).into(),
             };
             let rows = steps.clone().map(row).collect();
-            let added = self.add_group((&mut source, steps.clone()), rows, (&plan, &pages), &tick);
+            let added =
+                self.add_group(Group::Input(&mut source, steps.clone(), &tick), rows, (&plan, &pages));
             let cancelled = matches!(added, Err(BuildError::Read(ReadError::Cancelled)));
             let due = steps.end == wanted.end
                 || (steps.end - committed) as u64 * step_bytes >= self.checkpoint_bytes;
@@ -219,26 +217,45 @@ impl Builder {
         })
     }
 
+    /// Adds the steps of a part, whose records the writer can read, and the spans that they complete with others'.
+    pub(crate) fn adopt(&mut self, part: &Manifest) -> Result<(), BuildError> {
+        let plan = Plan::new(&self.octree, part.info.sample_type, &self.scratch, 0)?;
+        let pages = Pages::new(self.octree.node_count(), plan.pages);
+        self.workspaces.resize_with(plan.workers, Workspace::default);
+        let rows = part.steps.read_from(&self.writer.records()?, 0)?;
+        if rows.is_empty() { Ok(()) } else { self.add_group(Group::Part(part), rows, (&plan, &pages)) }
+    }
+
     /// Adds some steps, with every span that they complete. The manifest changes only if all goes well.
     fn add_group(
         &mut self,
-        (source, steps): (&mut dyn Source, Range<usize>),
+        mut group: Group<'_>,
         rows: Vec<StepRow>,
         (plan, pages): (&Plan, &Pages),
-        tick: Tick<'_>,
     ) -> Result<(), BuildError> {
-        let (old, channels) = (&self.manifest, self.manifest.info.channels.len());
-        let added = old.info.steps..old.info.steps + steps.len();
-        let first_row = TimeTree::new(added.start).span_count() * channels;
-        let mut spans =
-            vec![SpanRow::default(); TimeTree::new(added.end).span_count() * channels - first_row];
+        let old = &self.manifest;
+        let (first, first_row) =
+            (old.held_steps().start, old.row_of(TimeSpan::step(old.held_steps().end), 0));
+        let added = old.held_steps().end..old.held_steps().end + rows.len();
+        let mut spans = vec![SpanRow::default(); old.row_of(TimeSpan::step(added.end), 0) - first_row];
         let mut statistics = old.statistics.clone();
+        if let Group::Part(part) = group {
+            spans = part.spans.read_from(&self.writer.records()?, 0)?;
+            statistics.iter_mut().zip(&part.statistics).for_each(|(all, own)| all.merge(own));
+        }
         for (index, channel) in old.info.channels.iter().enumerate() {
             self.workspaces.iter_mut().for_each(|workspace| workspace.statistics = None);
             for level in 0..=added.end.ilog2() as u8 {
                 let complete: Vec<_> = (added.start >> level..added.end >> level)
                     .map(|index| TimeSpan { level, index })
+                    .filter(|&span| {
+                        span.steps().start >= first
+                            && !spans[old.row_of(span, index) - first_row].nodes.exists()
+                    })
                     .collect();
+                if complete.is_empty() {
+                    continue;
+                }
                 let (records, sample_type) = (&self.writer.records()?, old.info.sample_type);
                 let directory = |span: TimeSpan| match old.row_of(span, index) {
                     row if row >= first_row => Ok(spans[row - first_row].nodes),
@@ -257,10 +274,11 @@ impl Builder {
                     scratch_bytes: &self.scratch_bytes,
                 };
                 let tools = (&mut self.writer, &mut self.workspaces[..]);
-                let directories = if level == 0 {
-                    let before =
-                        added.start.checked_sub(1).map(|step| directory(TimeSpan::step(step))).transpose()?;
-                    space::build(&context, tools, (source, steps.clone()), before, tick)?
+                let directories = if let (0, Group::Input(source, steps, tick)) = (level, &mut group) {
+                    let before = (added.start > first)
+                        .then(|| directory(TimeSpan::step(added.start - 1)))
+                        .transpose()?;
+                    space::build(&context, tools, (&mut **source, steps.clone()), before, *tick)?
                 } else {
                     let halves = complete
                         .iter()
@@ -268,8 +286,9 @@ impl Builder {
                         .map(|[a, b]| Ok([directory(a)?, directory(b)?]));
                     time::build(&context, tools, &halves.collect::<Result<Vec<_>, ReadError>>()?)?
                 };
+                let records = self.writer.records()?;
                 for (span, directory) in complete.into_iter().zip(directories) {
-                    spans[old.row_of(span, index) - first_row].nodes = directory;
+                    spans[old.row_of(span, index) - first_row] = pages.span_row(&records, directory)?;
                 }
             }
             self.workspaces
@@ -281,7 +300,8 @@ impl Builder {
         let mut new = Manifest { statistics, ..old.clone() };
         rows.iter().for_each(|row| stamp(&mut new.info, row.time.get()));
         new.steps.extend(&mut self.writer, rows)?;
-        if new.metric == Metric::Variation {
+        // A span's variation needs the moments of all its steps, so a part leaves it to the merge.
+        if new.metric == Metric::Variation && new.first_step.is_none() {
             let mut draft = new.clone();
             draft.spans.extend(&mut self.writer, spans.clone())?;
             self.add_variation(draft, added, plan, &mut spans)?;

@@ -3,6 +3,7 @@
 
 mod array;
 mod brick;
+mod calendar;
 mod cut;
 mod error;
 mod info;
@@ -22,6 +23,7 @@ mod voxels;
 
 pub use array::ArraySource;
 pub use brick::{Brick, ValueMap};
+pub use calendar::Calendar;
 pub use cut::{Cut, CutBrick, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
 pub use error::ReadError;
 pub use half::f16;

@@ -145,4 +145,12 @@ pub trait BrickSource: Send + Sync {
 
     /// Says that these bricks will be read soon, so that their I/O can start.
     fn prefetch(&self, _keys: &[BrickKey]) {}
+
+    /// Says that cuts will soon be found for these channels and steps, of which some may not exist.
+    fn prefetch_nodes(&self, _channels: &[usize], _steps: std::ops::Range<usize>) {}
+
+    /// How many steps ahead a player should prefetch.
+    fn lookahead(&self) -> usize {
+        1
+    }
 }

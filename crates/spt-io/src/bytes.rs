@@ -2,6 +2,7 @@
 
 use std::io;
 use std::ops::Range;
+use std::sync::Arc;
 
 /// Bytes that can be read at any position, from several threads.
 pub trait ByteSource: Send + Sync {
@@ -20,8 +21,21 @@ pub trait ByteSource: Send + Sync {
     /// [`io::ErrorKind::UnexpectedEof`] if the bytes end first.
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()>;
 
-    /// Says that `range` will be read soon.
-    fn prefetch(&self, _range: Range<u64>) {}
+    /// Says that `ranges`, which are sorted by their starts, will be read soon. It must not wait for them.
+    fn prefetch(&self, _ranges: &[Range<u64>]) {}
+
+    /// Whether each read takes a round trip, so that prefetching further ahead pays.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// The file whose name is this one's with `suffix`, where the parts of a store lie.
+    ///
+    /// # Errors
+    /// If there is none.
+    fn beside(&self, _suffix: &str) -> io::Result<Arc<dyn ByteSource>> {
+        Err(io::ErrorKind::NotFound.into())
+    }
 }
 
 /// Bytes that can also be written.

@@ -30,6 +30,11 @@ impl<K: Eq + Hash + Clone, T> Cache<K, T> {
         Self(sync::Cache::with_options(options, Bytes, DefaultHashBuilder::default(), Default::default()))
     }
 
+    /// Whether the page for `key` is here now.
+    pub fn contains(&self, key: &K) -> bool {
+        self.0.contains_key(key)
+    }
+
     /// The page for `key`, from `load` if it is not here. Threads that miss together share one load.
     ///
     /// # Errors

@@ -1,11 +1,12 @@
 //! The head of a container: what kind of file it is, and which commit is current.
 
-use crate::{ByteSource, RecordRef, Records};
+use crate::{ByteSource, FileBytes, RecordRef, Records};
 use spt_core::ReadError;
+use std::path::Path;
 use std::sync::Arc;
 use twox_hash::XxHash3_64;
-use zerocopy::little_endian::{U32, U64, U128};
-use zerocopy::{FromBytes, Immutable, IntoBytes, KnownLayout, Unaligned};
+use zerocopy::little_endian::{U16, U32, U64, U128};
+use zerocopy::{FromBytes, FromZeros, Immutable, IntoBytes, KnownLayout, Unaligned};
 
 /// Like PNG's signature, this is spoilt by any transfer that treats the file as text.
 const MAGIC: [u8; 8] = *b"\x89SPT\r\n\x1a\n";
@@ -27,7 +28,7 @@ pub struct Format {
     pub features: u64,
 }
 
-#[derive(FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
+#[derive(Clone, Copy, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 pub(crate) struct Header {
     magic: [u8; 8],
@@ -35,6 +36,13 @@ pub(crate) struct Header {
     version: U32,
     features: U64,
     identity: U128,
+    /// Which part this file is, from 1. A head, or a store of one file, is 0.
+    pub(crate) part: U16,
+    /// How many parts the store has.
+    pub(crate) parts: U16,
+    /// What the names of those parts start with.
+    pub(crate) part_set: U64,
+    reserved: U32,
 }
 
 impl Header {
@@ -46,7 +54,19 @@ impl Header {
             version: version.into(),
             features: features.into(),
             identity: identity.into(),
+            ..Self::new_zeroed()
         }
+    }
+
+    /// The header of the file at `path`, if it has an intact one.
+    pub(crate) fn of_file(path: &Path) -> Option<Self> {
+        let mut bytes = [0; size_of::<Self>() + 8];
+        FileBytes::open(path).ok()?.read_at(0, &mut bytes).ok()?;
+        unseal(&bytes)
+    }
+
+    fn format(&self) -> Format {
+        Format { kind: self.kind, version: self.version.get(), features: self.features.get() }
     }
 }
 
@@ -80,6 +100,7 @@ pub struct Container {
     pub root: Vec<u8>,
     /// Every committed record.
     pub records: Records,
+    pub(crate) header: Header,
     /// The commit.
     pub(crate) commit: Slot,
     /// The slot in which it was found.
@@ -97,8 +118,28 @@ impl Container {
     /// Opens a container of a format that `understood` covers.
     ///
     /// # Errors
-    /// If it is another kind of file, a newer one, truncated, corrupt, or has no commit.
+    /// If it is another kind of file, a newer one, truncated, corrupt, has no commit, or lacks one of its parts.
     pub fn open(bytes: Arc<dyn ByteSource>, understood: Format) -> Result<Self, ReadError> {
+        let container = Self::read(bytes, understood)?;
+        let Header { part, parts, .. } = container.header;
+        if part != 0 {
+            let cause = format!("this is only part {part} of {parts}: merge them, and open the store itself");
+            return Err(ReadError::invalid(container.records.name(), cause));
+        }
+        (1..=parts.get()).try_for_each(|part| container.records.file(part).map(drop))?;
+        Ok(container)
+    }
+
+    /// Opens a container that must have just this `header`.
+    pub(crate) fn open_exactly(bytes: Arc<dyn ByteSource>, header: &Header) -> Result<Self, ReadError> {
+        let container = Self::read(bytes, header.format())?;
+        match container.header == *header {
+            true => Ok(container),
+            false => Err(ReadError::invalid(container.records.name(), "it belongs to another build")),
+        }
+    }
+
+    fn read(bytes: Arc<dyn ByteSource>, understood: Format) -> Result<Self, ReadError> {
         let name = bytes.name();
         let kind = |kind: [u8; 4]| kind.trim_ascii().escape_ascii().to_string();
         let mut head = [0; HEAD_BYTES];
@@ -118,8 +159,7 @@ impl Container {
         read.map_err(|error| ReadError::io(name, error))?;
         let header: Header =
             unseal(&head).ok_or_else(|| ReadError::invalid(name, "the file's header is corrupt"))?;
-        let format =
-            Format { kind: header.kind, version: header.version.get(), features: header.features.get() };
+        let format = header.format();
         if format.kind != understood.kind {
             let cause =
                 format!("this is a .{} file, not a .{} file", kind(format.kind), kind(understood.kind));
@@ -147,8 +187,8 @@ impl Container {
                 format_args!("the file is truncated: it has {size} of {end} bytes"),
             ));
         }
-        let records = Records { bytes, end };
+        let records = Records::new(bytes, &header, end);
         let root = records.read_within(commit.root, MAX_ROOT)?;
-        Ok(Self { format, identity: header.identity.get(), root, records, commit, slot })
+        Ok(Self { format, identity: header.identity.get(), root, records, header, commit, slot })
     }
 }

@@ -4,9 +4,8 @@ use crate::{ByteSource, ByteStore, WriteError};
 use spt_core::ReadError;
 use std::fs::{File, TryLockError};
 use std::io;
-use std::ops::Range;
-use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
 
 /// A local file. If it shrinks while it is open, reads fail with an error.
@@ -14,6 +13,8 @@ use std::thread::JoinHandle;
 pub struct FileBytes {
     file: File,
     name: String,
+    /// The name after which its parts are named.
+    path: PathBuf,
     /// A sync that runs while more is written. The system reports a failure only once, so it is never dropped.
     syncing: Mutex<Option<JoinHandle<io::Result<()>>>>,
 }
@@ -25,7 +26,7 @@ impl FileBytes {
     /// If it cannot be opened.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         let file = File::open(path).map_err(|error| ReadError::io(path.display(), error))?;
-        Ok(Self::new(file, path.display().to_string()))
+        Ok(Self::new(file, path.display().to_string()).known_as(path))
     }
 
     /// Opens or creates `path` as its only writer, changing nothing in it.
@@ -42,12 +43,17 @@ impl FileBytes {
             Err(TryLockError::Error(error)) if error.kind() != io::ErrorKind::Unsupported => {
                 Err(WriteError::io(name, error))
             }
-            _ => Ok(Self::new(file, name)),
+            _ => Ok(Self::new(file, name).known_as(path)),
         }
     }
 
     pub(crate) fn new(file: File, name: String) -> Self {
-        Self { file, name, syncing: Mutex::default() }
+        Self { file, name, path: PathBuf::new(), syncing: Mutex::default() }
+    }
+
+    pub(crate) fn known_as(mut self, path: &Path) -> Self {
+        self.path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+        self
     }
 }
 
@@ -65,14 +71,26 @@ impl ByteSource for FileBytes {
     }
 
     #[cfg(target_os = "linux")]
-    fn prefetch(&self, range: Range<u64>) {
+    fn prefetch(&self, ranges: &[std::ops::Range<u64>]) {
         // The kernel reads at most one read-ahead window for each call.
         const WINDOW: u64 = 1 << 20;
-        for start in range.clone().step_by(WINDOW as usize) {
-            let len = WINDOW.min(range.end - start).try_into().ok();
-            // Advice that is not taken costs only time.
-            let _ = rustix::fs::fadvise(&self.file, start, len, rustix::fs::Advice::WillNeed);
+        // Gaps up to this size cost less to read through than to skip.
+        const BRIDGED_GAP: u64 = 16 << 10;
+        for run in ranges.chunk_by(|a, b| b.start.saturating_sub(a.end) <= BRIDGED_GAP) {
+            let end = run[run.len() - 1].end;
+            for start in (run[0].start..end).step_by(WINDOW as usize) {
+                let len = WINDOW.min(end - start).try_into().ok();
+                // Advice that is not taken costs only time.
+                let _ = rustix::fs::fadvise(&self.file, start, len, rustix::fs::Advice::WillNeed);
+            }
         }
+    }
+
+    fn beside(&self, suffix: &str) -> io::Result<Arc<dyn ByteSource>> {
+        // A link to a head may lie elsewhere than its parts.
+        let open = |path: &Path| File::open(crate::parts::with_suffix(path, suffix));
+        let file = open(&self.path).or_else(|_| open(&self.path.canonicalize()?))?;
+        Ok(Arc::new(Self::new(file, format!("{}{suffix}", self.name))))
     }
 }
 

@@ -3,10 +3,16 @@
 mod bytes;
 mod cache;
 mod container;
+mod damage;
+mod draft;
 mod error;
 mod file;
+mod location;
 mod mapped;
+mod parts;
 mod record;
+#[cfg(feature = "http")]
+mod remote;
 mod retiled;
 mod scratch;
 mod table;
@@ -15,10 +21,18 @@ mod writer;
 pub use bytes::{ByteSource, ByteStore};
 pub use cache::Cache;
 pub use container::{Container, Format};
+pub use damage::Damage;
+pub use draft::Draft;
 pub use error::WriteError;
 pub use file::{FileBytes, folder_of, rename_durably};
+pub use location::{is_url, name_of, open_bytes};
 pub use mapped::MappedBytes;
+pub use parts::Parts;
 pub use record::{Codec, RecordRef, Records};
+#[cfg(feature = "s3")]
+pub use remote::S3Options;
+#[cfg(feature = "http")]
+pub use remote::{RemoteBytes, RemoteOptions};
 pub use retiled::Retiled;
 pub use scratch::{Scratch, ScratchVolume, Spool};
 pub use table::Table;

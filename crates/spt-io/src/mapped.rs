@@ -3,13 +3,15 @@
 use crate::ByteSource;
 use spt_core::ReadError;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-/// A file mapped into memory. Its pages count against no budget.
+/// A file mapped into memory. Its pages count against no budget. The parts of a store are not mapped.
 #[derive(Debug)]
 pub struct MappedBytes {
     map: memmap2::Mmap,
     name: String,
+    path: PathBuf,
 }
 
 impl MappedBytes {
@@ -25,7 +27,7 @@ impl MappedBytes {
         let file = std::fs::File::open(path).map_err(|error| ReadError::io(&name, error))?;
         // SAFETY: the caller promises that the file stays as it is.
         let map = unsafe { memmap2::Mmap::map(&file) };
-        Ok(Self { map: map.map_err(|error| ReadError::io(&name, error))?, name })
+        Ok(Self { map: map.map_err(|error| ReadError::io(&name, error))?, name, path: path.into() })
     }
 }
 
@@ -40,5 +42,9 @@ impl ByteSource for MappedBytes {
 
     fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
         crate::bytes::read_slice(&self.map, offset, buffer)
+    }
+
+    fn beside(&self, suffix: &str) -> io::Result<Arc<dyn ByteSource>> {
+        crate::FileBytes::open(&self.path).map_err(io::Error::other)?.beside(suffix)
     }
 }

@@ -1,6 +1,8 @@
 //! Records: runs of bytes that are found by reference and checked before use.
 
 use crate::ByteSource;
+use crate::container::Header;
+use crate::parts::PartFiles;
 use serde::{Deserialize, Serialize};
 use spt_core::ReadError;
 use std::ops::Range;
@@ -82,8 +84,8 @@ impl From<RecordRef> for Fields {
 }
 
 impl RecordRef {
-    pub(crate) fn new(codec: Codec, offset: u64, bytes: &[u8]) -> Self {
-        (0, codec.0, bytes.len() as u32, offset, XxHash3_64::oneshot(bytes)).into()
+    pub(crate) fn new(part: u16, codec: Codec, offset: u64, bytes: &[u8]) -> Self {
+        (part, codec.0, bytes.len() as u32, offset, XxHash3_64::oneshot(bytes)).into()
     }
 
     /// Whether this refers to a record.
@@ -106,6 +108,16 @@ impl RecordRef {
         self.offset.get()..self.offset.get().saturating_add(self.size())
     }
 
+    /// Its part and its offset there, which no other record of the store has. Reading in this order is cheapest.
+    pub fn place(&self) -> (u16, u64) {
+        (self.part.get(), self.offset.get())
+    }
+
+    /// The hash of its stored bytes.
+    pub fn checksum(&self) -> u64 {
+        self.checksum.get()
+    }
+
     /// Whether `bytes` have the record's length and checksum.
     pub fn matches(&self, bytes: &[u8]) -> bool {
         bytes.len() as u64 == self.size() && XxHash3_64::oneshot(bytes) == self.checksum.get()
@@ -115,21 +127,60 @@ impl RecordRef {
 /// The readable records of a container.
 #[derive(Clone)]
 pub struct Records {
-    pub(crate) bytes: Arc<dyn ByteSource>,
-    /// No record reaches past this.
+    bytes: Arc<dyn ByteSource>,
+    /// Which part those bytes are.
+    pub(crate) part: u16,
+    /// None of their records reaches past this.
     pub(crate) end: u64,
+    parts: Option<Arc<PartFiles>>,
 }
 
 impl Records {
-    /// Gaps up to this size cost less to read through than to skip.
-    const BRIDGED_GAP: u64 = 16 << 10;
+    pub(crate) fn new(bytes: Arc<dyn ByteSource>, header: &Header, end: u64) -> Self {
+        Self { bytes, part: header.part.get(), end, parts: PartFiles::of(header) }
+    }
+
+    /// The file of a part.
+    pub(crate) fn file(&self, part: u16) -> Result<Arc<dyn ByteSource>, ReadError> {
+        match &self.parts {
+            _ if part == self.part => Ok(self.bytes.clone()),
+            Some(parts) if part <= parts.count => parts.get(&*self.bytes, part),
+            _ => Err(self.corrupt(format_args!("it has no part {part}"))),
+        }
+    }
+
+    /// Whether this is one part of a store, and not the store itself.
+    pub fn is_part(&self) -> bool {
+        self.part != 0
+    }
+
+    /// How many parts the store has besides its head.
+    pub fn part_count(&self) -> u16 {
+        self.parts.as_ref().map_or(0, |parts| parts.count)
+    }
+
+    /// The bytes in the head and all of its parts.
+    ///
+    /// # Errors
+    /// If the size of a part cannot be found out.
+    pub fn total_size(&self) -> Result<u64, ReadError> {
+        (1..=self.part_count()).try_fold(self.end, |sum, part| {
+            let file = self.file(part)?;
+            Ok(sum.saturating_add(file.size().map_err(|error| ReadError::io(file.name(), error))?))
+        })
+    }
+
+    /// As [`ByteSource::is_remote`].
+    pub fn is_remote(&self) -> bool {
+        self.bytes.is_remote()
+    }
 
     /// What to call the container in messages.
     pub fn name(&self) -> &str {
         self.bytes.name()
     }
 
-    /// The bytes in use, with the header.
+    /// The bytes in use in this file, with the header.
     pub fn size(&self) -> u64 {
         self.end
     }
@@ -150,22 +201,18 @@ impl Records {
         limit: usize,
         buffer: &mut Vec<u8>,
     ) -> Result<(), ReadError> {
-        let range = record.range();
-        if record.part.get() != 0 {
-            return Err(ReadError::unsupported(self.name(), "a store in several parts"));
-        }
+        let (range, (part, _)) = (record.range(), record.place());
         if record.codec() != codec {
             return Err(ReadError::unsupported(self.name(), format_args!("record codec {}", record.codec)));
         }
-        if range.end > self.end || record.size() > limit.min(MAX_RECORD) as u64 {
+        if (part == self.part && range.end > self.end) || record.size() > limit.min(MAX_RECORD) as u64 {
             return Err(self.corrupt(format_args!("no record can lie at bytes {range:?}")));
         }
         buffer.resize(record.size() as usize, 0);
-        self.bytes.read_at(range.start, buffer).map_err(|error| ReadError::io(self.name(), error))?;
-        match record.matches(buffer) {
-            true => Ok(()),
-            false => Err(self.corrupt(format_args!("bytes {range:?} fail their checksum"))),
-        }
+        let file = self.file(part)?;
+        file.read_at(range.start, buffer).map_err(|error| ReadError::io(file.name(), error))?;
+        let corrupt = || format!("the file is corrupt: bytes {range:?} fail their checksum");
+        if record.matches(buffer) { Ok(()) } else { Err(ReadError::invalid(file.name(), corrupt())) }
     }
 
     /// The content of a raw or zstd record.
@@ -217,13 +264,21 @@ impl Records {
         Ok(rows)
     }
 
-    /// Says that `records` will be read soon, joining those that lie close together.
+    /// Says that `records` will be read soon, best in the order of their [places](RecordRef::place).
     pub fn prefetch(&self, records: impl IntoIterator<Item = RecordRef>) {
-        let wanted = records.into_iter().filter(|record| record.exists() && record.range().end <= self.end);
-        let mut ranges: Vec<_> = wanted.map(|record| record.range()).collect();
-        ranges.sort_unstable_by_key(|range| range.start);
-        for run in ranges.chunk_by(|a, b| b.start <= a.end + Self::BRIDGED_GAP) {
-            self.bytes.prefetch(run[0].start..run[run.len() - 1].end);
+        self.prefetch_with(records.into_iter().map(|record| (record, 0)));
+    }
+
+    /// As [`Records::prefetch`], for records that each come with a number of the bytes before them.
+    pub fn prefetch_with(&self, records: impl IntoIterator<Item = (RecordRef, u64)>) {
+        let mut wanted: Vec<_> = records.into_iter().filter(|(record, _)| record.exists()).collect();
+        let start = |(record, before): &(RecordRef, u64)| record.range().start.saturating_sub(*before);
+        wanted.sort_unstable_by_key(|wish| (wish.0.part.get(), start(wish)));
+        for run in wanted.chunk_by(|a, b| a.0.part == b.0.part) {
+            // Whatever fails here fails again, and is reported, when the record is read.
+            if let Ok(file) = self.file(run[0].0.part.get()) {
+                file.prefetch(&run.iter().map(|wish| start(wish)..wish.0.range().end).collect::<Vec<_>>());
+            }
         }
     }
 }

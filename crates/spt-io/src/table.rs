@@ -55,11 +55,17 @@ impl<Row: FromBytes + IntoBytes + Immutable> Table<Row> {
         (self.pages[page], rows)
     }
 
+    /// The records of all its pages.
+    pub fn pages(&self) -> &[RecordRef] {
+        &self.pages
+    }
+
     /// The rows from `first`, which starts a page, to the end.
     ///
     /// # Errors
     /// If a page cannot be read.
     pub fn read_from(&self, records: &Records, first: usize) -> Result<Vec<Row>, ReadError> {
+        records.prefetch(self.pages[pages_for(first)..].iter().copied());
         let mut rows = Vec::new();
         while first + rows.len() < self.rows {
             let (record, range) = self.page_of(first + rows.len());

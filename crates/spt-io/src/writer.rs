@@ -9,8 +9,8 @@ use zerocopy::{Immutable, IntoBytes};
 /// The only writer of a container. What it has not committed is not part of the file.
 pub struct ContainerWriter {
     store: Arc<dyn ByteStore>,
-    /// Where `pending` belongs.
-    written: u64,
+    /// What has been written. `pending` belongs at its end.
+    written: Records,
     /// Up to here the bytes are on their way to the disk.
     syncing: u64,
     pending: Vec<u8>,
@@ -26,13 +26,18 @@ impl ContainerWriter {
     /// How much is written before the disk is asked to start on it.
     const SYNC_BYTES: u64 = 8 << 20;
 
-    fn at(store: Arc<dyn ByteStore>, end: u64, sequence: u64, good_slot: usize) -> Result<Self, WriteError> {
-        let mut zstd = zstd::bulk::Compressor::default();
+    fn at(
+        store: Arc<dyn ByteStore>,
+        written: Records,
+        sequence: u64,
+        good_slot: usize,
+    ) -> Result<Self, WriteError> {
+        let (mut zstd, end) = (zstd::bulk::Compressor::default(), written.end);
         store
             .truncate(end)
             .and(zstd.set_compression_level(1))
             .map_err(|error| WriteError::io(store.name(), error))?;
-        Ok(Self { store, written: end, syncing: end, pending: Vec::new(), sequence, good_slot, zstd })
+        Ok(Self { store, written, syncing: end, pending: Vec::new(), sequence, good_slot, zstd })
     }
 
     /// Starts a container in `store`, dropping whatever was there.
@@ -40,8 +45,12 @@ impl ContainerWriter {
     /// # Errors
     /// If `store` cannot be written.
     pub fn create(store: Arc<dyn ByteStore>, format: Format, identity: u128) -> Result<Self, WriteError> {
-        let mut writer = Self::at(store, 0, 0, 0)?;
-        writer.pending = seal(&Header::new(format, identity));
+        Self::start(store, &Header::new(format, identity))
+    }
+
+    pub(crate) fn start(store: Arc<dyn ByteStore>, header: &Header) -> Result<Self, WriteError> {
+        let mut writer = Self::at(store.clone(), Records::new(store, header, 0), 0, 0)?;
+        writer.pending = seal(header);
         writer.pending.resize(HEAD_BYTES, 0);
         writer.flush()?;
         Ok(writer)
@@ -52,7 +61,8 @@ impl ContainerWriter {
     /// # Errors
     /// If `store` cannot be written.
     pub fn resume(store: Arc<dyn ByteStore>, container: &Container) -> Result<Self, WriteError> {
-        Self::at(store, container.commit.end.get(), container.commit.sequence.get(), container.slot)
+        let written = Records::new(store.clone(), &container.header, container.commit.end.get());
+        Self::at(store, written, container.commit.sequence.get(), container.slot)
     }
 
     fn failed(&self, error: std::io::Error) -> WriteError {
@@ -61,7 +71,7 @@ impl ContainerWriter {
 
     /// The bytes in the container, committed or not.
     pub fn size(&self) -> u64 {
-        self.written + self.pending.len() as u64
+        self.written.end + self.pending.len() as u64
     }
 
     /// Appends `bytes`, which are already coded with `codec`.
@@ -75,7 +85,7 @@ impl ContainerWriter {
         if self.pending.len() + bytes.len() > Self::BUFFER_BYTES {
             self.flush()?;
         }
-        let record = RecordRef::new(codec, self.size(), bytes);
+        let record = RecordRef::new(self.written.part, codec, self.size(), bytes);
         self.pending.extend_from_slice(bytes);
         Ok(record)
     }
@@ -104,12 +114,12 @@ impl ContainerWriter {
     }
 
     fn flush(&mut self) -> Result<(), WriteError> {
-        self.store.write_at(self.written, &self.pending).map_err(|error| self.failed(error))?;
-        self.written = self.size();
+        self.store.write_at(self.written.end, &self.pending).map_err(|error| self.failed(error))?;
+        self.written.end = self.size();
         self.pending.clear();
-        if self.written - self.syncing >= Self::SYNC_BYTES {
+        if self.written.end - self.syncing >= Self::SYNC_BYTES {
             self.store.start_sync().map_err(|error| self.failed(error))?;
-            self.syncing = self.written;
+            self.syncing = self.written.end;
         }
         Ok(())
     }
@@ -122,7 +132,7 @@ impl ContainerWriter {
         if !self.pending.is_empty() {
             self.flush()?;
         }
-        Ok(Records { bytes: self.store.clone(), end: self.written })
+        Ok(self.written.clone())
     }
 
     /// Makes everything appended so far, and `root`, the content of the file, in one step that survives a crash.
@@ -133,7 +143,7 @@ impl ContainerWriter {
         let root = self.append_content(root)?;
         self.flush()?;
         self.sequence += 1;
-        let slot = seal(&Slot { sequence: self.sequence.into(), end: self.written.into(), root });
+        let slot = seal(&Slot { sequence: self.sequence.into(), end: self.written.end.into(), root });
         // Each slot is overwritten only while the other is safely on disk. Both end up with this commit, so that
         // later damage to one cannot silently bring back the commit before.
         for index in [1 - self.good_slot, self.good_slot] {

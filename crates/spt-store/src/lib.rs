@@ -9,4 +9,3 @@ mod verify;
 pub use layout::Metric;
 pub use reader::StoreReader;
 pub use store::Store;
-pub use verify::Damage;

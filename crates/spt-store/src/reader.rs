@@ -109,12 +109,13 @@ impl StoreReader {
     ) -> Result<Array1<f64>, ReadError> {
         let point = Region { start: index, end: index.map(|i| i.saturating_add(1)) };
         self.info.check_request(steps.end.saturating_sub(1), channel, point)?;
+        self.store.prefetch_nodes(&[channel], steps.clone());
         let keys = steps.map(|step| self.cut(step, channel, point)).collect::<Result<Vec<_>, _>>()?.concat();
         self.store.prefetch(&keys);
         // A time node is decoded once for all of its steps.
         let runs: Vec<_> = keys.chunk_by(PartialEq::eq).map(|run| (run, Mutex::new(f64::NAN))).collect();
         let channel = &self.info.channels[channel];
-        self.store.for_each(&runs, |_, (run, value), workspace| {
+        self.store.for_each(&runs, |(run, value), workspace| {
             with_sample_type!(self.info.sample_type, T => self.reconstruct::<T>(run[0], point, workspace, |_, voxel| {
                 *value.lock().unwrap_or_else(PoisonError::into_inner) = voxel[[0; 3]].unmasked(channel.fill_as());
             }))
@@ -145,11 +146,13 @@ impl Source for StoreReader {
         region: Region,
         out: VoxelsMut<'_>,
     ) -> Result<(), ReadError> {
-        let keys = self.cut(step, channel, region)?;
+        self.store.prefetch_nodes(&[channel], step..step + self.store.lookahead());
+        let mut keys = self.cut(step, channel, region)?;
+        keys.sort_by_cached_key(|&key| self.store.place_of(key));
         self.store.prefetch(&keys);
         with_sample_type!(self.info.sample_type, T => {
             let out = Mutex::new(out.into_view::<T>());
-            self.store.for_each(&keys, |_, &key, workspace| {
+            self.store.for_each(&keys, |&key, workspace| {
                 self.reconstruct(key, region, workspace, |part, voxels| {
                     let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
                     out.slice_mut(part.relative_to(&region).slice()).assign(&voxels);
@@ -160,7 +163,10 @@ impl Source for StoreReader {
 
     fn fingerprint(&self) -> Option<u128> {
         let is_exact = self.tolerances.iter().all(|tolerance| tolerance.total == 0.0);
-        self.store.identity().filter(|_| is_exact).map(|identity| identity ^ u128::from(self.store.size()))
+        self.store
+            .identity()
+            .filter(|_| is_exact)
+            .map(|identity| identity ^ u128::from(self.store.records().size()))
     }
 
     fn step_fingerprint(&self, step: usize) -> Option<u128> {

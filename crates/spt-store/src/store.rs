@@ -8,8 +8,14 @@ use spt_core::{
     Statistics, TimeSpan, TimeTree, Tolerance, ValueMap, VolumeInfo, with_sample_type,
 };
 use spt_io::{ByteSource, Container, FileBytes, RecordRef, Records};
+use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+
+/// The most of an octree's pages that are fetched before they are known to be needed.
+const TOP_BYTES: u64 = 512 << 10;
+/// How many steps ahead to ask a server for, so that a few milliseconds a step still hide a round trip.
+const REMOTE_LOOKAHEAD: usize = 16;
 
 /// An `.spt` file as of the commit at which it was opened. Clones share the file and its cache.
 #[derive(Clone)]
@@ -38,7 +44,7 @@ pub(crate) struct Workspace {
 }
 
 impl Store {
-    /// Opens the store at `path`, to work in about `memory` bytes of cached pages and decoding buffers.
+    /// Opens the store at `path`, to work in about `memory` bytes of caches and buffers.
     ///
     /// # Errors
     /// If the file is not a store, or is truncated, corrupt or from a newer release.
@@ -46,7 +52,7 @@ impl Store {
         Self::from_bytes(Arc::new(FileBytes::open(path)?), memory)
     }
 
-    /// Opens a store from any source of bytes, such as a [`MappedBytes`](spt_io::MappedBytes).
+    /// Opens a store from any source of bytes, such as a [URL](spt_io::open_bytes) or a [map](spt_io::MappedBytes).
     ///
     /// # Errors
     /// As [`Store::open`].
@@ -91,9 +97,22 @@ impl Store {
         self.0.memory
     }
 
-    /// The size of the file in bytes.
-    pub fn size(&self) -> u64 {
-        self.0.records.size()
+    /// The size of the store in bytes, with any parts.
+    ///
+    /// # Errors
+    /// If the size of a part cannot be found out.
+    pub fn size(&self) -> Result<u64, ReadError> {
+        self.0.records.total_size()
+    }
+
+    /// How many part files the store has besides its head; 0 unless it was built in parts.
+    pub fn part_count(&self) -> u16 {
+        self.0.records.part_count()
+    }
+
+    /// Whether this is `earlier` with more steps appended.
+    pub fn extends(&self, earlier: &Self) -> bool {
+        self.identity() == earlier.identity() && self.info().steps > earlier.info().steps
     }
 
     /// The metric that the store was built with.
@@ -145,20 +164,24 @@ impl Store {
         Ok(node.base.record().into_iter().chain(refinement.map(|(record, _)| record)))
     }
 
+    /// Where the brick of `key` starts, if it is stored. Bricks that are read in this order need the least lookahead.
+    pub(crate) fn place_of(&self, key: BrickKey) -> Option<(u16, u64)> {
+        Some(self.records_of(key).ok()?.last()?.place())
+    }
+
     /// Does `work` on each of `items`, on as many threads as the budget allows.
     pub(crate) fn for_each<T: Sync>(
         &self,
         items: &[T],
-        work: impl Fn(usize, &T, &mut Workspace) -> Result<(), ReadError> + Sync,
+        work: impl Fn(&T, &mut Workspace) -> Result<(), ReadError> + Sync,
     ) -> Result<(), ReadError> {
         let idle = || self.0.idle.lock().unwrap_or_else(PoisonError::into_inner);
-        let queue = Mutex::new(items.iter().enumerate());
+        let queue = Mutex::new(items.iter());
         let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
         (0..self.0.decoders.min(items.len()).min(rayon::current_num_threads())).into_par_iter().try_for_each(
             |_| {
                 let mut workspace = idle().pop().unwrap_or_default();
-                let done =
-                    std::iter::from_fn(next).try_for_each(|(index, item)| work(index, item, &mut workspace));
+                let done = std::iter::from_fn(next).try_for_each(|item| work(item, &mut workspace));
                 idle().push(workspace);
                 done
             },
@@ -211,13 +234,35 @@ impl BrickSource for Store {
     fn read_bricks(&self, keys: &[BrickKey], sink: BrickSink<'_>) -> Result<u64, ReadError> {
         self.prefetch(keys);
         let bytes = std::sync::atomic::AtomicU64::new(0);
-        self.for_each(keys, |index, &key, workspace| {
+        let mut in_order: Vec<_> = keys.iter().copied().enumerate().collect();
+        in_order.sort_by_cached_key(|&(_, key)| self.place_of(key));
+        self.for_each(&in_order, |&(index, key), workspace| {
             bytes.fetch_add(self.decode(key, workspace)?, std::sync::atomic::Ordering::Relaxed);
             workspace.brick.map = workspace.brick.map.physical(&self.info().channels[key.channel]);
             sink(index, &workspace.brick);
             Ok(())
         })?;
         Ok(bytes.into_inner())
+    }
+
+    fn prefetch_nodes(&self, channels: &[usize], steps: Range<usize>) {
+        let (Shared { manifest, records, pages, .. }, tree) = (&*self.0, self.time_tree());
+        let mut spans: Vec<_> =
+            (steps.start..steps.end.min(tree.steps())).flat_map(|step| tree.path(step)).collect();
+        spans.sort_unstable();
+        spans.dedup();
+        let channels = || channels.iter().filter(|&&channel| channel < manifest.info.channels.len());
+        let rows =
+            || spans.iter().flat_map(|&span| channels().map(move |&channel| manifest.row_of(span, channel)));
+        pages.prefetch_spans(records, &manifest.spans, rows());
+        let unread = rows()
+            .filter_map(|row| pages.span(records, &manifest.spans, row).ok())
+            .filter(|row| !pages.has_top(row.nodes));
+        records.prefetch_with(unread.map(|row| (row.nodes, row.node_bytes.get().min(TOP_BYTES))));
+    }
+
+    fn lookahead(&self) -> usize {
+        if self.records().is_remote() { REMOTE_LOOKAHEAD } else { 1 }
     }
 
     fn prefetch(&self, keys: &[BrickKey]) {

@@ -3,25 +3,9 @@
 use crate::Store;
 use crate::layout::{PAGE_NODES, Payload};
 use crate::store::Workspace;
-use spt_core::{BrickKey, BrickSource, Layer, Progress, ReadError, Region, TimeSpan, with_sample_type};
-use std::ops::Range;
+use spt_core::{BrickKey, BrickSource, Layer, Progress, ReadError, TimeSpan, with_sample_type};
+use spt_io::Damage;
 use std::sync::{Mutex, PoisonError};
-
-/// A part of a store that cannot be read.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Damage {
-    /// The channel that is hit.
-    pub channel: usize,
-    /// The steps that are hit.
-    pub steps: Range<usize>,
-    /// A box around the voxels that are hit.
-    pub region: Region,
-    /// Whether the finest data is hit. If not, exact reads of these voxels may still work.
-    pub is_finest: bool,
-    /// The first failure there.
-    pub cause: ReadError,
-}
 
 impl Store {
     /// Reads, checks and decodes every page and brick, and returns at most one [`Damage`] for each octree.
@@ -36,6 +20,9 @@ impl Store {
         for (span, channel) in
             spans.flat_map(|span| (0..info.channels.len()).map(move |channel| (span, channel)))
         {
+            if span.level == 0 {
+                self.prefetch_nodes(&[channel], span.index..span.index + 2);
+            }
             let damage = Mutex::new(None::<Damage>);
             for first in (0..octree.node_count()).step_by(PAGE_NODES) {
                 let nodes = (first..octree.node_count().min(first + PAGE_NODES))
@@ -43,13 +30,13 @@ impl Store {
                 let keys: Vec<_> =
                     nodes.map(|node| BrickKey { channel, span, node, layer: Layer::Refined }).collect();
                 self.prefetch(&keys);
-                self.for_each(&keys, |_, &key, workspace| {
+                self.for_each(&keys, |&key, workspace| {
                     if let Err(cause) = self.check(key, workspace) {
                         let (region, is_finest) =
                             (octree.owned_voxels(key.node), span.level == 0 && key.node.level == 0);
                         let mut damage = damage.lock().unwrap_or_else(PoisonError::into_inner);
                         let all = damage.get_or_insert(Damage {
-                            channel,
+                            channels: channel..channel + 1,
                             steps: span.steps(),
                             region,
                             is_finest,

@@ -249,7 +249,12 @@ fn packed_channels_keep_their_own_bounds_in_physical_units() {
 fn a_repeated_brick_is_stored_once_and_empty_space_not_at_all() {
     let still = Field { speed: 0.0, noise: 0.0, shape: [40; 3], brick_cells: 32, ..PLAIN };
     let [one, eight] = [1, 8].map(|steps| Field { steps, ..still }.build::<f32>(|_| {}));
-    assert!(eight.size() < one.size() * 11 / 10, "{} and {}", one.size(), eight.size());
+    assert!(
+        eight.size().unwrap() < one.size().unwrap() * 11 / 10,
+        "{} and {}",
+        one.size().unwrap(),
+        eight.size().unwrap()
+    );
     let empty = Field { amplitude: 0.0, ..still }.build::<f32>(|_| {});
     assert!(
         all_nodes(&empty).all(|(_, _, info)| (info.bytes, info.error(), info.refinement) == (0, 0.0, None))

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use spt_core::{Coordinates, Octree, ReadError, Statistics, TimeSpan, TimeTree, VolumeInfo};
 use spt_io::{Container, Format, RecordRef, Table};
-use zerocopy::little_endian::{F64, U128};
+use zerocopy::little_endian::{F64, U64, U128};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The newest `.spt` format.
@@ -26,6 +26,8 @@ pub enum Metric {
 pub struct SpanRow {
     /// The directory of its [`Node`](super::Node) pages.
     pub nodes: RecordRef,
+    /// The bytes of those pages, which lie just before it, the top of the tree last.
+    pub node_bytes: U64,
     /// The directory of its [`VariationRow`](super::VariationRow) pages, under that metric.
     pub variation: RecordRef,
 }
@@ -45,6 +47,9 @@ pub struct StepRow {
 pub struct Manifest {
     /// The volume. Listed time stamps are stored in the step table, not here.
     pub info: VolumeInfo,
+    /// In a part, the number that its first step has in the whole. Spans that start earlier have empty rows.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub first_step: Option<usize>,
     /// Cells along the edge of a brick.
     pub brick_cells: usize,
     /// The axes (z, y, x) that each level above the leaves halves.
@@ -69,6 +74,7 @@ impl Manifest {
         let mut info = info.crop(0..0, info.region());
         info.channels.iter_mut().zip(&bounds).for_each(|(channel, bound)| channel.max_error += bound);
         Self {
+            first_step: None,
             brick_cells: octree.brick_cells(),
             halvings: (1..=octree.root().level).map(|level| octree.halved(level)).collect(),
             metric,
@@ -93,11 +99,14 @@ impl Manifest {
         let records = &container.records;
         let mut manifest: Self =
             serde_json::from_slice(&container.root).map_err(|error| records.corrupt(error))?;
-        let Self { info, statistics, spans, steps, bounds, .. } = &mut manifest;
-        let channels = info.channels.len();
-        let consistent = info.steps <= VolumeInfo::MAX_STEPS
+        let Self { info, statistics, spans, steps, bounds, first_step, .. } = &mut manifest;
+        let (channels, first) = (info.channels.len(), first_step.unwrap_or(0));
+        let spans_before = |step| TimeTree::new(step).span_count();
+        let consistent = info.steps.saturating_add(first) <= VolumeInfo::MAX_STEPS
+            && first_step.is_some() == records.is_part()
             && steps.has_rows(info.steps)
-            && spans.has_rows(TimeTree::new(info.steps).span_count().saturating_mul(channels))
+            && spans
+                .has_rows((spans_before(first + info.steps) - spans_before(first)).saturating_mul(channels))
             && [statistics.len(), bounds.len()] == [channels; 2]
             && statistics.iter().all(Statistics::is_consistent);
         if !consistent {
@@ -126,8 +135,15 @@ impl Manifest {
         }
     }
 
+    /// The numbers of its steps, which start at 0 except in a part.
+    pub fn held_steps(&self) -> std::ops::Range<usize> {
+        let first = self.first_step.unwrap_or(0);
+        first..first + self.info.steps
+    }
+
     /// The row of the span table for one octree.
     pub fn row_of(&self, span: TimeSpan, channel: usize) -> usize {
-        span.ordinal() * self.info.channels.len() + channel
+        (span.ordinal() - TimeSpan::step(self.held_steps().start).ordinal()) * self.info.channels.len()
+            + channel
     }
 }

@@ -65,14 +65,14 @@ impl Payload {
         self.record().map_or(0, |record| record.size())
     }
 
-    /// A number that is the same for just those payloads of one store that are.
+    /// A number that is the same for payloads that are, wherever they lie, and else differs as checksums do.
     pub fn content(self) -> u64 {
-        // Offsets take the place of signalling NaNs, which no constant is.
-        const CODED: u64 = 0x7ff4 << 48;
+        // A signalling NaN, which no constant is.
+        const ABSENT: u64 = 0x7ff4 << 48;
         match self {
-            Self::Absent => CODED,
+            Self::Absent => ABSENT,
             Self::Constant(value) => value.to_bits(),
-            Self::Coded(record) => CODED | record.range().start,
+            Self::Coded(record) => record.checksum(),
         }
     }
 }
@@ -145,7 +145,7 @@ impl Node {
         info.refinement = self.refinement.map(|(record, error)| Refinement {
             bytes: record.size(),
             error: physical(error),
-            content: Payload::Coded(record).content(),
+            content: record.checksum() ^ self.base.content().rotate_left(1),
         });
         info
     }

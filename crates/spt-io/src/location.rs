@@ -1,0 +1,83 @@
+//! Paths and URLs as sources of bytes.
+
+use crate::{ByteSource, FileBytes};
+use spt_core::ReadError;
+use std::path::Path;
+use std::sync::Arc;
+
+/// The scheme of `location` in lower case, and the rest, if it is a URL that names a file.
+fn split_url(location: &Path) -> Option<(&'static str, &str)> {
+    let (scheme, rest) = location.to_str()?.split_once("://")?;
+    Some((["http", "https", "s3"].into_iter().find(|known| known.eq_ignore_ascii_case(scheme))?, rest))
+}
+
+/// Whether `location` starts with `http://`, `https://` or `s3://`.
+pub fn is_url(location: &Path) -> bool {
+    split_url(location).is_some()
+}
+
+/// What to call a path or a URL in messages. It holds no credentials.
+pub fn name_of(location: &Path) -> String {
+    location.to_str().filter(|text| text.contains("://")).map_or(location.display().to_string(), |url| {
+        // What follows the host of any other scheme may be a token.
+        let name = without_secrets(url);
+        if is_url(location) { name } else { name.split('/').take(3).collect::<Vec<_>>().join("/") }
+    })
+}
+
+/// `url` without the parts that may hold credentials: a user and password, and a query.
+pub(crate) fn without_secrets(url: &str) -> String {
+    let (scheme, rest) = url.split_once("://").unwrap_or(("", url));
+    if scheme.eq_ignore_ascii_case("s3") && !rest.split('/').next().is_some_and(|bucket| bucket.contains(':'))
+    {
+        return url.into();
+    }
+    // A password that was not escaped may hold any of the other separators, so nothing before an @ is shown.
+    let (before, after) = rest.rsplit_once('@').unwrap_or(("", rest));
+    let shown = if before.contains(['?', '#']) { "" } else { after.split(['?', '#']).next().unwrap_or("") };
+    format!("{scheme}://{shown}")
+}
+
+/// Opens a local file, or a URL that is read by range requests, with up to `memory` bytes fetched ahead.
+///
+/// `http://` and `https://` need the feature `http`, and `s3://bucket/key` the feature `s3`. S3 is set up by the
+/// usual `AWS_` variables of the environment, and is read anonymously if they hold no keys.
+///
+/// # Errors
+/// If it cannot be opened. No message holds a password, key or query.
+#[cfg_attr(not(feature = "http"), allow(unused_variables))]
+pub fn open_bytes(location: &Path, memory: u64) -> Result<Arc<dyn ByteSource>, ReadError> {
+    let Some((scheme, rest)) = split_url(location) else { return Ok(Arc::new(FileBytes::open(location)?)) };
+    let url = format!("{scheme}://{rest}");
+    #[cfg(feature = "http")]
+    let options = crate::RemoteOptions { memory, ..Default::default() };
+    match scheme {
+        #[cfg(feature = "http")]
+        "http" | "https" => Ok(Arc::new(crate::RemoteBytes::open(&url, &options)?)),
+        #[cfg(feature = "s3")]
+        "s3" => Ok(Arc::new(crate::RemoteBytes::open_s3(&url, &crate::S3Options::from_env(), &options)?)),
+        _ => {
+            let feature = if scheme == "s3" { "s3" } else { "http" };
+            let what = format!("without the feature `{feature}`, {scheme}://");
+            Err(ReadError::unsupported(without_secrets(&url), what))
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_secrets;
+
+    #[test]
+    fn names_hold_no_credentials() {
+        for (url, name) in [
+            ("https://ann:hush@host:8/a.spt?sig=hush#x", "https://host:8/a.spt"),
+            ("https://ann:hu/sh@host/a.spt", "https://host/a.spt"),
+            ("https://host/a.spt?user=ann@lab&sig=hush", "https://"),
+            ("s3://key:hush@bucket/a.spt", "s3://bucket/a.spt"),
+            ("s3://bucket/why?@2.spt", "s3://bucket/why?@2.spt"),
+        ] {
+            assert_eq!(without_secrets(url), name);
+        }
+    }
+}
