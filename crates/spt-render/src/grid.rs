@@ -4,7 +4,7 @@
 //! order. Along an even axis it is the voxel index. Along an uneven one it runs from 0 to n - 1 too, in proportion
 //! to the coordinates.
 
-use glam::{DAffine3, DMat3, DVec3};
+use glam::{DAffine3, DMat3, DVec3, DVec4};
 use spt_core::{Coordinates, Region, VolumeInfo};
 use std::array::from_fn;
 
@@ -77,10 +77,23 @@ impl Grid {
         self.extent(Region::whole(from_fn(|a| self.shape[2 - a])))
     }
 
-    /// The volume's corners in the world. Corners `i` and `7 - i` are opposite.
-    pub fn corners(&self) -> [DVec3; 8] {
-        let bounds = self.bounds();
+    /// The world corners of a box in grid space. Bit `a` of a corner's index is set if it is high along that axis.
+    pub fn world_corners(&self, bounds: [DVec3; 2]) -> [DVec3; 8] {
         from_fn(|i| self.to_world.transform_point3(DVec3::from_array(from_fn(|a| bounds[i >> a & 1][a]))))
+    }
+
+    /// The plane through a world point with a world normal, in grid space. It gives distances in the world.
+    pub fn plane(&self, [point, normal]: [DVec3; 2]) -> DVec4 {
+        (self.to_world.matrix3.transpose() * normal).extend(normal.dot(self.to_world.translation - point))
+    }
+
+    /// As [`Grid::plane`], for a back end. It gives distances in grid space.
+    pub fn unit_plane(&self, [point, normal]: [DVec3; 2]) -> [f32; 4] {
+        let plane = self.plane([point, normal.normalize()]);
+        (plane / plane.truncate().length())
+            .clamp(DVec4::splat(-1e15), DVec4::splat(1e15))
+            .as_vec4()
+            .to_array()
     }
 
     /// The volume's centre in the world.
@@ -91,7 +104,7 @@ impl Grid {
 
     /// The volume's longest diagonal in the world.
     pub fn diameter(&self) -> f64 {
-        let corners = self.corners();
+        let corners = self.world_corners(self.bounds());
         (0..4).map(|i| corners[i].distance(corners[7 - i])).fold(0.0, f64::max)
     }
 

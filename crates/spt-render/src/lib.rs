@@ -1,19 +1,30 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
+mod annotation;
 pub mod backend;
 mod camera;
+mod colour_map;
 mod cpu;
 mod error;
 mod grid;
+pub mod live;
+mod options;
 pub mod oracle;
 mod plan;
 mod renderer;
 mod scene;
 mod transfer;
 
+pub use annotation::Annotations;
 pub use backend::Backend;
+pub use colour_map::{ColourMap, Stop};
 pub use cpu::CpuBackend;
 pub use error::RenderError;
-pub use renderer::{Accuracy, Frame, FrameStats, RenderOptions, Renderer};
-pub use scene::{Camera, ChannelStyle, ColourStyle, Mode, Plane, Scale, Scene, TransferPoint};
+pub use options::{Accuracy, Frame, FrameStats, RenderOptions};
+pub use oracle::pick::{Picked, pick};
+pub use renderer::Renderer;
+pub use scene::{
+    Axis, Camera, ChannelStyle, Clip, ColourStyle, Interpolation, KeyFrame, Matrices, Measure, Mode, Plane,
+    Projection, RayPath, Scale, Scene, Sphere, TransferPoint,
+};

@@ -1,102 +1,28 @@
 //! Frames: find the cut, fill the pool, march the rays.
 
-use crate::backend::{Pass, Reservation};
-use crate::plan::{Placed, Plan, Pool, Sight, ViewTest, Wanted, constant};
+use crate::annotation::{Subject, annotate};
+use crate::backend::{Caster, Job, Pass, Reservation};
+use crate::plan::{Placed, Plan, Pool, Sight, ViewTest, constant, error_of};
 use crate::scene::Setup;
-use crate::{Backend, Mode, RenderError, Scene};
-use ndarray::Array3;
-use serde::Serialize;
-use spt_core::{BrickSource, CutFinder, CutOrder, NodeId, ReadError, Tolerance};
+use crate::{Backend, Frame, FrameStats, RenderError, RenderOptions, Scene, options};
+use ndarray::{Array3, ArrayView3, ArrayViewMut3};
+use spt_core::{BrickSource, CutFinder, NodeId, ReadError};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
-/// The part of the default tolerance by which rounding a brick to 16 bits may move a value.
-const ROUNDING: f64 = 1.0 / 16.0;
-/// The widest and highest picture.
-const MAX_SIDE: usize = 1 << 15;
+/// The most pixels in a band. A picture of 3840 x 2160 is still one.
+const BAND_PIXELS: usize = 1 << 23;
 /// Bytes for a view's tables, the lists of a pass, and the like.
 const SMALL_THINGS: u64 = 2 << 20;
 /// A pool whose volume is small may still grow to this many bytes, to hold the steps that a user goes back to.
 const AMPLE_POOL: u64 = 256 << 20;
 
-/// How close to the source a picture's data must be.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum Accuracy {
-    /// Within a tolerance that cannot be seen, which follows from each transfer function's steepest slope.
-    #[default]
-    Invisible,
-    /// The finest data there is, with no pixel rule.
-    Exact,
-    /// Within one tolerance for all of the volume's channels, or one for each.
-    Within(Vec<Tolerance>),
-}
-
-/// What stays the same for all the frames of a [`Renderer`].
-#[derive(Clone, Debug, PartialEq)]
-pub struct RenderOptions {
-    /// The picture's width and height.
-    pub size: [usize; 2],
-    /// The most bytes of host memory that the renderer and its back end hold, with the frame being made and
-    /// one that the caller keeps. The source's caches are not included.
-    pub memory: u64,
-    /// How close to the source the data must be.
-    pub accuracy: Accuracy,
-    /// Which of the valid cuts to take.
-    pub order: CutOrder,
-    /// The steps that will be played, forwards or back. Cuts then favour bricks that serve several of them,
-    /// each step's reading starts while the one before is drawn, and bricks are dropped once they are past.
-    pub playing: Option<Range<usize>>,
-}
-
-impl Default for RenderOptions {
-    fn default() -> Self {
-        Self {
-            size: [1024; 2],
-            memory: 1 << 30,
-            accuracy: Accuracy::default(),
-            order: CutOrder::default(),
-            playing: None,
-        }
-    }
-}
-
-/// A finished picture.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Frame {
-    /// RGB, indexed (row, column, component) from the top left, in standard layout.
-    pub image: Array3<u8>,
-    /// What it took.
-    pub stats: FrameStats,
-}
-
-/// What a frame took, and what it guarantees.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
-#[non_exhaustive]
-pub struct FrameStats {
-    /// The step.
-    pub time: usize,
-    /// Milliseconds of wall time, with all planning, reading and decoding.
-    pub ms: f64,
-    /// Bricks in the cut that the view needs.
-    pub cut: usize,
-    /// Those that were in the pool already.
-    pub reused: usize,
-    /// The others.
-    pub loaded: usize,
-    /// Bytes read from the source.
-    pub bytes_read: u64,
-    /// The bound on the error of every voxel in those bricks, in physical units, if there is one.
-    pub error: Option<f64>,
-    /// 1, unless the cut is larger than the pool.
-    pub passes: usize,
-}
-
 /// Draws the steps of one volume, and keeps bricks from frame to frame.
 pub struct Renderer<'a> {
     source: Arc<dyn BrickSource + 'a>,
     backend: Box<dyn Backend + 'a>,
+    caster: Option<Box<dyn Caster + 'a>>,
     options: RenderOptions,
     pool: Pool,
     /// What the back end has made room for.
@@ -105,6 +31,8 @@ pub struct Renderer<'a> {
     finders: Vec<CutFinder<ViewTest>>,
     /// The last step that was drawn, and whether it was reached by going back.
     heading: (usize, bool),
+    /// The steps whose bricks the source has been told of.
+    fetched: Range<usize>,
 }
 
 impl<'a> Renderer<'a> {
@@ -117,25 +45,11 @@ impl<'a> Renderer<'a> {
         backend: Box<dyn Backend + 'a>,
         options: RenderOptions,
     ) -> Result<Self, RenderError> {
-        let ([width, height], channels) = (options.size, source.info().channels.len());
-        if options.size.iter().any(|side| !(1..=MAX_SIDE).contains(side)) {
-            return Err(RenderError::Options(format!(
-                "a size of {width}x{height} is outside 1 to {MAX_SIDE} a side"
-            )));
-        }
-        if let Accuracy::Within(tolerances) = &options.accuracy {
-            let count = tolerances.len();
-            if count != 1 && count != channels {
-                return Err(RenderError::Options(format!(
-                    "{count} tolerances do not fit {channels} channels"
-                )));
-            }
-            if !tolerances.iter().flat_map(|t| [t.total, t.spatial, t.temporal]).all(|limit| limit >= 0.0) {
-                return Err(RenderError::Options("a tolerance is negative or not a number".into()));
-            }
-        }
+        options::check(options.size, &options.accuracy, source.info().channels.len())?;
         Ok(Self {
             source,
+            caster: None,
+            fetched: 0..0,
             backend,
             options,
             pool: Pool::default(),
@@ -145,6 +59,17 @@ impl<'a> Renderer<'a> {
         })
     }
 
+    /// This renderer, which now offers each picture to `caster` first.
+    #[must_use]
+    pub fn with_caster(self, caster: Box<dyn Caster + 'a>) -> Self {
+        Self { caster: Some(caster), ..self }
+    }
+
+    /// What stays the same for all its frames.
+    pub fn options(&self) -> &RenderOptions {
+        &self.options
+    }
+
     /// The volume.
     pub fn source(&self) -> &dyn BrickSource {
         &*self.source
@@ -152,7 +77,7 @@ impl<'a> Renderer<'a> {
 
     /// What marches the rays, for people to read.
     pub fn backend_name(&self) -> &str {
-        self.backend.name()
+        self.caster.as_ref().map_or(self.backend.name(), |caster| caster.name())
     }
 
     /// `scene` with every choice made as [`Renderer::render`] makes it.
@@ -170,60 +95,114 @@ impl<'a> Renderer<'a> {
     /// cannot hold the picture and a few bricks, or the back end fails. The renderer can be used again.
     pub fn render(&mut self, scene: &Scene, step: usize) -> Result<Frame, RenderError> {
         let started = Instant::now();
-        let sight = self.look_at(scene)?;
-        let mut plan = self.plan(&sight, step)?;
-        let needed = plan.needed();
-        self.reserve(&sight, plan.bricks.len(), needed.len())?;
+        let setup = Setup::new(scene, &*self.source, self.options.size)?;
+        let Frame { image, stats } = self.render_rows(&setup, step, 0..setup.size[1])?;
+        Ok(Frame { image, stats: FrameStats { ms: milliseconds(started), ..stats } })
+    }
+
+    /// As [`Renderer::render`], but hands the picture to `sink` in bands from the top, so that one of any size fits
+    /// the budget. A picture that fits as it is comes as one band. The stats are sums over the bands.
+    ///
+    /// # Errors
+    /// As [`Renderer::render`], and what `sink` returns.
+    pub fn render_bands<E: From<RenderError>>(
+        &mut self,
+        scene: &Scene,
+        step: usize,
+        mut sink: impl FnMut(ArrayView3<'_, u8>) -> Result<(), E>,
+    ) -> Result<FrameStats, E> {
+        let started = Instant::now();
+        let setup = Setup::new(scene, &*self.source, self.options.size)?;
+        let [width, height] = setup.size;
+        let mut total =
+            FrameStats { time: step, error: Some(0.0), ms: milliseconds(started), ..FrameStats::default() };
+        // A pixel takes six bytes, and sixteen more if there are several passes.
+        let pixels = BAND_PIXELS.min((self.options.memory / 32).max(1 << 20) as usize);
+        let rows = height.div_ceil((width * height).div_ceil(pixels));
+        for start in (0..height).step_by(rows) {
+            let Frame { image, stats } = self.render_rows(&setup, step, start..height.min(start + rows))?;
+            sink(image.view())?;
+            (total.ms, total.bytes_read, total.passes) =
+                (total.ms + stats.ms, total.bytes_read + stats.bytes_read, total.passes + stats.passes);
+            (total.cut, total.reused, total.loaded) =
+                (total.cut + stats.cut, total.reused + stats.reused, total.loaded + stats.loaded);
+            total.error = total.error.zip(stats.error).map(|(a, b)| a.max(b));
+        }
+        Ok(total)
+    }
+
+    fn render_rows(&mut self, setup: &Setup, step: usize, rows: Range<usize>) -> Result<Frame, RenderError> {
+        let (started, info) = (Instant::now(), self.source.info());
+        info.check_request(step, 0, info.region())?;
+        let (pictures, memory) = (2 * 3 * (setup.size[0] * rows.len()) as u64, self.options.memory);
+        if pictures > memory {
+            return Err(RenderError::budget(
+                format!("a {}x{} picture", setup.size[0], setup.size[1]),
+                pictures,
+                memory,
+            ));
+        }
+        let mut image = Array3::zeros((rows.len(), setup.size[0], 3));
+        let sight = self.look_at(setup.band(rows.clone()));
+        let (path, accuracy) = (setup.path.as_ref(), &self.options.accuracy);
+        let job = Job { view: &sight.view, path, step, accuracy, memory: memory - pictures };
+        let cast = self.caster.as_mut().map(|caster| caster.cast(&job, image.view_mut())).transpose()?;
+        let (stats, cut) = match cast.flatten() {
+            Some(stats) => (stats, Vec::new()),
+            None => self.render_bricks(&sight, step, image.view_mut())?,
+        };
+        let (info, octree) = (self.source.info(), self.source.octree());
+        annotate(image.view_mut(), rows.start, &Subject { setup, info, octree, step, cut: &cut });
+        Ok(Frame { image, stats: FrameStats { time: step, ms: milliseconds(started), ..stats } })
+    }
+
+    /// Fills `image` by way of the planner and the back end. Returns what that took, and the bricks.
+    fn render_bricks(
+        &mut self,
+        sight: &Sight,
+        step: usize,
+        image: ArrayViewMut3<'_, u8>,
+    ) -> Result<(FrameStats, Vec<NodeId>), RenderError> {
+        sight.setup.require_straight_rays()?;
         if step != self.heading.0 {
             self.heading = (step, step < self.heading.0);
         }
-        let playing = self.options.playing.is_some().then_some(step);
-        self.pool.begin_frame(needed.iter().map(|&index| wanted(&sight, &plan.bricks[index])), playing);
+        let channels: Vec<_> = sight.view.channels.iter().map(|drawn| drawn.channel).collect();
+        self.source.prefetch_nodes(&channels, self.steps_ahead(step, 2 * self.source.lookahead()));
+        let mut plan = self.plan(sight, step)?;
+        let needed = plan.needed();
+        self.reserve(sight, plan.bricks.len(), needed.len())?;
+        let (playing, bricks) =
+            (self.options.playing.is_some().then_some(step), needed.iter().map(|&index| &plan.bricks[index]));
+        self.pool.begin_frame(bricks.clone().map(|placed| placed.wanted(sight)), playing);
 
-        let info = self.source.info();
-        let errors = needed.iter().map(|&index| plan.bricks[index].brick.error());
-        let losses = sight.setup.looks.iter().map(|look| info.channels[look.channel].max_error);
-        let error = errors.chain(losses).fold(0.0, f64::max);
-        let error = error.is_finite().then_some(error);
+        let nodes = bricks.clone().map(|placed| placed.brick.key.node).collect();
+        let error = error_of(bricks, sight, self.source.info());
         let mut stats = FrameStats { time: step, cut: needed.len(), error, ..FrameStats::default() };
-        let image = self.draw(&sight, &mut plan, &mut stats).inspect_err(|error| {
+        self.draw(sight, &mut plan, image, &mut stats).inspect_err(|error| {
             // After a failure of the back end, nothing is known of its slots.
             self.reserved = self.reserved.filter(|_| matches!(error, RenderError::Read(_)));
         })?;
         stats.loaded = needed.iter().filter(|&&index| plan.bricks[index].loaded).count();
         stats.reused = stats.cut - stats.loaded;
-        stats.ms = started.elapsed().as_secs_f64() * 1e3;
-        Ok(Frame { image, stats })
+        Ok((stats, nodes))
     }
 
-    /// Sets the finders up for `scene`, unless they are already.
-    fn look_at(&mut self, scene: &Scene) -> Result<Arc<Sight>, RenderError> {
-        let RenderOptions { size, accuracy, order, playing, .. } = &self.options;
-        let setup = Setup::new(scene, &*self.source, *size)?;
+    /// Sets the finders up for `setup`, unless they are already.
+    fn look_at(&mut self, setup: Setup) -> Arc<Sight> {
+        let RenderOptions { accuracy, order, playing, .. } = &self.options;
         if let Some(same) =
             self.finders.first().map(|finder| &finder.test().sight).filter(|s| s.setup == setup)
         {
-            return Ok(same.clone());
+            return same.clone();
         }
-        // A coarse brick would dim the small bright features that the other modes are there to show.
-        let pixel_rule = *accuracy != Accuracy::Exact && matches!(setup.mode, Mode::Composite | Mode::Slice);
         let sight = Arc::new(Sight::new(setup, self.source.octree()));
         let finder = |place: usize| {
-            let tolerance = match accuracy {
-                Accuracy::Invisible => Tolerance::total(sight.view.channels[place].tolerance()),
-                Accuracy::Exact => Tolerance::EXACT,
-                Accuracy::Within(each) => *each.get(sight.setup.looks[place].channel).unwrap_or(&each[0]),
-            };
-            // Coarse bricks span wider ranges than leaves, so they are quantised more coarsely, as is a lossy store.
-            let loss = self.source.info().channels[sight.setup.looks[place].channel].max_error;
-            let pixel_rule =
-                pixel_rule.then_some(loss + sight.view.channels[place].waived_quantisation(tolerance.total));
-            let finder =
-                CutFinder::new(*order, ViewTest { sight: sight.clone(), place, tolerance, pixel_rule });
+            let finder = CutFinder::new(*order, ViewTest::new(&sight, place, accuracy, self.source.info()));
             if let Some(steps) = playing { finder.playing(steps.clone()) } else { finder }
         };
         self.finders = (0..sight.setup.looks.len()).map(finder).collect();
-        Ok(sight)
+        sight
     }
 
     fn plan<'s>(&mut self, sight: &'s Sight, step: usize) -> Result<Plan<'s>, ReadError> {
@@ -237,7 +216,8 @@ impl<'a> Renderer<'a> {
 
     /// Divides the memory for a frame that plans `planned` bricks and needs `needed`, unless the last division serves.
     fn reserve(&mut self, sight: &Sight, planned: usize, needed: usize) -> Result<(), RenderError> {
-        let RenderOptions { size, memory, ref playing, .. } = self.options;
+        let (RenderOptions { memory, playing, .. }, size) = (&self.options, sight.setup.size);
+        let memory = *memory;
         let (octree, channels) = (&sight.octree, sight.view.channels.len());
         let [z, y, x] = octree.samples(NodeId::new(0, [0; 3])).shape();
         let slot_bytes = 2 * (x * y * z) as u64;
@@ -254,7 +234,9 @@ impl<'a> Renderer<'a> {
         let fixed = pictures + SMALL_THINGS + 3 * slot_bytes * rayon::current_num_threads() as u64;
         let mut request = match self.reserved {
             Some(old)
-                if old.planner_bytes >= fixed + plan_bytes(planned) && old.useful_slots >= useful_slots =>
+                if old.planner_bytes >= fixed + plan_bytes(planned)
+                    && old.useful_slots >= useful_slots
+                    && old.size[1] >= size[1] =>
             {
                 old
             }
@@ -286,18 +268,21 @@ impl<'a> Renderer<'a> {
         &mut self,
         sight: &Sight,
         plan: &mut Plan<'_>,
+        image: ArrayViewMut3<'_, u8>,
         stats: &mut FrameStats,
-    ) -> Result<Array3<u8>, RenderError> {
+    ) -> Result<(), RenderError> {
         let mut start = 0;
         loop {
             let (end, held) = self.fill_pool(sight, plan, start, stats)?;
             plan.prepare(start..end, &held, &self.pool);
             stats.passes += 1;
             if end == plan.page_count() {
-                self.prefetch(sight, stats.time.wrapping_add_signed(if self.heading.1 { -1 } else { 1 }));
-                let mut image = Array3::zeros((self.options.size[1], self.options.size[0], 3));
-                let pass = Pass { first: start == 0, image: Some(image.view_mut()) };
-                return self.backend.march(&sight.view, &plan.table, pass).map(|()| image);
+                self.prefetch(sight, stats.time);
+                return self.backend.march(
+                    &sight.view,
+                    &plan.table,
+                    Pass { first: start == 0, image: Some(image) },
+                );
             }
             self.backend.march(&sight.view, &plan.table, Pass { first: start == 0, image: None })?;
             start = end;
@@ -334,7 +319,7 @@ impl<'a> Renderer<'a> {
                 (room, page) = (left, page + 1);
             }
             if !batch.is_empty() {
-                let batch: Vec<_> = batch.iter().map(|&index| wanted(sight, &plan.bricks[index])).collect();
+                let batch: Vec<_> = batch.iter().map(|&index| plan.bricks[index].wanted(sight)).collect();
                 stats.bytes_read += self.pool.load(&batch, &*self.source, &mut *self.backend)?;
             } else if held.is_empty() && page < plan.page_count() {
                 let slot = self.reserved.map_or(0, |reserved| reserved.slot_bytes()) + Pool::BYTES_PER_BRICK;
@@ -346,11 +331,24 @@ impl<'a> Renderer<'a> {
         }
     }
 
-    /// Lets the source start on `step` if it will be played. Whatever fails here fails again when it is drawn.
+    /// `step`, and up to `count` of those that will be played after it.
+    fn steps_ahead(&self, step: usize, count: usize) -> Range<usize> {
+        match self.options.playing.as_ref().filter(|steps| steps.contains(&step)) {
+            None => step..step + 1,
+            Some(steps) if self.heading.1 => step.saturating_sub(count).max(steps.start)..step + 1,
+            Some(steps) => step..steps.end.min(step + 1 + count),
+        }
+    }
+
+    /// Lets the source start on the steps that will follow `step`. Whatever fails here fails again when they are drawn.
     fn prefetch(&mut self, sight: &Sight, step: usize) {
-        if self.options.playing.as_ref().is_some_and(|steps| steps.contains(&step))
-            && let Ok(plan) = self.plan(sight, step)
-        {
+        let ahead = self.steps_ahead(step, self.source.lookahead());
+        let mut new: Vec<_> =
+            ahead.clone().filter(|&other| other != step && !self.fetched.contains(&other)).collect();
+        new.sort_unstable_by_key(|other| other.abs_diff(step));
+        self.fetched = ahead;
+        for other in new {
+            let Ok(plan) = self.plan(sight, other) else { break };
             let bricks = plan.needed().into_iter().map(|index| &plan.bricks[index].brick);
             let unread = bricks.filter(|brick| constant(brick).is_none() && self.pool.get(brick).is_none());
             self.source.prefetch(&unread.map(|brick| brick.key).collect::<Vec<_>>());
@@ -358,6 +356,6 @@ impl<'a> Renderer<'a> {
     }
 }
 
-fn wanted<'p>(sight: &Sight, placed: &'p Placed) -> Wanted<'p> {
-    (&placed.brick, ROUNDING * sight.view.channels[placed.place].tolerance())
+fn milliseconds(since: Instant) -> f64 {
+    since.elapsed().as_secs_f64() * 1e3
 }

@@ -25,6 +25,32 @@ pub(crate) fn stacked(opacity: f64, slabs: f64) -> f64 {
     if opacity > 0.0 { -((-opacity.min(1.0)).ln_1p() * slabs).exp_m1() } else { 0.0 }
 }
 
+impl Scale {
+    /// The value a `fraction` of the way from one to another.
+    pub fn between(self, [low, high]: [f64; 2], fraction: f64) -> f64 {
+        let value = match self {
+            Self::Linear => low * (1.0 - fraction) + high * fraction,
+            Self::Log => (low.ln() * (1.0 - fraction) + high.ln() * fraction).exp(),
+        };
+        if fraction == 1.0 {
+            high
+        } else if fraction == 0.0 {
+            low
+        } else {
+            value.max(low.min(high)).min(high.max(low))
+        }
+    }
+
+    /// How far `value` is on the way from one to another, or 0 if they are the same.
+    pub fn fraction(self, [low, high]: [f64; 2], value: f64) -> f64 {
+        match self {
+            _ if low == high => 0.0,
+            Self::Linear => (value / 2.0 - low / 2.0) / (high / 2.0 - low / 2.0),
+            Self::Log => (value.ln() - low.ln()) / (high.ln() - low.ln()),
+        }
+    }
+}
+
 impl Transfer {
     pub fn new(points: Vec<TransferPoint>, scale: Scale) -> Self {
         Self { points, scale }
@@ -62,12 +88,44 @@ impl Transfer {
     pub fn at(&self, value: f64) -> DVec4 {
         let above = self.points.partition_point(|point| point.value <= value);
         let (a, b) = (&self.points[above.saturating_sub(1)], &self.points[above.min(self.points.len() - 1)]);
-        let fraction = match self.scale {
-            _ if a.value == b.value => 0.0,
-            Scale::Linear => (value / 2.0 - a.value / 2.0) / (b.value / 2.0 - a.value / 2.0),
-            Scale::Log => (value.ln() - a.value.ln()) / (b.value.ln() - a.value.ln()),
+        rgba(a).lerp(rgba(b), self.scale.fraction([a.value, b.value], value))
+    }
+
+    /// The values of its first and last points.
+    pub fn ends(&self) -> [f64; 2] {
+        [self.points[0].value, self.points[self.points.len() - 1].value]
+    }
+
+    /// The value at a place from 0 to 1 between its ends.
+    pub fn value_at(&self, place: f64) -> f64 {
+        self.scale.between(self.ends(), place)
+    }
+
+    /// Undoes [`Transfer::value_at`].
+    pub fn place_of(&self, value: f64) -> f64 {
+        self.scale.fraction(self.ends(), value)
+    }
+
+    /// The function with these colours and the opacities of `other`, with the jumps of both.
+    pub fn with_opacities_of(&self, other: &Self) -> Self {
+        let mut values: Vec<_> = self.points.iter().chain(&other.points).map(|point| point.value).collect();
+        values.sort_by(f64::total_cmp);
+        values.dedup();
+        let below = |function: &Self, value: f64| {
+            let first = function.points.get(function.points.partition_point(|point| point.value < value));
+            first.filter(|point| point.value == value).map_or(function.at(value), rgba)
         };
-        rgba(a).lerp(rgba(b), fraction)
+        let sides = values.into_iter().flat_map(|value| {
+            [(below(self, value), below(other, value)), (self.at(value), other.at(value))].map(
+                |(colour, veil)| {
+                    let mixed = colour.with_w(veil.w).clamp(DVec4::ZERO, DVec4::ONE);
+                    TransferPoint { value, rgb: mixed.truncate().into(), opacity: mixed.w }
+                },
+            )
+        });
+        let mut points: Vec<_> = sides.collect();
+        points.dedup();
+        Self::new(points, self.scale)
     }
 
     /// The function as pieces so short that each is straight, on either scale and for any thickness.
@@ -76,13 +134,10 @@ impl Transfer {
         let pieces = PIECES.div_ceil(points.len()).max(4);
         let mut knots = vec![(points[0].value, rgba(&points[0]))];
         for [a, b] in points.array_windows() {
-            knots.extend((1..pieces).map(|i| i as f64 / pieces as f64).map(|t| {
-                let value = match self.scale {
-                    Scale::Linear => a.value * (1.0 - t) + b.value * t,
-                    Scale::Log => (a.value.ln() * (1.0 - t) + b.value.ln() * t).exp(),
-                };
-                (value.clamp(a.value, b.value), rgba(a).lerp(rgba(b), t))
-            }));
+            let fractions = (1..pieces).map(|i| i as f64 / pieces as f64);
+            knots.extend(
+                fractions.map(|t| (self.scale.between([a.value, b.value], t), rgba(a).lerp(rgba(b), t))),
+            );
             knots.push((b.value, rgba(b)));
         }
         knots

@@ -127,7 +127,7 @@ fn only_the_bricks_in_view_are_read() {
         |scene: Scene| draw(&volume, &Scene { step: Some(1.0), shading: Some(false), ..scene }).stats.cut;
     assert_eq!(cut(Scene::default()), 64);
     assert_eq!(cut(Scene { camera, ..Scene::default() }), 4);
-    let slice = Some(spt_render::Plane { point: Some([40.0; 3]), normal: None });
+    let slice = Some(spt_render::Plane { point: Some([40.0; 3]), normal: None, ..Default::default() });
     assert_eq!(cut(Scene { mode: Some(Mode::Slice), slice, ..Scene::default() }), 16);
 }
 

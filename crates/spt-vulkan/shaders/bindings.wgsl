@@ -13,8 +13,7 @@ const VALUE_LIMIT = 1e15;
 const OPAQUE = 1.0 / 255.0;
 const MIDWAY = 0.5 - 1.0 / 512.0;
 const SLICE_MARGIN = 1.0 / 128.0;
-// Stands in for infinity, on which shaders cannot rely.
-const FAR = 1e15;
+const LUMA = vec3(0.2126, 0.7152, 0.0722);
 
 // The flags and index of a link.
 const DRAWN = 0x80000000u;
@@ -48,9 +47,7 @@ struct Brick {
 }
 
 struct Frame {
-    eye: vec3f,
-    pixel: f32,
-    axes: mat3x3f,
+    rays: Rays,
     to_camera: mat3x3f,
     low: vec3f,
     most_samples: f32,
@@ -76,6 +73,10 @@ struct Frame {
     is_uneven: u32,
     per_texel: vec3f,
     carry: u32,
+    is_nearest: u32,
+    by_brightness: u32,
+    // The flags of `layer.wgsl`.
+    layer: u32,
     // The start and length in `rows` of each axis's warp.
     axis_warps: array<vec4u, 3>,
     // The start and length in `rows` of each channel's warp, and then of its iso values.
@@ -101,8 +102,10 @@ var<immediate> part: Part;
 @group(0) @binding(3) var<storage> rows: array<vec4f>;
 // Set if a ray stopped short, as it does on a driver that caps loops.
 @group(0) @binding(4) var<storage, read_write> stalled: atomic<u32>;
+// A copy of the application's depth buffer, if it has one.
+@group(0) @binding(5) var<storage> depths: array<u32>;
 // These two start at the part's first row.
-@group(0) @binding(5) var<storage, read_write> carried: array<f32>;
-@group(0) @binding(6) var<storage, read_write> pixels: array<u32>;
-@group(0) @binding(7) var atlas: texture_2d_array<f32>;
-@group(0) @binding(8) var bilinear: sampler;
+@group(0) @binding(6) var<storage, read_write> carried: array<f32>;
+@group(0) @binding(7) var<storage, read_write> pixels: array<u32>;
+@group(0) @binding(8) var atlas: texture_2d_array<f32>;
+@group(0) @binding(9) var bilinear: sampler;

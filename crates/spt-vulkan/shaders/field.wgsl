@@ -68,13 +68,16 @@ fn warped(input: f32, pieces: vec2u) -> f32 {
     return piece.y + max(input - piece.x, 0.0) * piece.z;
 }
 
-// Where `point` lies among the samples of `brick`.
-fn locate(brick: Brick, point: vec3f) -> vec3f {
-    let voxel = vec3(
+fn voxel_of(point: vec3f) -> vec3f {
+    return vec3(
         warped(point.x, frame.axis_warps[0].xy),
         warped(point.y, frame.axis_warps[1].xy),
         warped(point.z, frame.axis_warps[2].xy),
     );
+}
+
+// Where a position among voxels lies among the samples of `brick`.
+fn locate(brick: Brick, voxel: vec3f) -> vec3f {
     let local = max(voxel * brick.scale + brick.offset, voxel * brick.last_scale + brick.last_offset);
     // Just short of the last sample, so that rounding down always gives a cell.
     return clamp(local, vec3(0.0), vec3f(brick.cells) * 0.99999994);
@@ -111,7 +114,8 @@ fn sample_brick(brick: Brick, point: vec3f) -> f32 {
     if brick.encoding == CONSTANT {
         return brick.min;
     }
-    let local = locate(brick, point);
+    let voxel = voxel_of(point);
+    let local = locate(brick, select(voxel, floor(voxel + (1.0 - MIDWAY)), !PLAIN && frame.is_nearest != 0u));
     let low = vec3u(local);
     let high = min(low + 1u, brick.cells);
     let fraction = local - vec3f(low);

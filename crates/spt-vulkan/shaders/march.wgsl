@@ -1,6 +1,7 @@
 
 // One ray for each invocation, from the page table to a pixel.
 
+var<private> ray: Ray;
 // Sample 0, the way from one sample to the next, and the reciprocal of that.
 var<private> origin: vec3f;
 var<private> stride: vec3f;
@@ -26,14 +27,17 @@ fn crossing(low: vec3f, high: vec3f) -> vec2f {
 }
 
 fn aim(pixel: vec2u) {
-    let offset = (vec2f(pixel) + 0.5 - vec2f(frame.size) / 2.0) * frame.pixel;
-    stride = frame.axes * normalize(vec3(offset, 1.0));
-    per_unit = 1.0 / select(stride, vec3(1e-20), abs(stride) < vec3(1e-20));
-    origin = frame.eye;
-    let inside = crossing(frame.low, frame.high);
-    let enter = clamp(inside.x, 0.0, 1e12);
+    ray = ray_of(frame.rays, pixel);
+    if layer_has(DEPTH_16 | DEPTH_24 | DEPTH_FLOAT) {
+        ray.limits.y = min(ray.limits.y, obstacle(pixel) / ray.ahead);
+    }
+    origin = ray.start;
+    stride = ray.stride;
+    per_unit = finite_recip(stride);
+    let inside = crossing(frame.rays.low, frame.rays.high);
+    let enter = clamp(inside.x, min(ray.limits.x, 1e12), 1e12);
     origin = at(enter + 0.5);
-    steps = min(inside.y - enter, frame.most_samples);
+    steps = min(min(inside.y, ray.limits.y) - enter, frame.most_samples);
 }
 
 fn is_open() -> bool {
@@ -71,7 +75,8 @@ fn coloured(point: vec3f) -> vec4f {
     }
     let parts = saturate(components / LAST_ENTRY);
     let away = abs(parts.rgb - frame.key);
-    let presence = parts.a * saturate(max(away.r, max(away.g, away.b)) * frame.ramp.x + frame.ramp.y);
+    let measure = select(max(away.r, max(away.g, away.b)), dot(parts.rgb, LUMA), frame.by_brightness != 0u);
+    let presence = parts.a * saturate(measure * frame.ramp.x + frame.ramp.y);
     let opacity = classify(0u, select(MISSING, presence * LAST_ENTRY, all(components > vec4(MISSING)))).a;
     let rgba = vec4(parts.rgb * opacity, opacity);
     if !LIT || opacity == 0.0 {
@@ -208,9 +213,10 @@ fn march() -> bool {
 }
 
 fn slice() {
-    let ahead = -dot(frame.plane, vec4(frame.eye, 1.0)) / dot(frame.plane.xyz, stride);
-    let point = frame.eye + stride * ahead;
-    if is_open() && ahead > 0.0 && all(point >= frame.low - SLICE_MARGIN) && all(point < frame.high + SLICE_MARGIN) {
+    let along = -dot(frame.plane, vec4(ray.start, 1.0)) / dot(frame.plane.xyz, stride);
+    let point = ray.start + stride * along;
+    let is_kept = along > ray.limits.x - SLICE_MARGIN && along < ray.limits.y + SLICE_MARGIN;
+    if is_open() && is_kept && all(point >= frame.rays.low - SLICE_MARGIN) && all(point < frame.rays.high + SLICE_MARGIN) {
         let link = find(point, DRAWN).link;
         for (var channel = 0u; channel < channel_count(); channel++) {
             values[channel] = sample_brick(brick_at(link, channel, DRAWN), point);
@@ -239,19 +245,26 @@ fn save(start: u32) {
     }
 }
 
-fn finished() -> vec3f {
+// The pixel's colour, multiplied by its opacity.
+fn finished() -> vec4f {
     if MODE == MIP {
         blend(added(), 1.0);
+        if layer_has(WITH_ALPHA) {
+            // A projection hides what is behind it only as far as it is bright.
+            let rgb = saturate(light.rgb);
+            return vec4(rgb, max(rgb.r, max(rgb.g, rgb.b)));
+        }
     }
-    // What a ray that stopped early would still have met is most likely more of the same.
-    return select(light.rgb / max(1.0 - light.a, 0.5), light.rgb + light.a * frame.background, light.a > OPAQUE);
+    if light.a <= OPAQUE {
+        // What a ray that stopped early would still have met is most likely more of the same.
+        return vec4(light.rgb / max(1.0 - light.a, 0.5), 1.0);
+    }
+    return select(vec4(light.rgb + light.a * frame.background, 1.0), vec4(light.rgb, 1.0 - light.a), layer_has(WITH_ALPHA));
 }
 
 @compute @workgroup_size(8, 8)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) lane: u32) {
-    // Z order makes the rays that run in step a compact patch, however many they are.
-    let bits = vec2(lane, lane >> 1u);
-    let pixel = group.xy * 8u + ((bits & vec2(1u)) | ((bits >> vec2(1u)) & vec2(2u)) | ((bits >> vec2(2u)) & vec2(4u)));
+    let pixel = pixel_of(group.xy, lane);
     if pixel.x >= frame.size.x || pixel.y >= part.rows {
         return;
     }
@@ -264,7 +277,7 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
         atomicOr(&stalled, 1u);
     }
     if part.finishes != 0u {
-        pixels[index] = pack4x8unorm(vec4(finished(), 1.0));
+        store(index, finished());
     } else {
         save(index * frame.carry);
     }

@@ -1,9 +1,11 @@
 //! The [`Backend`]: what is on the device, and the commands of a pass.
 
 use crate::atlas::{Atlas, Layout};
+use crate::compute::Set;
 use crate::device::{BLOCK_BYTES, Device};
+use crate::embedded::UPLOAD_BYTES;
+use crate::embedded::layer::{self, Output};
 use crate::frame::{self, Part};
-use crate::instance::Instance;
 use crate::memory::Buffer;
 use crate::pipelines::{BUFFERS, Pipelines};
 use crate::stream::Stream;
@@ -12,12 +14,14 @@ use ash::vk;
 use gpu_allocator::MemoryLocation;
 use spt_render::RenderError;
 use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
+use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 /// The bindings that the host does not fill.
 const STALLED: usize = 4;
-const CARRIED: usize = 5;
-const PIXELS: usize = 6;
+const DEPTHS: usize = 5;
+const CARRIED: usize = 6;
+const PIXELS: usize = 7;
 /// About the most pixels in one dispatch. It keeps each short, and its part of a buffer within any device's limit.
 const BAND_PIXELS: usize = 1 << 21;
 /// Bands are a multiple of this high, so that their offsets are aligned on any device.
@@ -43,6 +47,8 @@ pub struct VulkanBackend {
     pipelines: Pipelines,
     device: Arc<Device>,
     budget: u64,
+    /// How many frames the application has in flight, if the device is its own.
+    frames_in_flight: Option<NonZeroUsize>,
 }
 
 /// What one [`Reservation`] holds on the device.
@@ -52,9 +58,9 @@ struct Resources {
     atlas: Atlas,
     /// In the order of their bindings. Each grows when it must.
     buffers: Vec<Buffer>,
-    /// What the descriptor set holds.
-    bound: Option<[(vk::Buffer, u64); BUFFERS]>,
-    /// The word that says whether a ray stalled, and then the pixels.
+    /// The descriptor set, and what it holds.
+    bound: Option<(Set, [(vk::Buffer, u64); BUFFERS])>,
+    /// The word that says whether a ray stalled, and then the pixels. It too grows when it must.
     readback: Buffer,
 }
 
@@ -64,11 +70,23 @@ impl VulkanBackend {
     /// # Errors
     /// [`VulkanError::Unavailable`] if there is none, which is quickly found out on a machine with no GPU.
     pub fn new(options: VulkanOptions) -> Result<Self, VulkanError> {
-        let instance = Instance::new(options.device, options.validation)?;
-        let facts = instance.choose(options.device)?;
-        let budget = options.memory.unwrap_or(facts.memory / 2).min(facts.memory);
-        let device = Device::new(instance, facts)?;
-        Ok(Self { resources: None, pipelines: Pipelines::new(&device)?, device, budget })
+        let memory = options.memory;
+        Self::on(Device::open(options)?, memory, None)
+    }
+
+    pub(crate) fn on(
+        device: Arc<Device>,
+        memory: Option<u64>,
+        frames_in_flight: Option<NonZeroUsize>,
+    ) -> Result<Self, VulkanError> {
+        let (pipelines, budget) = (Pipelines::new(&device)?, device.budget(memory));
+        Ok(Self { resources: None, pipelines, device, budget, frames_in_flight })
+    }
+
+    /// The device, the commands and the brick pool, once there is a reservation.
+    pub(crate) fn parts(&mut self) -> (&Arc<Device>, &mut Stream, &mut Atlas) {
+        let Resources { stream, atlas, .. } = reserved(&mut self.resources);
+        (&self.device, stream, atlas)
     }
 
     /// Whether the device is a GPU, and not a software driver.
@@ -80,7 +98,13 @@ impl VulkanBackend {
     fn atlas(&self, request: &Reservation, wanted: usize) -> Result<Atlas, VulkanError> {
         let (facts, [width, _]) = (&self.device.facts, request.size);
         let (band, bands) = bands(request.size);
-        let fixed = BLOCK_BYTES + (width * band * bands * 4 * (1 + request.carry.max(4))) as u64;
+        let fixed = BLOCK_BYTES
+            + (width
+                * band
+                * bands
+                * 4
+                * (if self.frames_in_flight.is_some() { 3 } else { 1 } + request.carry.max(4)))
+                as u64;
         let for_slots = self.budget.saturating_sub(fixed);
         let for_table = for_slots / (request.slot_bytes() + TABLE_BYTES_PER_SLOT) * TABLE_BYTES_PER_SLOT;
         let (side, layers) = (facts.limits.max_image_dimension2_d, facts.limits.max_image_array_layers);
@@ -117,12 +141,19 @@ impl Backend for VulkanBackend {
     fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError> {
         self.resources = None;
         let readback_bytes = 4 * (1 + request.size[0] * request.size[1]) as u64;
-        let wanted =
-            request.slots_within(Stream::bytes(request.slot_bytes()) + readback_bytes.max(BLOCK_BYTES), 0)?;
-        let readback = Buffer::new(&self.device, readback_bytes, MemoryLocation::GpuToCpu)?;
+        let frame_bytes = UPLOAD_BYTES + request.slot_bytes() + BLOCK_BYTES;
+        let host_bytes = match self.frames_in_flight {
+            Some(frames) => frames.get() as u64 * frame_bytes,
+            None => Stream::bytes(request.slot_bytes()) + readback_bytes.max(BLOCK_BYTES),
+        };
+        let wanted = request.slots_within(host_bytes, 0)?;
+        let readback = Buffer::new(&self.device, 4, MemoryLocation::GpuToCpu)?;
         let buffers = (0..BUFFERS).map(|_| Buffer::new(&self.device, 4, MemoryLocation::GpuOnly));
         let buffers = buffers.collect::<Result<_, _>>()?;
-        let stream = Stream::new(&self.device, request.slot_bytes())?;
+        let stream = match self.frames_in_flight {
+            Some(frames) => Stream::for_frames(&self.device, frames.get(), frame_bytes),
+            None => Stream::new(&self.device, request.slot_bytes()),
+        }?;
         let atlas = self.atlas(request, wanted)?;
         let slots = atlas.layout.slots().min(wanted);
         self.resources = Some(Resources { stream, atlas, buffers, bound: None, readback });
@@ -130,19 +161,38 @@ impl Backend for VulkanBackend {
     }
 
     fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
-        let Resources { stream, atlas, .. } = reserved(&mut self.resources);
+        let (_, stream, atlas) = self.parts();
         Ok(atlas.write(stream, slot, shape, samples)?)
     }
 
     fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+        self.record_pass(view, table, [pass.first, pass.image.is_some()], Output::default())?;
+        match pass.image {
+            Some(image) => Ok(reserved(&mut self.resources)
+                .read_back(&self.device, image.into_slice().expect("standard layout"))?),
+            None => Ok(()),
+        }
+    }
+}
+
+impl VulkanBackend {
+    /// Records a pass, which may be a frame's first and its last.
+    pub(crate) fn record_pass(
+        &mut self,
+        view: &View,
+        table: &PageTable,
+        [first, last]: [bool; 2],
+        output: Output,
+    ) -> Result<(), VulkanError> {
         let Self { resources, pipelines, device, .. } = self;
         let resources = reserved(resources);
-        let inputs = frame::encode(view, table, &resources.atlas.layout, &device.facts);
+        let inputs = frame::encode(view, table, &resources.atlas.layout, &device.facts, output.flags);
         let (variant, window) = (frame::variant(view, table), frame::window(view, table, &device.facts));
         let windows = view.most_samples.div_ceil(window);
         let ([width, height], (band, bands)) = (view.size, bands(view.size));
-        let carry = if pass.first && pass.image.is_some() && windows == 1 { 0 } else { view.carry() };
-        let [carried_bytes, pixel_bytes] = [carry, 1].map(|words| (4 * words * width * band) as u64);
+        let carry = if first && last && windows == 1 { 0 } else { view.carry() };
+        let [carried_bytes, pixel_bytes] =
+            [carry, output.words_a_pixel()].map(|words| (4 * words * width * band) as u64);
 
         let mut needs = [[4, 1]; BUFFERS];
         inputs
@@ -150,10 +200,22 @@ impl Backend for VulkanBackend {
             .zip(&mut needs)
             .for_each(|(bytes, [len, _])| *len = bytes.len().next_power_of_two() as u64);
         (needs[CARRIED], needs[PIXELS]) = ([carried_bytes, bands as u64], [pixel_bytes, bands as u64]);
+        needs[DEPTHS][0] = output.depth.map_or(4, |_| (4 * width * height) as u64);
         resources.provide(device, pipelines, needs)?;
-        let Resources { stream, atlas, buffers, .. } = resources;
+        let Resources { stream, atlas, buffers, bound: Some((set, _)), .. } = resources else {
+            unreachable!("it was just bound")
+        };
         inputs.iter().zip(&*buffers).try_for_each(|(bytes, buffer)| stream.upload(bytes, buffer))?;
-        if pass.first {
+        if let Some(image) = output.depth {
+            let ((api, commands), region) =
+                (stream.record()?, layer::whole(vk::ImageAspectFlags::DEPTH, view.size));
+            const LAYOUT: vk::ImageLayout = vk::ImageLayout::TRANSFER_SRC_OPTIMAL;
+            // SAFETY: the buffer holds the region, and the application promises the rest.
+            unsafe {
+                api.cmd_copy_image_to_buffer(commands, image, LAYOUT, *buffers[DEPTHS].handle, &[region])
+            };
+        }
+        if first {
             stream.upload(&[0; 4], &buffers[STALLED])?;
         }
 
@@ -166,19 +228,25 @@ impl Backend for VulkanBackend {
                     rows: band.min(height - first_row) as u32,
                     first_sample: (index * window) as f32,
                     end_sample: ((index + 1) * window) as f32,
-                    starts: (pass.first && index == 0).into(),
-                    finishes: (pass.image.is_some() && index + 1 == windows).into(),
+                    starts: (first && index == 0).into(),
+                    finishes: (last && index + 1 == windows).into(),
                 };
                 let offsets = [carried_bytes, pixel_bytes].map(|bytes| (number as u64 * bytes) as u32);
-                pipelines.dispatch(stream, variant, part, width as u32, offsets)?;
+                pipelines.dispatch(stream, (variant, set), part, width as u32, offsets)?;
                 stream.submit()?;
             }
         }
-        stream.barrier()?;
-        match pass.image {
-            Some(image) => Ok(resources.read_back(image.into_slice().expect("standard layout"))?),
-            None => Ok(()),
-        }
+        stream.barrier()
+    }
+
+    /// Records a copy of the picture, which has `size`, to an application's `image`.
+    pub(crate) fn record_copy(&mut self, image: vk::Image, size: [usize; 2]) -> Result<(), VulkanError> {
+        const LAYOUT: vk::ImageLayout = vk::ImageLayout::TRANSFER_DST_OPTIMAL;
+        let Resources { stream, buffers, .. } = reserved(&mut self.resources);
+        let ((api, commands), region) = (stream.record()?, layer::whole(vk::ImageAspectFlags::COLOR, size));
+        // SAFETY: the pass filled the region of the buffer, and the application promises the rest.
+        unsafe { api.cmd_copy_buffer_to_image(commands, *buffers[PIXELS].handle, image, LAYOUT, &[region]) };
+        Ok(())
     }
 }
 
@@ -187,7 +255,7 @@ impl Resources {
     fn provide(
         &mut self,
         device: &Arc<Device>,
-        pipelines: &mut Pipelines,
+        pipelines: &Pipelines,
         needs: [[u64; 2]; BUFFERS],
     ) -> Result<(), VulkanError> {
         let mut bindings = [(vk::Buffer::null(), 0); BUFFERS];
@@ -200,27 +268,30 @@ impl Resources {
                 )));
             }
             if self.buffers[index].len < len {
-                self.stream.finish()?;
-                self.bound = None;
-                self.buffers[index] = Buffer::new(device, len, MemoryLocation::GpuOnly)?;
+                let larger = Buffer::new(device, len, MemoryLocation::GpuOnly)?;
+                self.stream
+                    .retire((self.bound.take(), std::mem::replace(&mut self.buffers[index], larger)))?;
             }
             let buffer = &self.buffers[index];
             bindings[index] = (*buffer.handle, if index < CARRIED { buffer.len } else { bytes.max(4) });
         }
-        if self.bound != Some(bindings) {
-            pipelines.bind(&mut self.stream, bindings, &self.atlas)?;
-            self.bound = Some(bindings);
+        if self.bound.as_ref().is_none_or(|(_, bound)| *bound != bindings) {
+            self.stream.retire(self.bound.replace((pipelines.bind(bindings, &self.atlas)?, bindings)))?;
         }
         Ok(())
     }
 
     /// Waits for the picture, and copies it to `rgb`.
-    fn read_back(&mut self, rgb: &mut [u8]) -> Result<(), VulkanError> {
+    fn read_back(&mut self, device: &Arc<Device>, rgb: &mut [u8]) -> Result<(), VulkanError> {
+        let pixel_bytes = (rgb.len() / 3 * 4) as u64;
+        if self.readback.len < 4 + pixel_bytes {
+            self.readback = Buffer::new(device, 4 + pixel_bytes, MemoryLocation::GpuToCpu)?;
+        }
         let (api, commands) = self.stream.record()?;
-        for (binding, dst_offset, size) in [(STALLED, 0, 4), (PIXELS, 4, self.readback.len - 4)] {
+        for (binding, dst_offset, size) in [(STALLED, 0, 4), (PIXELS, 4, pixel_bytes)] {
             let (source, region) =
                 (&self.buffers[binding], vk::BufferCopy { src_offset: 0, dst_offset, size });
-            assert!(size <= source.len, "the view is smaller than its reservation");
+            assert!(size <= source.len, "the picture is larger than its view");
             // SAFETY: the buffer is recording, and the region is inside both buffers.
             unsafe { api.cmd_copy_buffer(commands, *source.handle, *self.readback.handle, &[region]) };
         }

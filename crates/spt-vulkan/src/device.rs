@@ -1,8 +1,8 @@
 //! The logical device, and the ownership of its objects.
 
-use crate::VulkanError;
 use crate::error::During;
 use crate::instance::{Candidate, Instance};
+use crate::{VulkanError, VulkanOptions};
 use ash::{khr, vk};
 use gpu_allocator::AllocationSizes;
 use gpu_allocator::vulkan::{Allocator, AllocatorCreateDesc};
@@ -12,35 +12,46 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 /// Small buffers share blocks of this many bytes. Larger ones get their own, so little is taken beyond the budget.
 pub(crate) const BLOCK_BYTES: u64 = 4 << 20;
 
+const TASK: &str = "opening the device";
+
 /// Fields are dropped in order, and each needs the ones after it.
 pub(crate) struct Device {
     allocator: Mutex<Allocator>,
     pub api: Logical,
-    pub queue: vk::Queue,
+    /// Null on an application's device, to which nothing is submitted. Several streams may share it.
+    pub queue: Mutex<vk::Queue>,
     pub facts: Candidate,
     _instance: Instance,
 }
 
-pub(crate) struct Logical(ash::Device);
+pub(crate) struct Logical {
+    api: ash::Device,
+    /// Whether it is an application's, and so is not destroyed with this.
+    is_borrowed: bool,
+}
 
 impl Deref for Logical {
     type Target = ash::Device;
 
     fn deref(&self) -> &ash::Device {
-        &self.0
+        &self.api
     }
 }
 
 impl Drop for Logical {
     fn drop(&mut self) {
-        // SAFETY: every object holds the device alive, so none is left.
-        unsafe { self.0.destroy_device(None) };
+        if !self.is_borrowed {
+            // SAFETY: every object holds the device alive, so none is left.
+            unsafe { self.api.destroy_device(None) };
+        }
     }
 }
 
 impl Device {
-    pub fn new(instance: Instance, facts: Candidate) -> Result<Arc<Self>, VulkanError> {
-        const TASK: &str = "opening the device";
+    /// Opens the best device that `options` allow.
+    pub fn open(options: VulkanOptions) -> Result<Arc<Self>, VulkanError> {
+        let instance = Instance::new(options.device, options.validation)?;
+        let facts = instance.choose(options.device)?;
         // SAFETY: the device is one of this instance's.
         let offered =
             unsafe { instance.api.enumerate_device_extension_properties(facts.handle) }.during(TASK)?;
@@ -54,12 +65,30 @@ impl Device {
         let info =
             vk::DeviceCreateInfo::default().queue_create_infos(&queues).enabled_extension_names(&extensions);
         // SAFETY: the family and extensions are the device's own, and the instance is kept for as long as it lives.
-        let api = Logical(unsafe { instance.api.create_device(facts.handle, &info, None) }.during(TASK)?);
+        let api = unsafe { instance.api.create_device(facts.handle, &info, None) }.during(TASK)?;
         // SAFETY: that queue was just asked for.
         let queue = unsafe { api.get_device_queue(facts.queue_family, 0) };
+        Self::new(instance, facts, Logical { api, is_borrowed: false }, queue)
+    }
+
+    /// An application's device.
+    pub fn borrowed(
+        instance: Instance,
+        facts: Candidate,
+        api: ash::Device,
+    ) -> Result<Arc<Self>, VulkanError> {
+        Self::new(instance, facts, Logical { api, is_borrowed: true }, vk::Queue::null())
+    }
+
+    fn new(
+        instance: Instance,
+        facts: Candidate,
+        api: Logical,
+        queue: vk::Queue,
+    ) -> Result<Arc<Self>, VulkanError> {
         let allocator = Allocator::new(&AllocatorCreateDesc {
             instance: instance.api.clone(),
-            device: api.0.clone(),
+            device: api.clone(),
             physical_device: facts.handle,
             debug_settings: Default::default(),
             buffer_device_address: false,
@@ -68,10 +97,15 @@ impl Device {
         Ok(Arc::new(Self {
             allocator: Mutex::new(allocator.during(TASK)?),
             api,
-            queue,
+            queue: Mutex::new(queue),
             facts,
             _instance: instance,
         }))
+    }
+
+    /// The bytes of its memory to use, if `allowed` may be; by default half.
+    pub fn budget(&self, allowed: Option<u64>) -> u64 {
+        allowed.unwrap_or(self.facts.memory / 2).min(self.facts.memory)
     }
 
     pub fn allocator(&self) -> MutexGuard<'_, Allocator> {

@@ -2,11 +2,12 @@
 
 use crate::atlas::Layout;
 use crate::instance::Candidate;
+use crate::rays::{Rays, padded};
 use crate::variant::{Content, Variant};
 use ash::vk;
 use bytemuck::{NoUninit, cast_slice};
-use spt_render::Mode;
 use spt_render::backend::{Encoding, Lighting, Link, MAX_CHANNELS, PageTable, PoolBrick, View, Warp};
+use spt_render::{Measure, Mode};
 
 /// The encoding of a 16-bit brick that the device's sampler interpolates.
 const FILTERED: u32 = 4;
@@ -18,9 +19,7 @@ const HARDWARE_WINDOW: u32 = 4096;
 #[derive(Clone, Copy, NoUninit)]
 #[repr(C)]
 struct Frame {
-    eye: [f32; 3],
-    pixel: f32,
-    axes: [[f32; 4]; 3],
+    rays: Rays,
     to_camera: [[f32; 4]; 3],
     low: [f32; 3],
     most_samples: f32,
@@ -45,6 +44,10 @@ struct Frame {
     is_uneven: u32,
     per_texel: [f32; 3],
     carry: u32,
+    is_nearest: u32,
+    by_brightness: u32,
+    layer: u32,
+    padding: u32,
     axis_warps: [[u32; 4]; 3],
     channels: [[u32; 4]; MAX_CHANNELS],
 }
@@ -62,7 +65,13 @@ pub(crate) struct Part {
 }
 
 /// The contents of the first four bindings: `frame`, `links`, `bricks` and `rows`.
-pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, device: &Candidate) -> [Vec<u8>; 4] {
+pub(crate) fn encode(
+    view: &View,
+    table: &PageTable,
+    atlas: &Layout,
+    device: &Candidate,
+    layer: u32,
+) -> [Vec<u8>; 4] {
     let mut rows: Vec<[f32; 4]> = view.channels.iter().flat_map(|channel| *channel.table.entries).collect();
     let mut append = |more: &[[f32; 4]]| {
         rows.extend(more);
@@ -74,12 +83,9 @@ pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, device: &Ca
         let levels: Vec<_> = channel.levels.iter().map(|&level| [level; 4]).collect();
         *places = bytemuck::cast([append(pieces(&channel.table.warp)), append(&levels)]);
     }
-    let padded = |columns: [[f32; 3]; 3]| columns.map(|[x, y, z]| [x, y, z, 0.0]);
     let branches: &[u32] = cast_slice(&table.branches);
     let frame = Frame {
-        eye: view.eye,
-        pixel: view.pixel,
-        axes: padded(view.axes),
+        rays: (&view.rays).into(),
         to_camera: padded(view.lighting.map(|lighting| lighting.to_camera).unwrap_or_default()),
         low: view.bounds[0],
         most_samples: view.most_samples as f32,
@@ -104,6 +110,10 @@ pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, device: &Ca
         is_uneven: view.warps.iter().any(Option::is_some).into(),
         per_texel: atlas.texels.map(|side| 1.0 / side as f32),
         carry: view.carry() as u32,
+        is_nearest: view.is_nearest.into(),
+        by_brightness: view.colour.is_some_and(|colour| colour.measure == Measure::Brightness).into(),
+        layer,
+        padding: 0,
         axis_warps,
         channels,
     };
@@ -142,6 +152,7 @@ fn bricks(view: &View, table: &PageTable, atlas: &Layout, device: &Candidate) ->
 /// The leanest form of the shader that can draw a pass.
 pub(crate) fn variant(view: &View, table: &PageTable) -> Variant {
     let is_plain = matches!(&view.channels[..], [only] if only.table.warp.is_none())
+        && !view.is_nearest
         && view.warps.iter().all(Option::is_none)
         && table.bricks.iter().all(|brick| matches!(brick.encoding, Encoding::Constant | Encoding::Narrow));
     let content = match view.colour {

@@ -27,8 +27,8 @@ pub(crate) struct Instance {
     messenger: Option<(debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
     /// Boxed again so that the layer has a thin pointer that does not move.
     _sink: Option<Box<ValidationSink>>,
-    /// Keeps the loader open.
-    _entry: Entry,
+    /// Keeps the loader open, unless the instance is an application's.
+    entry: Option<Entry>,
 }
 
 /// A device that can run the shaders.
@@ -111,7 +111,7 @@ impl Instance {
                 .user_data(std::ptr::from_ref(sink).cast_mut().cast());
             (debug_utils::Instance::new(&entry, &api), info)
         });
-        let mut instance = Self { api, messenger: None, _sink: sink, _entry: entry };
+        let mut instance = Self { api, messenger: None, _sink: sink, entry: Some(entry) };
         if let Some((utils, info)) = listener {
             // SAFETY: the extension is enabled, and the sink is dropped after the messenger.
             let messenger =
@@ -119,6 +119,11 @@ impl Instance {
             instance.messenger = Some((utils, messenger));
         }
         Ok(instance)
+    }
+
+    /// An application's instance, which is not destroyed with this.
+    pub fn borrowed(api: ash::Instance) -> Self {
+        Self { api, messenger: None, _sink: None, entry: None }
     }
 
     /// The best device of the kind asked for. If there is none, the error says why each was refused.
@@ -136,7 +141,7 @@ impl Instance {
         best.ok_or(VulkanError::Unavailable(why))
     }
 
-    fn examine(&self, handle: vk::PhysicalDevice, choice: DeviceChoice) -> Result<Candidate, String> {
+    pub fn examine(&self, handle: vk::PhysicalDevice, choice: DeviceChoice) -> Result<Candidate, String> {
         // SAFETY: these only query a device of this instance.
         let (properties, families, memory, format) = unsafe {
             (
@@ -192,7 +197,9 @@ impl Drop for Instance {
             // SAFETY: it is this instance's, and is destroyed once.
             unsafe { utils.destroy_debug_utils_messenger(*messenger, None) };
         }
-        // SAFETY: the device, which owns this instance, is destroyed first.
-        unsafe { self.api.destroy_instance(None) };
+        if self.entry.is_some() {
+            // SAFETY: the device, which owns this instance, is destroyed first.
+            unsafe { self.api.destroy_instance(None) };
+        }
     }
 }

@@ -2,15 +2,24 @@
 
 mod atlas;
 mod backend;
+mod compute;
 mod device;
+mod embedded;
 mod error;
 mod frame;
 mod instance;
 mod memory;
 mod pipelines;
+#[cfg(feature = "tvpredict")]
+pub mod predict;
+mod rays;
 mod stream;
 mod variant;
+#[cfg(feature = "wavetree")]
+pub mod wavelet;
 
+pub use ash;
 pub use backend::{VulkanBackend, VulkanOptions};
+pub use embedded::{Embedded, EmbeddedOptions, HostDevice, Image, Layer, Light};
 pub use error::VulkanError;
 pub use instance::{DeviceChoice, ValidationSink};

@@ -2,6 +2,8 @@
 //!
 //! The host fills one segment of the ring while the device works through the others, so it waits only when it is
 //! a whole ring ahead, or wants a picture. There is one queue, and one kind of barrier that orders everything.
+//!
+//! On an application's device a segment serves one of its frames, and it submits and waits for them itself.
 
 use crate::VulkanError;
 use crate::device::{Device, Owned};
@@ -19,8 +21,11 @@ const ALIGNMENT: usize = 16;
 struct Segment {
     staging: Buffer,
     commands: vk::CommandBuffer,
-    done: Owned<vk::Fence>,
+    /// Unless the commands are an application's.
+    done: Option<Owned<vk::Fence>>,
     in_flight: bool,
+    /// What its commands, or earlier ones, may still use.
+    retired: Vec<Box<dyn Send>>,
 }
 
 pub(crate) struct Stream {
@@ -28,7 +33,9 @@ pub(crate) struct Stream {
     current: usize,
     /// The bytes staged in the current segment, if it is being recorded.
     staged: Option<usize>,
-    pool: Owned<vk::CommandPool>,
+    /// Unless the commands are an application's.
+    pool: Option<Owned<vk::CommandPool>>,
+    device: Arc<Device>,
 }
 
 impl Stream {
@@ -49,30 +56,54 @@ impl Stream {
             .command_buffer_count(SEGMENTS as u32);
         // SAFETY: the pool is this device's, and frees the buffers when it is destroyed.
         let buffers = unsafe { device.api.allocate_command_buffers(&info) }.during(TASK)?;
-        let segment = |commands| {
-            let staging =
-                Buffer::new(device, Self::bytes(largest) / SEGMENTS as u64, MemoryLocation::CpuToGpu)?;
+        let mut stream = Self::for_frames(device, SEGMENTS, Self::bytes(largest) / SEGMENTS as u64)?;
+        for (segment, commands) in stream.segments.iter_mut().zip(buffers) {
             // SAFETY: this call has no preconditions.
             let done = device.own(unsafe { device.api.create_fence(&Default::default(), None) }, TASK)?;
-            Ok(Segment { staging, commands, done, in_flight: false })
+            (segment.commands, segment.done) = (commands, Some(done));
+        }
+        stream.pool = Some(pool);
+        Ok(stream)
+    }
+
+    /// A stream for an application that has so many `frames` in flight, each of which mostly stages up to `bytes`.
+    pub fn for_frames(device: &Arc<Device>, frames: usize, bytes: u64) -> Result<Self, VulkanError> {
+        let segment = |_| {
+            let (staging, commands) =
+                (Buffer::new(device, bytes, MemoryLocation::CpuToGpu)?, vk::CommandBuffer::null());
+            Ok(Segment { staging, commands, done: None, in_flight: false, retired: Vec::new() })
         };
-        let segments = buffers.into_iter().map(segment).collect::<Result<_, VulkanError>>()?;
-        Ok(Self { segments, current: 0, staged: None, pool })
+        let segments = (0..frames).map(segment).collect::<Result<_, VulkanError>>()?;
+        Ok(Self { segments, current: 0, staged: None, pool: None, device: device.clone() })
+    }
+
+    /// Starts an application's frame. The one that had the next segment must have finished.
+    pub fn record_into(&mut self, commands: vk::CommandBuffer) {
+        (self.current, self.staged) = ((self.current + 1) % self.segments.len(), Some(0));
+        self.segments[self.current].commands = commands;
+        self.segments[self.current].retired.clear();
     }
 
     /// The device's functions, and the command buffer to record into.
     pub fn record(&mut self) -> Result<(&ash::Device, vk::CommandBuffer), VulkanError> {
         let commands = self.segments[self.current].commands;
         if self.staged.is_none() {
+            assert!(self.pool.is_some(), "the application has not started a frame");
             self.wait(self.current)?;
             let info =
                 vk::CommandBufferBeginInfo::default().flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
             // SAFETY: its last submission has finished.
-            unsafe { self.pool.device.api.begin_command_buffer(commands, &info) }
-                .during("recording commands")?;
+            unsafe { self.device.api.begin_command_buffer(commands, &info) }.during("recording commands")?;
             self.staged = Some(0);
         }
-        Ok((&self.pool.device.api, commands))
+        Ok((&self.device.api, commands))
+    }
+
+    /// Drops `resource` once all that was recorded so far has finished.
+    pub fn retire(&mut self, resource: impl Send + 'static) -> Result<(), VulkanError> {
+        let recording = self.record().map(drop);
+        self.segments[self.current].retired.push(Box::new(resource));
+        recording
     }
 
     /// Makes all that was recorded so far finish, and its writes visible, before what follows and the host's reads.
@@ -100,8 +131,16 @@ impl Stream {
 
     /// Puts `bytes`, which fit a segment, where the next command can copy them from. Returns a buffer and an offset.
     pub fn stage(&mut self, bytes: &[u8]) -> Result<(vk::Buffer, u64), VulkanError> {
-        if self.staged.is_some_and(|staged| (staged + bytes.len()) as u64 > self.segments[0].staging.len) {
-            self.submit()?;
+        let room = self.segments[0].staging.len;
+        if self.staged.is_some_and(|staged| (staged + bytes.len()) as u64 > room) {
+            if self.pool.is_some() {
+                self.submit()?;
+            } else {
+                let fresh = Buffer::new(&self.device, room, MemoryLocation::CpuToGpu)?;
+                let full = std::mem::replace(&mut self.segments[self.current].staging, fresh);
+                self.staged = Some(0);
+                self.retire(full)?;
+            }
         }
         self.record()?;
         let (start, staging) = (self.staged.unwrap_or(0), &mut self.segments[self.current].staging);
@@ -128,15 +167,16 @@ impl Stream {
     /// Hands what was recorded to the device, without waiting for it.
     pub fn submit(&mut self) -> Result<(), VulkanError> {
         const TASK: &str = "submitting work";
-        if self.staged.take().is_none() {
+        let (Device { api, queue, .. }, segment) = (&*self.device, &mut self.segments[self.current]);
+        let Some(done) = segment.done.as_deref().filter(|_| self.staged.take().is_some()) else {
             return Ok(());
-        }
-        let (Device { api, queue, .. }, segment) = (&*self.pool.device, &mut self.segments[self.current]);
+        };
         // SAFETY: the buffer is recording.
         unsafe { api.end_command_buffer(segment.commands) }.during(TASK)?;
         let batch = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&segment.commands));
-        // SAFETY: the fence is unsignalled, only this stream uses the queue, and it waits before anything is dropped.
-        unsafe { api.queue_submit(*queue, &[batch], *segment.done) }.during(TASK)?;
+        let queue = queue.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        // SAFETY: the fence is unsignalled, the queue is locked, and the stream waits before anything is dropped.
+        unsafe { api.queue_submit(*queue, &[batch], *done) }.during(TASK)?;
         segment.in_flight = true;
         self.current = (self.current + 1) % SEGMENTS;
         Ok(())
@@ -145,17 +185,18 @@ impl Stream {
     /// Submits what was recorded, and waits until the device has done everything.
     pub fn finish(&mut self) -> Result<(), VulkanError> {
         self.submit()?;
-        (0..SEGMENTS).try_for_each(|index| self.wait(index))
+        (0..self.segments.len()).try_for_each(|index| self.wait(index))
     }
 
     fn wait(&mut self, index: usize) -> Result<(), VulkanError> {
-        let (api, segment) = (&self.pool.device.api, &mut self.segments[index]);
-        if segment.in_flight {
-            let fence = [*segment.done];
+        let (api, segment) = (&self.device.api, &mut self.segments[index]);
+        if let Some(done) = segment.done.as_deref().filter(|_| segment.in_flight) {
+            let fence = [*done];
             // SAFETY: the fence was submitted, and is reset only once it has been signalled.
             unsafe { api.wait_for_fences(&fence, true, u64::MAX).and_then(|()| api.reset_fences(&fence)) }
                 .during("drawing")?;
             segment.in_flight = false;
+            segment.retired.clear();
         }
         Ok(())
     }
@@ -164,6 +205,6 @@ impl Stream {
 impl Drop for Stream {
     fn drop(&mut self) {
         // A lost device has nothing in flight either.
-        (0..SEGMENTS).for_each(|index| drop(self.wait(index)));
+        (0..self.segments.len()).for_each(|index| drop(self.wait(index)));
     }
 }

@@ -3,7 +3,7 @@
 /// What the channels are.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Content {
-    /// One field on even axes, with an even table and 16-bit bricks.
+    /// One field on even axes, interpolated, with an even table and 16-bit bricks.
     Plain,
     /// Any fields.
     Fields,

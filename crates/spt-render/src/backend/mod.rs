@@ -3,13 +3,17 @@
 //! The planner decides which bricks a frame needs and where they go. A back end only holds them, in numbered
 //! slots of 16-bit samples, and marches the rays of a [`View`] through a [`PageTable`].
 
+mod caster;
 mod pages;
+mod rays;
 mod table;
 mod view;
 mod warp;
 
+pub use caster::{Caster, Job};
 pub(crate) use pages::block_cells;
 pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
+pub use rays::Rays;
 pub use table::{MISSING, TABLE_LEN, Table, VALUE_LIMIT};
 pub use view::{ChannelView, ColourView, Lighting, View};
 pub use warp::Warp;
@@ -26,8 +30,12 @@ pub const OPAQUE: f32 = 1.0 / 255.0;
 /// The part of a cell from which its far corner is the nearest. Short of a half, so that rounding does not speckle
 /// a slice midway between a known and a missing voxel.
 pub const MIDWAY: f32 = 0.5 - 1.0 / 512.0;
-/// How far outside the volume, in grid space, a slice still shows. Rounding must not hide one that lies on a face.
+/// How far outside the clip box in grid space, and outside the other clips in steps, a slice still shows. Rounding
+/// must not hide one that lies on a face.
 pub const SLICE_MARGIN: f32 = 1.0 / 128.0;
+
+/// The weights of red, green and blue in a colour's brightness.
+pub const LUMA: [f32; 3] = [0.2126, 0.7152, 0.0722];
 
 /// Holds bricks and marches rays.
 pub trait Backend: Send {
@@ -66,7 +74,7 @@ pub struct Pass<'a> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Reservation {
-    /// The picture's width and height.
+    /// The width and height of the largest picture.
     pub size: [usize; 2],
     /// How many numbers each ray carries from pass to pass, or 0 if every frame will be one pass.
     pub carry: usize,

@@ -84,6 +84,17 @@ pub enum Encoding {
     Masked,
 }
 
+impl Encoding {
+    /// How many slots a brick takes.
+    pub fn slots(self) -> usize {
+        match self {
+            Self::Constant => 0,
+            Self::Narrow => 1,
+            Self::Wide | Self::Masked => 2,
+        }
+    }
+}
+
 /// A brick in the pool. Triples are in x, y, z order, and the layout suits a shader.
 ///
 /// A voxel position `p` lies at `max(p * scale + offset, p * last_scale + last_offset)` among its samples;
@@ -131,6 +142,11 @@ impl PoolBrick {
 }
 
 impl PageTable {
+    /// The slots that its bricks lie in.
+    pub fn slots(&self) -> impl Iterator<Item = u32> {
+        self.bricks.iter().flat_map(|brick| brick.slots.into_iter().take(brick.encoding.slots()))
+    }
+
     /// The link at a place and the corners of its box, going down through the branches that have `flags`.
     /// `is_above` says whether the place lies at or above a split along an axis.
     ///

@@ -1,10 +1,10 @@
 //! A scene in the form that rays are marched through.
 
 use super::table::Thickness;
-use super::{TABLE_LEN, Table, Warp};
-use crate::Mode;
+use super::{Rays, TABLE_LEN, Table, Warp};
 use crate::scene::Setup;
 use crate::transfer::steepest_slope;
+use crate::{Interpolation, Measure, Mode};
 use glam::{DMat3, DVec3};
 use spt_core::{Octree, ValueRange};
 use std::array::from_fn;
@@ -16,9 +16,6 @@ const UNSEEN: f64 = 4.0 / 255.0;
 
 /// A scene for a back end. Positions are in *grid space*: x, y and z in voxels, or in proportion to the
 /// coordinates along an uneven axis.
-///
-/// A ray's `k`th sample lies `k + 0.5` steps beyond where it enters `bounds`, or beyond the eye if that is inside.
-/// The last step may be cut short by the far side, and then counts in proportion. Samples are clamped to `bounds`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct View {
@@ -26,14 +23,15 @@ pub struct View {
     pub size: [usize; 2],
     /// How a ray's samples make a pixel.
     pub mode: Mode,
-    /// Where rays start.
-    pub eye: [f32; 3],
-    /// One step to the right, down and ahead. A pixel `(u, v)` from the middle of the picture, in units of
-    /// `pixel`, steps by `(u * right + v * down + ahead) / sqrt(u² + v² + 1)`.
-    pub axes: [[f32; 3]; 3],
-    /// The edge of a pixel, one unit ahead of the eye.
-    pub pixel: f32,
-    /// The volume's lowest and highest corner.
+    /// Where each pixel's ray runs.
+    pub rays: Rays,
+    /// The world length of a step.
+    pub step: f64,
+    /// From the world to grid space, as three rows that multiply `(x, y, z, 1)`.
+    pub from_world: [[f64; 4]; 3],
+    /// Whether a position is moved to its nearest voxel, as [`MIDWAY`](super::MIDWAY) says, before it is sampled.
+    pub is_nearest: bool,
+    /// The volume's lowest and highest corner. Samples are clamped to them.
     pub bounds: [[f32; 3]; 2],
     /// For each uneven axis, the map from grid space to voxels.
     pub warps: [Option<Warp>; 3],
@@ -57,6 +55,8 @@ pub struct View {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ChannelView {
+    /// Which of the volume's channels it is.
+    pub channel: usize,
     /// Its colours.
     pub table: Table,
     /// Its iso values, in table units.
@@ -93,11 +93,13 @@ impl ChannelView {
 /// The opacity of a colour volume.
 ///
 /// A channel's value over `TABLE_LEN - 1`, clamped, is that component. A sample's *presence* is its alpha times
-/// `clamp(ramp[0] * d + ramp[1], 0, 1)`, where `d` is its largest difference from `key`. Its opacity is that of
+/// `clamp(ramp[0] * d + ramp[1], 0, 1)`, where `d` is the `measure` of its colour. Its opacity is that of
 /// the first channel's table at `presence * (TABLE_LEN - 1)`. It is lit by the gradient of `r + g + b`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ColourView {
-    /// The transparent colour.
+    /// See above.
+    pub measure: Measure,
+    /// The colour from which a distance is measured.
     pub key: [f32; 3],
     /// See above.
     pub ramp: [f32; 2],
@@ -117,6 +119,12 @@ pub struct Lighting {
 
 #[allow(missing_docs, reason = "the type's formula defines them")]
 impl Lighting {
+    fn of(setup: &Setup) -> Option<Self> {
+        let axes = setup.grid.from_world.matrix3 * setup.pose.lens.axes;
+        let scale = Self::reach(setup) / (TABLE_LEN - 1) as f64;
+        setup.shading.then(|| Self { to_camera: columns(axes.transpose() * scale) })
+    }
+
     pub const AMBIENT: f32 = 0.28;
     pub const DIFFUSE: f32 = 0.8;
     pub const SPECULAR: f32 = 0.16;
@@ -129,46 +137,47 @@ impl Lighting {
     }
 }
 
-fn single(vector: DVec3) -> [f32; 3] {
+pub(super) fn single(vector: DVec3) -> [f32; 3] {
     vector.as_vec3().to_array()
 }
 
-fn columns(matrix: DMat3) -> [[f32; 3]; 3] {
+pub(super) fn columns(matrix: DMat3) -> [[f32; 3]; 3] {
     from_fn(|column| single(matrix.col(column)))
 }
 
 impl View {
     pub(crate) fn new(setup: &Setup, octree: &Octree) -> Self {
-        let Setup { grid, pose, size, mode, step, .. } = setup;
-        let axes = grid.from_world.matrix3 * pose.axes();
-        let [point, normal] = setup.plane;
-        let normal = (grid.to_world.matrix3.transpose() * normal.normalize()).normalize();
+        let Setup { grid, size, mode, step, .. } = setup;
         let warp = |places: &Vec<f64>| {
             let knots = places.iter().enumerate().map(|(index, &place)| [place, index as f64]);
             (!places.is_empty()).then(|| Warp::through(knots))
         };
-        let gradient_scale = Lighting::reach(setup) / (TABLE_LEN - 1) as f64;
         Self {
             size: *size,
             mode: *mode,
-            eye: single(grid.from_world.transform_point3(pose.eye)),
-            axes: columns(axes * *step),
-            pixel: pose.pixel(*size) as f32,
+            rays: Rays::new(setup),
+            step: *step,
+            from_world: from_fn(|row| grid.from_world.to_cols_array_2d().map(|column| column[row])),
+            is_nearest: setup.interpolation == Interpolation::Nearest,
             bounds: grid.bounds().map(single),
             warps: grid.places.each_ref().map(warp),
             most_samples: (1.01 * grid.diameter() / step) as u32 + 2,
             blocks_per_cell: 1.0 / super::block_cells(octree) as f32,
-            plane: normal.extend(-normal.dot(grid.from_world.transform_point3(point))).as_vec4().to_array(),
+            plane: grid.unit_plane(setup.plane),
             background: single(setup.background.into()),
-            lighting: setup
-                .shading
-                .then(|| Lighting { to_camera: columns(axes.transpose() * gradient_scale) }),
+            lighting: Lighting::of(setup),
             colour: setup.composite_colour().map(|colour| ColourView {
+                measure: colour.measure,
                 key: single(colour.key.into()),
                 ramp: colour.ramp().map(|v| v as f32),
             }),
             channels: (0..setup.looks.len()).map(|index| ChannelView::new(setup, index)).collect(),
         }
+    }
+
+    /// Takes the camera and size of `setup`, which is otherwise the one that it was made from.
+    pub(crate) fn aim(&mut self, setup: &Setup) {
+        (self.size, self.rays, self.lighting) = (setup.size, Rays::new(setup), Lighting::of(setup));
     }
 
     /// How many numbers a ray carries from pass to pass: RGB and transparency, or each channel's largest value.
@@ -199,10 +208,24 @@ impl ChannelView {
                     (true, 3) => vec![[low.next_up(), f64::INFINITY]],
                     (true, _) if setup.looks.len() == 3 => vec![EVERYTHING],
                     (true, _) | (false, 3) => Vec::new(),
-                    (false, _) => vec![
-                        [f64::NEG_INFINITY, physical(colour.key[index] - colour.fade[0])],
-                        [physical(colour.key[index] + colour.fade[0]), f64::INFINITY],
-                    ],
+                    // Whatever shows has at least one component in these.
+                    (false, _) => {
+                        let [clear, solid] = colour.fade;
+                        let [below, above] = match colour.measure {
+                            Measure::Distance => [colour.key[index] - clear, colour.key[index] + clear],
+                            Measure::Brightness => [f64::NEG_INFINITY, clear],
+                        };
+                        // Values beyond the window count as its ends.
+                        let edge = |fraction: f64| match fraction {
+                            ..0.0 => f64::NEG_INFINITY,
+                            ..=1.0 => physical(fraction),
+                            _ => f64::INFINITY,
+                        };
+                        match clear < solid {
+                            true => vec![[f64::NEG_INFINITY, edge(below)], [edge(above), f64::INFINITY]],
+                            false => vec![[edge(below), edge(above)]],
+                        }
+                    }
                 }
             }
             (Mode::Iso, _) => look.levels.iter().map(|&level| [level; 2]).collect(),
@@ -217,7 +240,7 @@ impl ChannelView {
         // Lighting and surfaces show the differences between neighbours, which are far smaller than the window.
         let per_window = 0.5 / look.transfer.window().1;
         let slope = match colour {
-            Some(colour) => slope * colour.ramp()[0].max(1.0),
+            Some(colour) => slope * colour.ramp()[0].abs().max(1.0),
             None if setup.mode == Mode::Iso => slope.max(128.0 * per_window),
             None if setup.shading => slope.max(8.0 * per_window),
             None if setup.mode == Mode::Composite => slope,
@@ -227,6 +250,6 @@ impl ChannelView {
         let levels = look.levels.iter().map(|&level| table.value(level)).collect();
         let unseen = (UNSEEN / slope * per_window * (TABLE_LEN - 1) as f64) as f32;
         let colour_slope = steepest_slope(&look.transfer.knots(), None);
-        Self { table, levels, unseen, slope, colour_slope, visible }
+        Self { channel: look.channel, table, levels, unseen, slope, colour_slope, visible }
     }
 }

@@ -4,7 +4,7 @@ use super::lookup::warped;
 use super::rays::{Rays, Span, first_of, whole, within};
 use super::trilinear::{Cells, Placement, sample};
 use super::{Lanes, Mask, Triple};
-use crate::backend::{BLOCKS, Lighting, Link, MISSING, PageTable, PoolBrick, View};
+use crate::backend::{BLOCKS, Lighting, Link, MIDWAY, MISSING, PageTable, PoolBrick, View};
 use fearless_simd::{Simd, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
@@ -15,7 +15,8 @@ pub(super) struct Field<'a, S: Simd> {
     pub view: &'a View,
     pub table: &'a PageTable,
     slots: &'a [Vec<u16>],
-    is_uneven: bool,
+    /// Whether a point of grid space is the position among voxels to sample.
+    is_direct: bool,
     voxels: [Triple<S>; BATCH],
     cells: [Cells<S>; BATCH],
 }
@@ -24,7 +25,8 @@ impl<'a, S: Simd> Field<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, view: &'a View, table: &'a PageTable, slots: &'a [Vec<u16>]) -> Self {
         let (voxels, cells) = ([[Lanes::splat(simd, 0.0); 3]; BATCH], [Cells::zero(simd); BATCH]);
-        Self { view, table, slots, is_uneven: view.warps.iter().any(Option::is_some), voxels, cells }
+        let is_direct = !view.is_nearest && view.warps.iter().all(Option::is_none);
+        Self { view, table, slots, is_direct, voxels, cells }
     }
 
     /// The index of the brick that a channel has in `page`.
@@ -40,13 +42,14 @@ impl<'a, S: Simd> Field<'a, S> {
 
     #[inline(always)]
     fn voxel(&self, point: Triple<S>) -> Triple<S> {
-        if !self.is_uneven {
+        if self.is_direct {
             return point;
         }
-        each!(a => match &self.view.warps[a] {
+        let voxel = each!(a => match &self.view.warps[a] {
             Some(warp) => warped(point[a], warp),
             None => point[a],
-        })
+        });
+        if self.view.is_nearest { each!(a => (voxel[a] + (1.0 - MIDWAY)).floor()) } else { voxel }
     }
 
     /// The lanes of `point` that lie in one of the blocks of `brick` that `occupancy` marks.

@@ -4,11 +4,11 @@ use super::field::{BATCH, Field, dot, lit};
 use super::lookup::{classify, entries, index};
 use super::rays::{Rays, Span, Walk, within};
 use super::{LANES, Lanes, Mask, Triple};
-use crate::Mode;
 use crate::backend::{
-    ColourView, Encoding, Link, MAX_CHANNELS, MISSING, OPAQUE, PageTable, PoolBrick, SLICE_MARGIN, TABLE_LEN,
-    View,
+    ColourView, Encoding, LUMA, Link, MAX_CHANNELS, MISSING, OPAQUE, PageTable, PoolBrick, SLICE_MARGIN,
+    TABLE_LEN, View,
 };
+use crate::{Measure, Mode};
 use fearless_simd::{Simd, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
@@ -310,7 +310,11 @@ impl<'a, S: Simd> Marcher<'a, S> {
         }
         let parts = each!(c in [0, 1, 2, 3] => (values[c] * FULL.recip()).max(0.0).min(1.0));
         let [r, g, b] = each!(c => (parts[c] - colour.key[c]).abs());
-        let presence = r.max(g).max(b).mul_add(colour.ramp[0], colour.ramp[1]).max(0.0).min(1.0) * parts[3];
+        let measure = match colour.measure {
+            Measure::Distance => r.max(g).max(b),
+            Measure::Brightness => dot(each!(c => parts[c]), LUMA),
+        };
+        let presence = measure.mul_add(colour.ramp[0], colour.ramp[1]).max(0.0).min(1.0) * parts[3];
         let known = values[0].min(values[1]).min(values[2]).simd_gt(MISSING);
         let opacity =
             classify(known.select(presence * FULL, self.splat(MISSING)), &view.channels[0].table)[3];
@@ -401,11 +405,13 @@ impl<'a, S: Simd> Marcher<'a, S> {
     /// Colours the rays that meet the slice in a page of this pass.
     #[simd]
     fn slice(&mut self, simd: S, rays: &Rays<S>) {
-        let View { eye, plane: [x, y, z, offset], bounds: [low, high], channels, .. } = self.field.view;
-        let steps = dot(rays.stride, [*x, *y, *z]).recip() * -(eye[0] * x + eye[1] * y + eye[2] * z + offset);
-        let point = each!(a => rays.stride[a].mul_add(steps, eye[a]));
+        let View { plane: [x, y, z, offset], rays: camera, channels, .. } = self.field.view;
+        let steps = -(dot(rays.start, [*x, *y, *z]) + *offset) / dot(rays.stride, [*x, *y, *z]);
+        let (point, [low, high]) = (each!(a => rays.stride[a].mul_add(steps, rays.start[a])), camera.corners);
         let bounds = [each!(a => low[a] - SLICE_MARGIN), each!(a => high[a] + SLICE_MARGIN)];
-        let lanes = self.open() & steps.simd_gt(0.0) & within(&point, &bounds);
+        let is_kept =
+            steps.simd_gt(rays.limits[0] - SLICE_MARGIN) & steps.simd_lt(rays.limits[1] + SLICE_MARGIN);
+        let lanes = self.open() & is_kept & within(&point, &bounds);
         if !lanes.any_true() {
             return;
         }

@@ -1,5 +1,6 @@
 //! Packets of rays, and their way through the page table.
 
+use super::field::dot;
 use super::{Lanes, Mask, PACKET, Triple};
 use crate::backend::{Link, PageTable, View};
 use fearless_simd::{Simd, i32x16, prelude::*, u32x16};
@@ -9,6 +10,12 @@ use fearless_simd_macros::simd;
 #[inline(always)]
 pub(super) fn whole<S: Simd>(value: Lanes<S>) -> u32x16<S> {
     value.to_int::<i32x16<S>>().bitcast()
+}
+
+/// Keeping it finite keeps NaN out of a ray that runs along a face.
+#[inline(always)]
+fn finite_recip<S: Simd>(value: Lanes<S>) -> Lanes<S> {
+    value.recip().max(-1e20).min(1e20)
 }
 
 /// The lanes of `point` that are in a box, without its upper faces.
@@ -26,6 +33,10 @@ pub(super) fn first_of<S: Simd>(lanes: Mask<S>) -> usize {
 
 /// The lattices of samples of 4 x 4 pixels, in grid space.
 pub(super) struct Rays<S: Simd> {
+    /// Where they start.
+    pub start: Triple<S>,
+    /// The steps from there to where they enter and leave what the planes and the sphere keep.
+    pub limits: [Lanes<S>; 2],
     /// Sample 0.
     origin: Triple<S>,
     /// From one sample to the next.
@@ -44,16 +55,36 @@ impl<S: Simd> Rays<S> {
             Lanes::from_fn(simd, |lane| (lane % PACKET) as f32),
             Lanes::from_fn(simd, |lane| (lane / PACKET) as f32),
         ];
-        let [u, v] = each!(a in [0, 1] => (within[a] + (corner[a] as f32 + 0.5 - view.size[a] as f32 / 2.0)) * view.pixel);
-        let shrink = u.mul_add(u, v.mul_add(v, 1.0)).sqrt().recip();
-        let [right, down, ahead] = view.axes;
-        let stride = each!(a => u.mul_add(right[a], v.mul_add(down[a], ahead[a])) * shrink);
-        // Keeping it finite keeps NaN out of a ray that runs along a face.
-        let per_unit = each!(a => stride[a].recip().max(-1e20).min(1e20));
-        let eye = each!(a => Lanes::splat(simd, view.eye[a]));
-        let mut rays = Self { origin: eye, stride, per_unit, length: u };
-        let [enter, leave] = rays.crossing(&view.bounds);
-        let enter = enter.max(0.0).min(1e12);
+        let camera = &view.rays;
+        let [u, v] =
+            each!(a in [0, 1] => (within[a] + (corner[a] as f32 + 0.5 - camera.middle[a])) * camera.pixel[a]);
+        let ([right, down, ahead], zero) = (camera.axes, Lanes::splat(simd, 0.0));
+        let (offset, slope) = if camera.is_parallel { ([u, v], [zero; 2]) } else { ([zero; 2], [u, v]) };
+        let shrink = slope[0].mul_add(slope[0], slope[1].mul_add(slope[1], 1.0)).sqrt().recip();
+        let stride = each!(a => slope[0].mul_add(right[a], slope[1].mul_add(down[a], ahead[a])) * shrink);
+        let start = each!(a => offset[0].mul_add(right[a], offset[1].mul_add(down[a], camera.eye[a])));
+
+        let [mut from, mut to] = [zero, Lanes::splat(simd, 1e30)];
+        for &[x, y, z, distance] in &camera.planes {
+            let per_unit = finite_recip(dot(stride, [x, y, z]));
+            let (crossing, enters) = (-(dot(start, [x, y, z]) + distance) * per_unit, per_unit.simd_gt(0.0));
+            (from, to) = (enters.select(from.max(crossing), from), enters.select(to, to.min(crossing)));
+        }
+        if let Some([x, y, z, radius]) = camera.sphere {
+            let (centre, direction) =
+                ([-offset[0] + x, -offset[1] + y, zero + z], [slope[0] * shrink, slope[1] * shrink, shrink]);
+            let nearest = centre[0] * direction[0] + centre[1] * direction[1] + centre[2] * direction[2];
+            let [x, y, z] = each!(a => centre[a] - direction[a] * nearest);
+            let squared = -(x * x + y * y + z * z) + radius * radius;
+            let half = squared.max(0.0).sqrt();
+            (from, to) =
+                (from.max(nearest - half), squared.simd_gt(0.0).select(to.min(nearest + half), zero - 1.0));
+        }
+
+        let per_unit = each!(a => finite_recip(stride[a]));
+        let mut rays = Self { start, limits: [from, to], origin: start, stride, per_unit, length: zero };
+        let [enter, leave] = rays.crossing(&camera.corners);
+        let (enter, leave) = (enter.max(from).min(1e12), leave.min(to));
         rays.origin = rays.at(enter + 0.5);
         rays.length = (leave - enter).min(view.most_samples as f32);
         rays
@@ -119,7 +150,7 @@ impl<S: Simd> Walk<S> {
         table: &PageTable,
     ) -> Option<Span<S>> {
         let per_leaf = view.blocks_per_cell / crate::backend::BLOCKS as f32;
-        let eye_leaf = each!(a => (view.eye[a] * per_leaf).floor());
+        let eye_leaf = each!(a => (view.rays.viewpoint[a] * per_leaf).floor());
         loop {
             let alive = open & self.next.simd_lt(self.stop);
             if !alive.any_true() {

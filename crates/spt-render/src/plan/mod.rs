@@ -26,6 +26,26 @@ pub(crate) struct Placed {
     pub loaded: bool,
 }
 
+/// The part of the default tolerance by which rounding a brick to 16 bits may move a value.
+const ROUNDING: f64 = 1.0 / 16.0;
+
+impl Placed {
+    pub fn wanted(&self, sight: &Sight) -> Wanted<'_> {
+        (&self.brick, ROUNDING * sight.view.channels[self.place].tolerance())
+    }
+}
+
+/// The bound on the error of `bricks` and of the store that they are from, if there is one.
+pub(crate) fn error_of<'a>(
+    bricks: impl Iterator<Item = &'a Placed>,
+    sight: &Sight,
+    info: &spt_core::VolumeInfo,
+) -> Option<f64> {
+    let losses = sight.view.channels.iter().map(|drawn| info.channels[drawn.channel].max_error);
+    Some(bricks.map(|placed| placed.brick.error()).chain(losses).fold(0.0, f64::max))
+        .filter(|error| error.is_finite())
+}
+
 /// The cuts of all channels laid over each other, as pages in order from front to back.
 pub(crate) struct Plan<'a> {
     sight: &'a Sight,
@@ -69,7 +89,8 @@ impl<'a> Plan<'a> {
             branch.split[a] = setup.grid.place(a, octree.voxels(last).start[2 - a]) as f32;
         }
         // A ray crosses each plane at most once, and away from the eye.
-        let nearest: usize = (0..3).map(|a| usize::from(view.eye[a] >= branch.split[a]) << a).sum();
+        let nearest: usize =
+            (0..3).map(|a| usize::from(view.rays.viewpoint[a] >= branch.split[a]) << a).sum();
         for child in (0..8).map(|turn| turn ^ nearest) {
             let Some(&inner) = children.iter().find(|&&inner| self::octant(octree, inner) == child) else {
                 continue;

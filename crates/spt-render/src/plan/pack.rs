@@ -44,11 +44,7 @@ impl Summary {
     }
 
     pub fn slots(&self) -> usize {
-        match self.encoding {
-            Encoding::Constant => 0,
-            Encoding::Narrow => 1,
-            Encoding::Wide | Encoding::Masked => 2,
-        }
+        self.encoding.slots()
     }
 
     /// The physical values of each block, x fastest.

@@ -1,10 +1,10 @@
 //! What the view makes of a node: out of sight, transparent, too small to see, or in need of detail.
 
-use crate::Mode;
 use crate::backend::View;
 use crate::scene::Setup;
+use crate::{Accuracy, Mode};
 use glam::{DVec3, DVec4};
-use spt_core::{NodeId, NodeInfo, NodeTest, Octree, Tolerance, Verdict};
+use spt_core::{NodeId, NodeInfo, NodeTest, Octree, Tolerance, Verdict, VolumeInfo};
 use std::array::from_fn;
 use std::sync::Arc;
 
@@ -15,7 +15,11 @@ pub(crate) struct Sight {
     pub view: View,
     pub octree: Octree,
     /// In grid space. All that is seen is on their positive side, and the first gives the distance ahead.
+    frustum: [DVec4; 5],
+    /// The same for the clip plane and the slice.
     planes: Vec<DVec4>,
+    /// Whether what is out of the picture is drawn too, so that the camera may turn before there is a new plan.
+    pub is_all_round: bool,
     /// How far from a drawn page, in grid space, the field is sampled for gradients and crossings.
     pub halo: Option<DVec3>,
     /// The world length of the longest cell along each axis.
@@ -24,17 +28,10 @@ pub(crate) struct Sight {
 
 impl Sight {
     pub fn new(setup: Setup, octree: &Octree) -> Self {
-        let Setup { grid, pose, size, mode, .. } = &setup;
-        let in_grid = |point: DVec3, normal: DVec3| {
-            (grid.to_world.matrix3.transpose() * normal).extend(normal.dot(grid.to_world.translation - point))
-        };
-        let [across, along] = size.map(|pixels| pose.pixel(*size) * pixels as f64 / 2.0);
-        let sides = [[0., 0., 1.], [1., 0., across], [-1., 0., across], [0., 1., along], [0., -1., along]];
-        let mut planes: Vec<_> = sides.map(|side| in_grid(pose.eye, pose.axes() * DVec3::from(side))).into();
-        if *mode == Mode::Slice {
-            let [point, normal] = setup.plane;
-            planes.extend([in_grid(point, normal), in_grid(point, -normal)]);
-        }
+        let Setup { grid, pose, size, mode, kept, plane: [point, normal], .. } = &setup;
+        let frustum = pose.lens.frustum(*size).map(|plane| grid.plane(plane));
+        let slice = [[*point, *normal], [*point, -*normal]].into_iter().filter(|_| *mode == Mode::Slice);
+        let planes = slice.chain(kept.plane).map(|plane| grid.plane(plane)).collect();
         let gradient = f64::from(setup.shading);
         let halo = match mode {
             Mode::Iso => Some(grid.rates() * setup.step + gradient),
@@ -42,7 +39,17 @@ impl Sight {
         };
         let longest = |a: usize| grid.places[a].array_windows().map(|[p, q]| q - p).fold(1.0, f64::max);
         let longest_cells = grid.edges() * DVec3::from_array(from_fn(longest));
-        Self { view: View::new(&setup, octree), setup, octree: octree.clone(), planes, halo, longest_cells }
+        let view = View::new(&setup, octree);
+        Self {
+            view,
+            setup,
+            octree: octree.clone(),
+            frustum,
+            planes,
+            is_all_round: false,
+            halo,
+            longest_cells,
+        }
     }
 
     /// The corners of `node` in grid space.
@@ -50,22 +57,46 @@ impl Sight {
         self.setup.grid.extent(self.octree.voxels(node))
     }
 
-    /// Whether a sample can fall in `node`, or within `margin` of it.
-    pub fn reaches(&self, node: NodeId, margin: DVec3) -> bool {
+    /// The corners of `node`, moved out by `margin` and by as far as a sample may stray.
+    fn surroundings(&self, node: NodeId, margin: DVec3) -> [DVec3; 2] {
         // A ray's last sample may lie up to half a step outside the volume, and is clamped into it.
         let overshoot = if self.setup.mode == Mode::Slice { 0.0 } else { self.setup.step / 2.0 };
-        let margin = margin + self.setup.grid.rates() * overshoot + 0.01;
-        let [low, high] = self.extent(node);
-        self.planes.iter().all(|&plane| span(plane, low - margin, high + margin)[1] >= 0.0)
+        let (margin, [low, high]) = (margin + self.setup.grid.rates() * overshoot + 0.01, self.extent(node));
+        [low - margin, high + margin]
     }
 
-    /// The pixel rule: whether the cells of `node` are no larger than a pixel, along the axes that lose detail.
-    fn is_unresolved(&self, node: NodeId) -> bool {
+    /// Whether `node`, or what is within `margin` of it, is in the picture.
+    pub fn is_in_view(&self, node: NodeId, margin: DVec3) -> bool {
+        let [low, high] = self.surroundings(node, margin);
+        self.frustum.iter().all(|&plane| span(plane, low, high)[1] >= 0.0)
+    }
+
+    /// Whether a sample can fall in `node`, or within `margin` of it.
+    pub fn reaches(&self, node: NodeId, margin: DVec3) -> bool {
+        let (Setup { grid, kept, .. }, [low, high]) = (&self.setup, self.surroundings(node, margin));
+        // The sphere lies behind the plane that touches it on the side of the node.
+        let tangent = kept.sphere.map(|(centre, radius)| {
+            let outwards = (grid.to_world.transform_point3(low.midpoint(high)) - centre).normalize_or_zero();
+            grid.plane([centre + outwards * radius, -outwards])
+        });
+        let in_box = low.cmple(kept.corners[1]).all() && high.cmpge(kept.corners[0]).all();
+        in_box
+            && self.planes.iter().chain(&tangent).all(|&plane| span(plane, low, high)[1] >= 0.0)
+            && (self.is_all_round || self.is_in_view(node, margin))
+    }
+
+    /// Whether the cells of `node` are no larger than so many `pixels`, along the axes that lose detail.
+    pub fn is_finer_than(&self, node: NodeId, pixels: f64) -> bool {
         let stride = self.octree.stride(node.level);
         let coarse = (0..3).filter(|&a| node.level == 0 || stride[2 - a] > 1);
         let cell = coarse.map(|a| self.longest_cells[a] * stride[2 - a] as f64).fold(0.0, f64::max);
+        cell <= pixels * self.setup.pose.lens.pixel_at(self.distance(node)).min_element()
+    }
+
+    /// How far ahead of the eye the nearest corner of `node` is.
+    pub fn distance(&self, node: NodeId) -> f64 {
         let [low, high] = self.extent(node);
-        cell <= span(self.planes[0], low, high)[0] * f64::from(self.view.pixel)
+        span(self.frustum[0], low, high)[0]
     }
 }
 
@@ -86,6 +117,24 @@ pub(crate) struct ViewTest {
     pub pixel_rule: Option<f64>,
 }
 
+impl ViewTest {
+    /// The test of the channel at `place`, in a volume that `info` describes.
+    pub fn new(sight: &Arc<Sight>, place: usize, accuracy: &Accuracy, info: &VolumeInfo) -> Self {
+        let channel = &sight.view.channels[place];
+        let tolerance = match accuracy {
+            Accuracy::Invisible => Tolerance::total(channel.tolerance()),
+            Accuracy::Exact => Tolerance::EXACT,
+            Accuracy::Within(each) => *each.get(channel.channel).unwrap_or(&each[0]),
+        };
+        // A coarse brick would dim the small bright features that the other modes are there to show.
+        let has_pixel_rule =
+            *accuracy != Accuracy::Exact && matches!(sight.setup.mode, Mode::Composite | Mode::Slice);
+        // Coarse bricks span wider ranges than leaves, so they are quantised more coarsely, as is a lossy store.
+        let waived = info.channels[channel.channel].max_error + channel.waived_quantisation(tolerance.total);
+        Self { sight: sight.clone(), place, tolerance, pixel_rule: has_pixel_rule.then_some(waived) }
+    }
+}
+
 impl NodeTest for ViewTest {
     fn verdict(&self, node: NodeId, info: &NodeInfo) -> Verdict {
         let Sight { view, halo, .. } = &*self.sight;
@@ -97,7 +146,7 @@ impl NodeTest for ViewTest {
         let too_small = |waived: f64| {
             let mut info = *info;
             info.quantisation = (info.quantisation - waived).max(0.0);
-            self.tolerance.accepts_unresolved(&info) && self.sight.is_unresolved(node)
+            self.tolerance.accepts_unresolved(&info) && self.sight.is_finer_than(node, 1.0)
         };
         if !matters || !self.sight.reaches(node, halo.unwrap_or_default()) {
             Verdict::Hide

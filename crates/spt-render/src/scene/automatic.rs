@@ -1,27 +1,11 @@
 //! The choices that make a useful picture of a volume about which the scene says nothing.
 
-use super::{ColourKey, ColourStyle, Mode, Scale, TransferPoint};
+use super::{ColourKey, ColourStyle, Measure, Mode, Scale, TransferPoint};
+use crate::colour_map::{DIVERGING, GLOW, Palette, SPECTRUM, blend};
 use crate::grid::Grid;
 use glam::DVec3;
 use spt_core::{Bin, BrickSource, Channel, ChannelKind, ReadError, SampleType, Statistics, VolumeInfo};
 
-/// Colours at even intervals.
-type Palette<'a> = &'a [[f64; 3]];
-
-/// For things that stand out from a background.
-const GLOW: Palette =
-    &[[0.24, 0.3, 0.8], [0.72, 0.3, 0.72], [0.95, 0.42, 0.3], [1.0, 0.76, 0.38], [1.0, 0.98, 0.88]];
-/// For fields that fill their domain.
-const SPECTRUM: Palette = &[
-    [0.16, 0.2, 0.62],
-    [0.1, 0.56, 0.84],
-    [0.36, 0.82, 0.62],
-    [0.98, 0.86, 0.32],
-    [0.98, 0.5, 0.18],
-    [0.8, 0.14, 0.16],
-];
-const DIVERGING: Palette =
-    &[[0.12, 0.3, 0.9], [0.36, 0.68, 1.0], [0.93, 0.93, 0.93], [1.0, 0.6, 0.34], [0.88, 0.14, 0.12]];
 /// For channels drawn together. Two add up to white, and are told apart by the colour-blind.
 const HUES: Palette =
     &[[0.0, 1.0, 0.0], [1.0, 0.0, 1.0], [0.0, 0.7, 1.0], [1.0, 0.7, 0.0], [1.0, 0.2, 0.2], [0.7, 0.7, 0.7]];
@@ -41,12 +25,6 @@ pub(super) fn up(info: &VolumeInfo) -> DVec3 {
     let rises = info.world_position([info.shape[0] - 1, 0, 0])[2] >= info.world_position([0; 3])[2];
     let photographs = info.channel_kind == ChannelKind::Colour && info.affine == VolumeInfo::IDENTITY;
     DVec3::new(0.0, 0.0, if photographs && rises { -1.0 } else { 1.0 })
-}
-
-/// Across z, or the flat axis, and towards the side that is up, from which the slice is not mirrored.
-pub(super) fn slice_normal(grid: &Grid, up: DVec3) -> DVec3 {
-    let normal = grid.normal(grid.flat_axis().unwrap_or(2));
-    if normal.dot(up) < 0.0 { -normal } else { normal }
 }
 
 /// The distribution of a channel's finite values.
@@ -158,32 +136,30 @@ impl Histogram {
     }
 }
 
-fn blend(palette: Palette, position: f64) -> [f64; 3] {
-    let place = position.clamp(0.0, 1.0) * (palette.len() - 1) as f64;
-    let below = (place as usize).min(palette.len() - 2);
-    DVec3::from(palette[below])
-        .lerp(palette[below + 1].into(), place - below as f64)
-        .clamp(DVec3::ZERO, DVec3::ONE)
-        .into()
+/// What bears on a channel's transfer function besides its values.
+pub(super) struct Wish {
+    /// Which of how many channels it is, if several are drawn.
+    pub place: Option<[usize; 2]>,
+    pub mode: Mode,
+    pub scale: Scale,
+    /// The opacity length as a fraction of the volume's mean chord.
+    pub slab: f64,
+    pub window: Option<[f64; 2]>,
+    pub colour: Option<[f64; 3]>,
 }
 
-/// A transfer function for `channel`, which is number `place[0]` of `place[1]` if several are drawn.
-///
-/// `slab` is the opacity length as a fraction of the volume's mean chord.
-pub(super) fn transfer(
-    histogram: &Histogram,
-    channel: &Channel,
-    place: Option<[usize; 2]>,
-    mode: Mode,
-    scale: Scale,
-    slab: f64,
-) -> Vec<TransferPoint> {
+pub(super) fn transfer(histogram: &Histogram, channel: &Channel, wish: Wish) -> Vec<TransferPoint> {
+    let Wish { place, mode, scale, slab, .. } = wish;
     // A projection shows little but the highest values.
     let suggested = histogram.window(if mode == Mode::Mip { CLIPPED / 100.0 } else { CLIPPED });
-    let window = match (channel.window, scale) {
+    let window = match (wish.window.or(channel.window), scale) {
         (Some([from, to]), _) if from < to && (scale == Scale::Linear || from > 0.0) => match suggested {
             Window::Signed { quiet, share, .. } if from == -to && quiet < to => {
                 Window::Signed { quiet, reach: to, share }
+            }
+            Window::Filled { .. } if wish.window.is_some() => Window::Filled { from, to },
+            Window::Features { from: edge, to: end, .. } if wish.window.is_some() && end < edge => {
+                Window::Features { from: to, to: from, share: histogram.share(f64::MIN, to) }
             }
             _ => Window::Features { from, to, share: histogram.share(from, f64::MAX) },
         },
@@ -191,7 +167,7 @@ pub(super) fn transfer(
         (_, Scale::Linear) => suggested,
     };
     let own_hue = channel.colour.map(|rgb| rgb.map(|c| f64::from(c).clamp(0.0, 1.0)));
-    let hue = own_hue.or(place.map(|[place, _]| HUES[place % HUES.len()]));
+    let hue = wish.colour.or(own_hue).or(place.map(|[place, _]| HUES[place % HUES.len()]));
     // Optical depth along that chord at full strength: the rarer a thing, the more solid it must be to show.
     let depth = |share: f64| (22.0 / share.max(1e-9).cbrt()).min(150.0);
     let crowd = place.map_or(1.0, |[_, count]| count as f64);
@@ -202,10 +178,7 @@ pub(super) fn transfer(
         let brightness = if fades { (4.0 * strength).min(1.0) } else { 1.0 };
         TransferPoint { value, rgb: rgb.map(|c| c * brightness), opacity: -(-depth * slab / crowd).exp_m1() }
     };
-    let between = |from: f64, to: f64, t: f64| match scale {
-        Scale::Linear => from * (1.0 - t) + to * t,
-        Scale::Log => from * (to / from).powf(t),
-    };
+    let between = |from: f64, to: f64, t: f64| scale.between([from, to], t);
     let at = |t: f64| match window {
         Window::Features { from, to, share } => {
             point(between(from, to, t), t, GLOW, t, depth(share) * t * t.sqrt())
@@ -246,8 +219,9 @@ pub(super) fn colour(
     slab: f64,
 ) -> Result<ColourKey, ReadError> {
     let opacity = style.opacity.unwrap_or(-(-slab).exp_m1());
+    let measure = style.measure.unwrap_or_default();
     if let ColourStyle { window: Some(window), key: Some(key), fade: Some(fade), .. } = *style {
-        return Ok(ColourKey { window, key, fade, opacity });
+        return Ok(ColourKey { window, measure, key, fade, opacity });
     }
     let info = source.info();
     let histogram = |channel| source.statistics(channel).map(|statistics| Histogram::new(&statistics));
@@ -267,6 +241,11 @@ pub(super) fn colour(
         })
     });
     let key = style.key.or(dominant);
-    let fade = style.fade.unwrap_or(if key.is_some() { [0.12, 0.45] } else { [0.0; 2] });
-    Ok(ColourKey { window, key: key.unwrap_or([0.0; 3]), fade, opacity })
+    let fade = style.fade.unwrap_or(match (measure, dominant) {
+        (Measure::Brightness, Some(background)) if DVec3::from(background).element_sum() > 1.5 => [0.88, 0.4],
+        (Measure::Brightness, _) => [0.12, 0.6],
+        (Measure::Distance, _) if key.is_some() => [0.12, 0.45],
+        (Measure::Distance, _) => [0.0; 2],
+    });
+    Ok(ColourKey { window, measure, key: key.unwrap_or([0.0; 3]), fade, opacity })
 }

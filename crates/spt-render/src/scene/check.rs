@@ -1,6 +1,6 @@
 //! The limits on a scene's values that hold for any volume.
 
-use super::{Camera, ChannelStyle, ColourStyle, Scale, Scene};
+use super::{Camera, ChannelStyle, ColourStyle, Plane, Scale, Scene};
 use crate::backend::MAX_LEVELS;
 use std::fmt::Debug;
 
@@ -11,7 +11,7 @@ const FINITE: Rule = (f64::is_finite, "finite");
 const POSITIVE: Rule = (|v| v.is_finite() && v > 0.0, "positive");
 const FRACTION: Rule = (|v| (0.0..=1.0).contains(&v), "from 0 to 1");
 
-const MAX_POINTS: usize = 4096;
+const MAX_POINTS: usize = 16_384;
 
 fn require(holds: bool, name: &str, value: impl Debug, wanted: &str) -> Result<(), String> {
     if holds { Ok(()) } else { Err(format!("`{name}` is {value:?}, but must be {wanted}")) }
@@ -40,12 +40,38 @@ pub(super) fn scene(scene: &Scene) -> Result<(), String> {
     number("opacity_length", scene.opacity_length, POSITIVE)?;
     numbers("background", scene.background, FRACTION)?;
     numbers("stretch", scene.stretch, (|v| v.is_finite() && v != 0.0, "finite and not 0"))?;
-    let slice = scene.slice.unwrap_or_default();
-    numbers("slice.point", slice.point, FINITE)?;
-    direction("slice.normal", slice.normal)
+    plane("slice", scene.slice)?;
+    plane("clip.plane", scene.clip.plane)?;
+    numbers("clip.sphere.centre", scene.clip.sphere.and_then(|sphere| sphere.centre), FINITE)?;
+    number("clip.sphere.radius", scene.clip.sphere.map(|sphere| sphere.radius), POSITIVE)?;
+    scene.path.as_ref().map_or(Ok(()), |path| path.check())?;
+    for (index, key) in scene.key_frames.iter().enumerate() {
+        let in_order = index == 0 || scene.key_frames[index - 1].frame < key.frame;
+        require(in_order, "frame", key.frame, "more than that of the key frame before")
+            .and_then(|()| require(key.frame < 1 << 24, "frame", key.frame, "below 16,777,216"))
+            .and_then(|()| camera(&key.camera))
+            .map_err(|why| format!("in key frame {index}, {why}"))?;
+        if key.camera.or(scene.camera).matrices.is_some() {
+            return Err("a camera of `matrices` cannot have key frames".into());
+        }
+    }
+    Ok(())
 }
 
-fn camera(camera: &Camera) -> Result<(), String> {
+fn plane(name: &str, plane: Option<Plane>) -> Result<(), String> {
+    let plane = plane.unwrap_or_default();
+    numbers(&format!("{name}.point"), plane.point, FINITE)?;
+    direction(&format!("{name}.normal"), plane.normal)
+}
+
+pub(super) fn camera(camera: &Camera) -> Result<(), String> {
+    direction("camera.from", camera.from)?;
+    number("camera.height", camera.height, POSITIVE)?;
+    number("camera.zoom", camera.zoom, POSITIVE)?;
+    for column in camera.matrices.iter().flat_map(|matrices| matrices.view.iter().chain(&matrices.projection))
+    {
+        numbers("camera.matrices", Some(*column), FINITE)?;
+    }
     numbers("camera.eye", camera.eye, FINITE)?;
     numbers("camera.target", camera.target, FINITE)?;
     direction("camera.up", camera.up)?;
@@ -58,14 +84,21 @@ fn camera(camera: &Camera) -> Result<(), String> {
 }
 
 fn channel(style: &ChannelStyle) -> Result<(), String> {
+    let value_rule = match style.scale {
+        Some(Scale::Log) => (POSITIVE.0, "positive on a log scale"),
+        _ => FINITE,
+    };
+    numbers("window", style.window, value_rule)?;
+    style.window.map_or(Ok(()), |window| require(window[0] < window[1], "window", window, "ascending"))?;
+    numbers("colour", style.colour, FRACTION)?;
+    style.colour_map.as_ref().map_or(Ok(()), |map| map.stops().map(drop))?;
+    if let Some(count) = style.levels {
+        require((1..=MAX_LEVELS).contains(&count), "levels", count, &format!("from 1 to {MAX_LEVELS}"))?;
+    }
     if let Some(points) = &style.transfer {
         if !(1..=MAX_POINTS).contains(&points.len()) {
             return Err(format!("`transfer` has {} points, but must have 1 to {MAX_POINTS}", points.len()));
         }
-        let value_rule = match style.scale {
-            Some(Scale::Log) => (POSITIVE.0, "positive on a log scale"),
-            _ => FINITE,
-        };
         for (index, point) in points.iter().enumerate() {
             let in_order = index == 0 || points[index - 1].value <= point.value;
             number("value", Some(point.value), value_rule)
@@ -90,6 +123,11 @@ fn colour(style: &ColourStyle) -> Result<(), String> {
         .window
         .map_or(Ok(()), |window| require(window[0] < window[1], "colour.window", window, "ascending"))?;
     style.fade.map_or(Ok(()), |fade| {
-        require(fade[0] < fade[1] || fade == [0.0; 2], "colour.fade", fade, "ascending, or [0, 0]")
+        require(
+            (fade[0] - fade[1]).abs() > 1e-6 || fade == [0.0; 2],
+            "colour.fade",
+            fade,
+            "two different numbers, or [0, 0]",
+        )
     })
 }

@@ -1,12 +1,23 @@
 //! What to draw, as users write it.
 
 mod automatic;
+mod camera;
 mod check;
+mod clip;
+mod looks;
+mod path;
 mod setup;
+mod style;
 
-pub(crate) use setup::{ColourKey, Look, Setup};
+pub use camera::{Camera, KeyFrame, Matrices, Projection};
+pub use clip::{Axis, Clip, Plane, Sphere};
+pub use path::RayPath;
+pub use style::{ChannelStyle, ColourStyle, Measure, Scale, TransferPoint};
 
-use crate::RenderError;
+pub(crate) use looks::Look;
+pub(crate) use setup::{ColourKey, Setup};
+
+use crate::{Annotations, ColourMap, RenderError};
 use serde::{Deserialize, Serialize};
 use spt_core::{BrickSource, ReadError};
 use std::fs::File;
@@ -27,7 +38,7 @@ pub struct Scene {
     /// The looks of the volume's first channels, in order. Listing any draws a colour volume as fields.
     pub channels: Vec<ChannelStyle>,
     /// The look of a colour volume.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(alias = "color", skip_serializing_if = "Option::is_none")]
     pub colour: Option<ColourStyle>,
     /// How a ray's samples make a pixel.
     pub mode: Option<Mode>,
@@ -44,78 +55,51 @@ pub struct Scene {
     /// The plane that the slice mode shows.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub slice: Option<Plane>,
+    /// What is cut away.
+    #[serde(skip_serializing_if = "is_default")]
+    pub clip: Clip,
+    /// What values are taken between voxels.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub interpolation: Option<Interpolation>,
+    /// How rays bend, in a volume that can be drawn so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub path: Option<RayPath>,
+    /// What is drawn over the picture.
+    #[serde(skip_serializing_if = "is_default")]
+    pub annotations: Annotations,
+    /// The camera's way through a movie, in ascending order of frame. [`Scene::at_frame`] follows it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub key_frames: Vec<KeyFrame>,
 }
 
-/// A perspective camera.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Camera {
-    /// Where it is.
-    pub eye: Option<[f64; 3]>,
-    /// What is in the middle of the picture.
-    pub target: Option<[f64; 3]>,
-    /// The direction that points up in the picture.
-    pub up: Option<[f64; 3]>,
-    /// The vertical field of view.
-    pub fov_degrees: Option<f64>,
-    /// A turn of the eye about `up` through the target, anticlockwise from above.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub orbit_degrees: Option<f64>,
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
-/// The look of one field.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ChannelStyle {
-    /// Whether it is drawn.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub visible: Option<bool>,
-    /// How values are spaced between the points of `transfer`.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub scale: Option<Scale>,
-    /// Colour and opacity by value, in ascending order. It is interpolated, and clamped at its ends.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub transfer: Option<Vec<TransferPoint>>,
-    /// The values whose surfaces the iso mode shows.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub iso: Option<Vec<f64>>,
+/// What values are taken between voxels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interpolation {
+    /// A trilinear blend of the eight around.
+    #[default]
+    Linear,
+    /// That of the nearest, so that voxels show as boxes.
+    Nearest,
 }
 
-/// One point of a transfer function. Two at the same value make a jump.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TransferPoint {
-    /// In physical units.
-    pub value: f64,
-    /// Its colour.
-    pub rgb: [f64; 3],
-    /// The opacity of a slab of that value, [`Scene::opacity_length`] thick.
-    pub opacity: f64,
-}
-
-/// The look of a volume whose channels are red, green, blue and perhaps alpha.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct ColourStyle {
-    /// The physical values that stand for none and all of a component.
-    pub window: Option<[f64; 2]>,
-    /// The colour that is transparent.
-    pub key: Option<[f64; 3]>,
-    /// The largest difference in any component from `key` that is transparent, and the least that has the
-    /// full opacity. `[0, 0]` makes no colour transparent.
-    pub fade: Option<[f64; 2]>,
-    /// The opacity of a slab [`Scene::opacity_length`] thick, which an alpha channel multiplies.
-    pub opacity: Option<f64>,
-}
-
-/// A plane in the world.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Plane {
-    /// A point on it.
-    pub point: Option<[f64; 3]>,
-    /// A direction at right angles to it.
-    pub normal: Option<[f64; 3]>,
+/// The content of a small JSON file, without any byte order mark.
+pub(crate) fn read_json(path: &Path) -> Result<Vec<u8>, ReadError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
+        .map_err(|error| ReadError::io(path.display(), error))?;
+    match bytes.len() as u64 > MAX_FILE_BYTES {
+        true => Err(ReadError::invalid(
+            path.display(),
+            format_args!("it is larger than {} MiB", MAX_FILE_BYTES >> 20),
+        )),
+        false => Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into()),
+    }
 }
 
 /// How a ray's samples make a pixel.
@@ -132,32 +116,27 @@ pub enum Mode {
     Slice,
 }
 
-/// How values are spaced between the points of a transfer function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Scale {
-    /// Equal differences are equally far apart.
-    Linear,
-    /// Equal ratios are equally far apart. The points must be positive.
-    Log,
-}
-
 impl Scene {
     /// Parses JSON, which may start with a byte order mark.
     ///
     /// # Errors
     /// [`RenderError::Scene`] if the text is not a scene, has an unknown field, or has a value out of range.
     pub fn from_json(text: &str) -> Result<Self, RenderError> {
-        Self::parse(text.as_bytes()).map_err(RenderError::Scene)
+        Self::parse(text.trim_start_matches('\u{feff}').as_bytes(), None).map_err(RenderError::Scene)
     }
 
-    fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    /// With a `folder`, colour maps may be files in it.
+    fn parse(json: &[u8], folder: Option<&Path>) -> Result<Self, String> {
         // Serde would take an array for the fields in order.
         if !json.trim_ascii_start().starts_with(b"{") {
             return Err("it is not a JSON object in UTF-8".into());
         }
-        let scene = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        let mut scene: Self = serde_json::from_slice(json).map_err(|error| error.to_string())?;
+        for map in scene.channels.iter_mut().filter_map(|style| style.colour_map.as_mut()) {
+            if let (ColourMap::Named(name), Some(folder)) = (&map, folder) {
+                *map = ColourMap::find(name, folder).map_err(|error| error.to_string())?;
+            }
+        }
         check::scene(&scene)?;
         Ok(scene)
     }
@@ -167,19 +146,13 @@ impl Scene {
         serde_json::to_string_pretty(self).expect("a scene has no map with other keys than strings") + "\n"
     }
 
-    /// Reads a scene file.
+    /// Reads a scene file. A `colour_map` in it may name a ParaView file, from the same folder.
     ///
     /// # Errors
     /// If the file cannot be read or is not a valid scene. The message names it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, RenderError> {
-        let (path, mut bytes) = (path.as_ref(), Vec::new());
-        File::open(path)
-            .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-            .map_err(|error| ReadError::io(path.display(), error))?;
-        let scene = match bytes.len() as u64 > MAX_FILE_BYTES {
-            true => Err(format!("it is larger than {} MiB", MAX_FILE_BYTES >> 20)),
-            false => Self::parse(&bytes),
-        };
+        let path = path.as_ref();
+        let scene = Self::parse(&read_json(path)?, path.parent());
         Ok(scene.map_err(|why| ReadError::invalid(path.display(), RenderError::Scene(why)))?)
     }
 
@@ -197,7 +170,51 @@ impl Scene {
     /// # Errors
     /// If the scene is not valid or does not fit the volume, or the volume's statistics cannot be read.
     pub fn resolve(&self, source: &dyn BrickSource, size: [usize; 2]) -> Result<Self, RenderError> {
-        Ok(Setup::new(self, source, size)?.to_scene(source.info()))
+        let whole = |key: &KeyFrame| {
+            // The orbit stays apart, since it says which way and how often the camera goes round.
+            let camera = key.camera.or(self.camera);
+            let unturned = Camera { orbit_degrees: camera.orbit_degrees.map(|_| 0.0), ..camera };
+            let made = self.camera_as(unturned, source, size)?;
+            Ok(KeyFrame { camera: Camera { orbit_degrees: camera.orbit_degrees, ..made }, ..*key })
+        };
+        let key_frames = self.key_frames.iter().map(whole).collect::<Result<_, RenderError>>()?;
+        Ok(Self { key_frames, ..Setup::new(self, source, size)?.to_scene(source.info()) })
+    }
+
+    fn camera_as(
+        &self,
+        camera: Camera,
+        source: &dyn BrickSource,
+        size: [usize; 2],
+    ) -> Result<Camera, RenderError> {
+        Ok(Setup::new(&Self { camera, ..self.clone() }, source, size)?.pose.camera)
+    }
+
+    /// This scene with the camera where its key frames put it at one `frame` of a movie.
+    ///
+    /// # Errors
+    /// As [`Scene::resolve`].
+    pub fn at_frame(
+        &self,
+        frame: usize,
+        source: &dyn BrickSource,
+        size: [usize; 2],
+    ) -> Result<Self, RenderError> {
+        check::scene(self).map_err(RenderError::Scene)?;
+        // The way between two keys depends on those to each side, and on the first for its pole.
+        let next = self.key_frames.partition_point(|key| key.frame <= frame);
+        let near = self
+            .key_frames
+            .iter()
+            .enumerate()
+            .filter(|(index, _)| *index == 0 || (next.saturating_sub(2)..next + 2).contains(index));
+        let made = |(_, key): (usize, &KeyFrame)| {
+            let camera = key.camera.or(self.camera);
+            Ok((key.frame, self.camera_as(camera, source, size)?, camera.orbit_degrees.unwrap_or(0.0)))
+        };
+        let keys = near.map(made).collect::<Result<Vec<_>, RenderError>>()?;
+        let camera = if keys.is_empty() { self.camera } else { crate::camera::between(&keys, frame) };
+        Ok(Self { camera, key_frames: Vec::new(), ..self.clone() })
     }
 
     /// This scene with the camera turned further about `up` through the target, anticlockwise from above.

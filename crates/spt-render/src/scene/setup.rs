@@ -1,12 +1,15 @@
 //! A scene with every choice made.
 
-use super::automatic::{self, Histogram};
-use super::{ChannelStyle, ColourStyle, Mode, Plane, Scale, Scene, TransferPoint, check};
-use crate::RenderError;
-use crate::backend::MAX_CHANNELS;
-use crate::camera::Pose;
+use super::clip::Kept;
+use super::{
+    ChannelStyle, ColourStyle, Interpolation, Look, Measure, Mode, Plane, RayPath, Scale, Scene,
+    TransferPoint, automatic, check, looks,
+};
+use crate::annotation::pixel_length;
+use crate::camera::{Pose, Subject};
 use crate::grid::Grid;
 use crate::transfer::Transfer;
+use crate::{Annotations, Camera, RenderError};
 use glam::DVec3;
 use spt_core::{BrickSource, ChannelKind, VolumeInfo};
 
@@ -14,32 +17,24 @@ use spt_core::{BrickSource, ChannelKind, VolumeInfo};
 const MAX_SAMPLES: f64 = (1 << 20) as f64;
 /// Keeps every position on a ray finite as an `f32`, which back ends rely on.
 const MAX_VOXELS_AWAY: f64 = 1e12;
-/// How many channels are drawn unless the scene says which.
-const DEFAULT_CHANNELS: usize = 4;
-
-/// The look of one channel that is drawn.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Look {
-    pub channel: usize,
-    pub transfer: Transfer,
-    /// Empty outside the iso mode.
-    pub levels: Vec<f64>,
-}
+/// The parts of the picture's width and height that an automatically framed volume may fill, and with text around it.
+const FILL: [[f64; 2]; 2] = [[0.96; 2], [0.94, 0.76]];
 
 /// A [`ColourStyle`] with every choice made.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct ColourKey {
     pub window: [f64; 2],
+    pub measure: Measure,
     pub key: [f64; 3],
     pub fade: [f64; 2],
     pub opacity: f64,
 }
 
 impl ColourKey {
-    /// The gain and bias that take a difference from the key to a share of the opacity, before clamping.
+    /// The gain and bias that take the measure to a share of the opacity, before clamping.
     pub fn ramp(&self) -> [f64; 2] {
         let [clear, solid] = self.fade;
-        if clear < solid { [1.0 / (solid - clear), -clear / (solid - clear)] } else { [0.0, 1.0] }
+        if clear != solid { [1.0 / (solid - clear), -clear / (solid - clear)] } else { [0.0, 1.0] }
     }
 
     /// Ramps from black to each primary, which add up to the voxel's colour. Alpha adds nothing.
@@ -61,7 +56,9 @@ impl ColourKey {
 pub(crate) struct Setup {
     pub size: [usize; 2],
     pub grid: Grid,
+    subject: Subject,
     pub pose: Pose,
+    pub kept: Kept,
     pub looks: Vec<Look>,
     pub colour: Option<ColourKey>,
     pub mode: Mode,
@@ -71,6 +68,9 @@ pub(crate) struct Setup {
     pub background: [f64; 3],
     /// A point on the slice, and its normal.
     pub plane: [DVec3; 2],
+    pub interpolation: Interpolation,
+    pub path: Option<RayPath>,
+    pub annotations: Annotations,
 }
 
 impl Setup {
@@ -98,7 +98,7 @@ impl Setup {
             let why = "`colour` is for a colour volume with no `channels` listed, outside the iso mode";
             return Err(RenderError::Scene(why.into()));
         } else {
-            (None, field_looks(scene, source, mode, opacity_length / grid.mean_chord())?)
+            (None, looks::of_fields(scene, source, mode, opacity_length / grid.mean_chord())?)
         };
         // A transfer function that somebody wrote shows its colours as given.
         let automatic = !in_colour && scene.channels.iter().all(|style| style.transfer.is_none());
@@ -106,20 +106,67 @@ impl Setup {
         let shading = lit && scene.shading.unwrap_or(automatic || mode == Mode::Iso);
 
         let up = automatic::up(info);
-        let slice = scene.slice.unwrap_or_default();
-        let plane = [
-            slice.point.map_or(grid.centre(), DVec3::from),
-            slice.normal.map_or(automatic::slice_normal(&grid, up), DVec3::from),
-        ];
-        let facing = (mode == Mode::Slice).then_some(plane);
-        let pose = Pose::new(&scene.camera, &grid, size, up, facing).map_err(RenderError::Scene)?;
-        let farthest = grid.from_world.transform_point3(pose.eye).abs().max(grid.rates() * step);
-        if !farthest.cmplt(DVec3::splat(MAX_VOXELS_AWAY)).all() {
-            let why = format!("the camera's distance or `step` is more than {MAX_VOXELS_AWAY:e} voxels");
-            return Err(RenderError::Scene(why));
+        let kept = Kept::new(&scene.clip, &grid, up, scene.camera.target).map_err(RenderError::Scene)?;
+        let (axis, middle) = (grid.flat_axis().unwrap_or(2), kept.corners[0].midpoint(kept.corners[1]));
+        let plane =
+            scene.slice.unwrap_or_default().resolve(&grid, axis, middle, up).map_err(RenderError::Scene)?;
+        let subject = Subject {
+            corners: kept.outline(&grid),
+            natural_up: up,
+            slice: (mode == Mode::Slice).then_some(plane),
+            fill: FILL[usize::from(scene.annotations.has_text())],
+        };
+        Ok(Self {
+            size,
+            pose: pose(&scene.camera, &subject, &grid, (size, step))?,
+            grid,
+            subject,
+            kept,
+            looks,
+            colour,
+            mode,
+            shading,
+            step,
+            opacity_length,
+            background: scene.background.unwrap_or([0.0; 3]),
+            plane,
+            interpolation: scene.interpolation.unwrap_or_default(),
+            path: scene.path.clone(),
+            annotations: scene.annotations.clone(),
+        })
+    }
+
+    /// Turns to another camera and size of picture, which reads nothing.
+    pub fn aim(&mut self, camera: &Camera, size: [usize; 2]) -> Result<(), RenderError> {
+        check::camera(camera).map_err(RenderError::Scene)?;
+        (self.pose, self.size) = (pose(camera, &self.subject, &self.grid, (size, self.step))?, size);
+        Ok(())
+    }
+
+    /// The setup of some rows of the picture.
+    pub fn band(&self, rows: std::ops::Range<usize>) -> Self {
+        let mut band = Self { size: [self.size[0], rows.len()], ..self.clone() };
+        band.pose.lens.middle.y -= rows.start as f64;
+        band
+    }
+
+    /// In grid space, a point on the same side of every plane across an axis as the starts of the rays that cross it.
+    pub fn viewpoint(&self) -> DVec3 {
+        let (lens, [low, high]) = (&self.pose.lens, self.grid.bounds());
+        let ahead = self.grid.from_world.transform_vector3(lens.axes.z_axis);
+        match lens.is_parallel {
+            true => DVec3::select(ahead.cmplt(DVec3::ZERO), high + 1.0, low - 1.0),
+            false => self.grid.from_world.transform_point3(lens.eye),
         }
-        let background = scene.background.unwrap_or([0.0; 3]);
-        Ok(Self { size, grid, pose, looks, colour, mode, shading, step, opacity_length, background, plane })
+    }
+
+    pub fn require_straight_rays(&self) -> Result<(), RenderError> {
+        match self.path {
+            Some(_) => Err(RenderError::Scene(
+                "a `path` can be followed only in a finished picture of a .wvt file".into(),
+            )),
+            None => Ok(()),
+        }
     }
 
     /// The scene that gives this setup with no choice left to make.
@@ -127,18 +174,19 @@ impl Setup {
         let style = |channel| match self.looks.iter().find(|look| look.channel == channel) {
             None => ChannelStyle { visible: Some(false), ..ChannelStyle::default() },
             Some(Look { transfer, levels, .. }) => ChannelStyle {
-                visible: None,
                 scale: Some(transfer.scale()),
                 transfer: Some(transfer.points().to_vec()),
                 iso: (self.mode == Mode::Iso).then(|| levels.clone()),
+                ..ChannelStyle::default()
             },
         };
         let fields = if self.colour.is_some() { 0 } else { info.channels.len() };
-        let [point, normal] = self.plane.map(|vector| Some(vector.into()));
+        let scale_bar = self.annotations.scale_bar && pixel_length(self, info).is_some();
         Scene {
-            camera: self.pose.to_camera(),
+            camera: self.pose.camera,
             channels: (0..fields).map(style).collect(),
-            colour: self.colour.map(|ColourKey { window, key, fade, opacity }| ColourStyle {
+            colour: self.colour.map(|ColourKey { window, measure, key, fade, opacity }| ColourStyle {
+                measure: Some(measure),
                 window: Some(window),
                 key: Some(key),
                 fade: Some(fade),
@@ -150,7 +198,12 @@ impl Setup {
             opacity_length: Some(self.opacity_length),
             background: Some(self.background),
             stretch: Some(self.grid.stretch()),
-            slice: (self.mode == Mode::Slice).then_some(Plane { point, normal }),
+            slice: (self.mode == Mode::Slice).then_some(Plane::through(self.plane)),
+            clip: self.kept.clip,
+            interpolation: Some(self.interpolation),
+            path: self.path.clone(),
+            annotations: Annotations { scale_bar, ..self.annotations.clone() },
+            key_frames: Vec::new(),
         }
     }
 
@@ -160,45 +213,19 @@ impl Setup {
     }
 }
 
-/// `slab` is the opacity length as a fraction of the volume's mean chord.
-fn field_looks(
-    scene: &Scene,
-    source: &dyn BrickSource,
-    mode: Mode,
-    slab: f64,
-) -> Result<Vec<Look>, RenderError> {
-    let (listed, channels) = (scene.channels.len(), &source.info().channels);
-    if listed > channels.len() {
-        return Err(RenderError::Scene(format!(
-            "it has {listed} channels, and the volume has {}",
-            channels.len()
-        )));
+fn pose(
+    camera: &Camera,
+    subject: &Subject,
+    grid: &Grid,
+    (size, step): ([usize; 2], f64),
+) -> Result<Pose, RenderError> {
+    let pose = Pose::new(camera, subject, grid, size).map_err(RenderError::Scene)?;
+    let [corner, _] = pose.lens.ray(glam::DVec2::ZERO);
+    let farthest = grid.from_world.transform_point3(corner).abs().max(grid.rates() * step);
+    match farthest.cmplt(DVec3::splat(MAX_VOXELS_AWAY)).all() {
+        true => Ok(pose),
+        false => Err(RenderError::Scene(format!(
+            "the camera's distance or `step` is more than {MAX_VOXELS_AWAY:e} voxels"
+        ))),
     }
-    let unlisted = ChannelStyle::default();
-    let style = |channel| scene.channels.get(channel).unwrap_or(&unlisted);
-    let shown = |&channel: &usize| style(channel).visible.unwrap_or(channel < listed.max(DEFAULT_CHANNELS));
-    let drawn: Vec<usize> = (0..channels.len()).filter(shown).collect();
-    if !(1..=MAX_CHANNELS).contains(&drawn.len()) {
-        let why = format!("{} channels are visible, but 1 to {MAX_CHANNELS} must be", drawn.len());
-        return Err(RenderError::Scene(why));
-    }
-    let look = |(place, &channel): (usize, &usize)| {
-        let ChannelStyle { scale, transfer, iso, .. } = style(channel);
-        let scale = scale.unwrap_or(Scale::Linear);
-        let histogram = || source.statistics(channel).map(|statistics| Histogram::new(&statistics));
-        let points = match transfer {
-            Some(points) => points.clone(),
-            None => {
-                let place = (drawn.len() > 1).then_some([place, drawn.len()]);
-                automatic::transfer(&histogram()?, &channels[channel], place, mode, scale, slab)
-            }
-        };
-        let levels = match iso {
-            _ if mode != Mode::Iso => Vec::new(),
-            Some(levels) => levels.clone(),
-            None => automatic::levels(&histogram()?),
-        };
-        Ok(Look { channel, transfer: Transfer::new(points, scale), levels })
-    };
-    drawn.iter().enumerate().map(look).collect()
 }

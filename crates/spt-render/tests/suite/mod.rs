@@ -59,7 +59,8 @@ fn along_a_row<T: spt_core::Sample>(volume: &Volume<T>, len: usize, style: Chann
 
 pub fn every_mode_matches_the_oracle() {
     let volume = volume([70, 45, 37], waves);
-    let slice = Some(Plane { point: Some([30.0, 20.0, 15.0]), normal: Some([0.3, -0.5, 1.0]) });
+    let slice =
+        Some(Plane { point: Some([30.0, 20.0, 15.0]), normal: Some([0.3, -0.5, 1.0]), ..Default::default() });
     let tinted = |mode| Scene { background: Some([0.2, 0.1, 0.3]), slice, ..sparse(mode) }.orbited(140.0);
     for scene in [variants(sparse), variants(tinted), variants(automatic)].concat() {
         checked(&volume, &scene);
@@ -96,7 +97,7 @@ pub fn a_camera_inside_the_volume_sees_what_is_ahead() {
     let volume = volume([100, 70, 70], waves);
     let (eye, target) = (Some([40.0, 32.0, 30.0]), Some([90.0, 40.0, 20.0]));
     let camera = Camera { eye, target, fov_degrees: Some(80.0), ..Camera::default() };
-    let slice = Some(Plane { point: target, normal: Some([1.0, 0.0, 0.0]) });
+    let slice = Some(Plane { point: target, normal: Some([1.0, 0.0, 0.0]), ..Default::default() });
     for scene in variants(|mode| Scene { camera, slice, ..sparse(mode) }) {
         checked(&volume, &scene);
     }
@@ -144,7 +145,7 @@ pub fn uneven_depths_lie_at_their_true_places() {
         camera: distant([59.0, 0.0, -500.0 * sz], [0.0, -1.0, 0.0], 1000.0 * sz),
         channels: vec![style(&[(0.0, [0.0; 3], 1.0), (1000.0, WHITE, 1.0)])],
         mode: Some(Mode::Slice),
-        slice: Some(Plane { point: None, normal: Some([0.0, 1.0, 0.0]) }),
+        slice: Some(Plane { point: None, normal: Some([0.0, 1.0, 0.0]), ..Default::default() }),
         ..Scene::default()
     };
     for (row, &grey) in checked(&ocean, &scene).slice(s![.., SIZE[0] / 2, 0]).iter().enumerate() {
@@ -236,7 +237,7 @@ pub fn wide_values_in_a_narrow_window_do_not_band() {
     assert_even_greys(&along_a_row(&with_outlier, 11, grey(0.0, 1e-3)));
 
     // A brick that was rounded for a wide window is not good enough for a narrow one.
-    let slice = Some(Plane { point: Some([0.0; 3]), normal: None });
+    let slice = Some(Plane { point: Some([0.0; 3]), normal: None, ..Default::default() });
     let scene =
         |high| Scene { channels: vec![grey(0.0, high)], mode: Some(Mode::Slice), slice, ..Scene::default() };
     let mut zoomed = renderer(&with_outlier, exact());

@@ -1,0 +1,162 @@
+//! What is written and drawn over a finished picture. It is the same on every back end.
+
+mod canvas;
+mod outline;
+mod ticks;
+
+use crate::colour_map::{SPECTRUM, blend};
+use crate::scene::{Look, Setup};
+use canvas::{Canvas, Pen};
+use glam::{DVec2, DVec3};
+use ndarray::ArrayViewMut3;
+use serde::{Deserialize, Serialize};
+use spt_core::{NodeId, Octree, VolumeInfo};
+
+/// What is drawn over the picture. By default nothing is.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Annotations {
+    /// A bar of each field's colours, with its name, units and values.
+    #[serde(alias = "color_bar")]
+    pub colour_bar: bool,
+    /// A bar of a round length, at the distance of the camera's target. It is left out unless the file or the
+    /// user gave the spacing and its units, and these are lengths, alike along the picture's width.
+    pub scale_bar: bool,
+    /// The edges of the volume, or of the clip box.
+    pub outline: bool,
+    /// The step's date or time.
+    pub time: bool,
+    /// The edges of the bricks that the picture was made from, coloured by their level.
+    pub cut: bool,
+    /// A line of text at the top.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub title: String,
+}
+
+impl Annotations {
+    /// The colour bar, scale bar, outline and time.
+    pub fn labels() -> Self {
+        Self { colour_bar: true, scale_bar: true, outline: true, time: true, ..Self::default() }
+    }
+
+    /// Whether there is text, for which an automatic camera leaves room.
+    pub(crate) fn has_text(&self) -> bool {
+        self.colour_bar || self.scale_bar || self.time || !self.title.is_empty()
+    }
+}
+
+/// The true length of a pixel's width at the camera's target, and its units, if that is known.
+pub(crate) fn pixel_length<'a>(setup: &Setup, info: &'a VolumeInfo) -> Option<(f64, &'a str)> {
+    let (lens, grid) = (&setup.pose.lens, &setup.grid);
+    let (right, stretch) = (lens.axes.x_axis, DVec3::from(grid.stretch()));
+    let in_grid = (grid.from_world.matrix3 * right) * grid.edges();
+    let mut units = (0..3).filter(|&a| in_grid[a].abs() > 1e-6).map(|a| {
+        let axis = &info.axes[2 - a];
+        let is_known = axis.coordinates != spt_core::Coordinates::Index || info.spacing(2 - a).is_some();
+        Some(&axis.units[..])
+            .filter(|units| is_known && !units.is_empty() && !units.to_lowercase().starts_with("degree"))
+    });
+    let common = units.next()??;
+    let length = lens.pixel_at(lens.to_camera(setup.pose.target).z).x * (right / stretch).length();
+    (units.all(|own| own == Some(common)) && length.is_normal() && length > 0.0).then_some((length, common))
+}
+
+/// A picture, and what it shows.
+pub(crate) struct Subject<'a> {
+    pub setup: &'a Setup,
+    pub info: &'a VolumeInfo,
+    pub octree: &'a Octree,
+    pub step: usize,
+    /// The bricks that it was made from.
+    pub cut: &'a [NodeId],
+}
+
+/// Draws the scene's annotations on `image`, which is the picture from `first_row` on.
+pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: &Subject<'_>) {
+    let &Subject { setup, info, octree, step, cut } = subject;
+    let (wanted, size) = (&setup.annotations, DVec2::from_array(setup.size.map(|pixels| pixels as f64)));
+    let paper = DVec3::from(setup.background);
+    let ink =
+        DVec3::splat(if paper.dot(crate::backend::LUMA.map(f64::from).into()) < 0.5 { 0.94 } else { 0.06 });
+    let pen = Pen { height: (size.y.min(size.x) / 34.0).max(9.0), ink, paper };
+    let (mut canvas, margin, thin) =
+        (Canvas { image, first_row }, 0.8 * pen.height, (pen.height / 22.0).max(1.0));
+
+    for node in cut.iter().filter(|_| wanted.cut) {
+        let colour = blend(SPECTRUM, 0.2 * f64::from(node.level + 1)).into();
+        outline::draw(&mut canvas, setup, setup.grid.extent(octree.voxels(*node)), (thin, colour), false);
+    }
+    if wanted.outline {
+        outline::draw(&mut canvas, setup, setup.kept.corners, (thin, ink), true);
+    }
+    let time =
+        if wanted.time { pen.fit(&info.time.label(step), size.x - 2.0 * margin) } else { String::new() };
+    canvas.text(pen, &time, DVec2::new(size.x - margin, margin), 1.0);
+    canvas.text(
+        pen,
+        &pen.fit(&wanted.title, size.x - 3.0 * margin - pen.width(&time)),
+        DVec2::splat(margin),
+        0.0,
+    );
+
+    // The bars stand on one line, with their titles above it and their numbers below.
+    let (line, mut left) = (size.y - margin - pen.height, margin);
+    if let Some((pixel, units)) = pixel_length(setup, info).filter(|_| wanted.scale_bar) {
+        let length = ticks::round_down(0.2 * size.x * pixel);
+        let (width, label) =
+            (length / pixel, pen.fit(&format!("{} {units}", ticks::written(length, length)), size.x / 4.0));
+        let (low, high) = (DVec2::new(margin, line - 0.3 * pen.height), DVec2::new(margin + width, line));
+        canvas.fill(low - thin, high + thin, |_| paper);
+        canvas.fill(low, high, |_| ink);
+        let middle = margin + width.max(pen.width(&label)) / 2.0;
+        canvas.text(pen, &label, DVec2::new(middle, line + 0.2 * pen.height), 0.5);
+        left = margin + size.x / 4.0;
+    }
+    if wanted.colour_bar && setup.colour.is_none() {
+        let room = ((size.x - left) / setup.looks.len() as f64).min(18.0 * pen.height);
+        for (index, look) in setup.looks.iter().rev().enumerate() {
+            let end = size.x - index as f64 * room - 2.0 * margin;
+            colour_bar(&mut canvas, pen, (look, info), [end - (room - 3.5 * margin).max(margin), end], line);
+        }
+    }
+}
+
+fn colour_bar(
+    canvas: &mut Canvas<'_>,
+    pen: Pen,
+    (look, info): (&Look, &VolumeInfo),
+    [left, right]: [f64; 2],
+    line: f64,
+) {
+    let (transfer, channel, top) = (&look.transfer, &info.channels[look.channel], line - 0.6 * pen.height);
+    let thin = (pen.height / 22.0).round().max(1.0);
+    canvas
+        .fill(DVec2::new(left, top) - thin, DVec2::new(right, line) + thin, |_| pen.ink.midpoint(pen.paper));
+    canvas.fill(DVec2::new(left, top), DVec2::new(right, line), |place| {
+        transfer.at(transfer.value_at(place)).truncate()
+    });
+    let title = match (&channel.name[..], &channel.units[..]) {
+        (text, "") | ("", text) => text.into(),
+        (name, units) => format!("{name} ({units})"),
+    };
+    canvas.text(
+        pen,
+        &pen.fit(&title, right - left + pen.height),
+        DVec2::new(left.midpoint(right), top - 1.25 * pen.height),
+        0.5,
+    );
+
+    let pen = Pen { height: (0.85 * pen.height).max(9.0), ..pen };
+    let place = |value: f64| left + (right - left) * transfer.place_of(value).clamp(0.0, 1.0);
+    let is_clear = |ticks: &Vec<(f64, String)>| {
+        ticks
+            .array_windows()
+            .all(|[a, b]| place(b.0) - place(a.0) > (pen.width(&a.1) + pen.width(&b.1) + pen.height) / 2.0)
+    };
+    let choices = (1..=7).rev().map(|most| ticks::ticks(transfer.ends(), transfer.scale(), most));
+    for (value, label) in choices.into_iter().find(is_clear).unwrap_or_default() {
+        let foot = DVec2::new(place(value) - thin / 2.0, line);
+        canvas.fill(foot, foot + DVec2::new(thin, 0.25 * pen.height), |_| pen.ink);
+        canvas.text(pen, &label, DVec2::new(place(value), line + 0.35 * pen.height), 0.5);
+    }
+}

@@ -1,0 +1,38 @@
+//! Drawing a volume straight from a form of its own, with no bricks.
+
+use super::View;
+use crate::{Accuracy, FrameStats, RayPath, RenderError};
+use ndarray::ArrayViewMut3;
+
+/// Draws one volume without the planner. A [`Renderer`](crate::Renderer) that has one offers it each picture first.
+pub trait Caster: Send {
+    /// What does the work, for people to read.
+    fn name(&self) -> &str;
+
+    /// Fills `image`, which is RGB indexed (row, column, component) in standard layout, and says what that took.
+    /// With `None` it leaves the picture to the planner and the back end.
+    ///
+    /// # Errors
+    /// If the volume cannot be read, the memory is too little, or the device fails.
+    fn cast(
+        &mut self,
+        job: &Job<'_>,
+        image: ArrayViewMut3<'_, u8>,
+    ) -> Result<Option<FrameStats>, RenderError>;
+}
+
+/// One picture, or one band of a large one.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Job<'a> {
+    /// What to draw.
+    pub view: &'a View,
+    /// How its rays bend, if they do.
+    pub path: Option<&'a RayPath>,
+    /// The step.
+    pub step: usize,
+    /// How close to the source the data must be.
+    pub accuracy: &'a Accuracy,
+    /// The most bytes of host memory to hold, besides the picture.
+    pub memory: u64,
+}

@@ -1,0 +1,102 @@
+//! What a renderer is asked for, and what it hands back.
+
+use crate::RenderError;
+use ndarray::Array3;
+use serde::Serialize;
+use spt_core::{CutOrder, Tolerance};
+use std::ops::Range;
+
+/// The widest and highest picture.
+const MAX_SIDE: usize = 1 << 16;
+
+/// How close to the source a picture's data must be.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Accuracy {
+    /// Within a tolerance that cannot be seen, which follows from each transfer function's steepest slope.
+    #[default]
+    Invisible,
+    /// The finest data there is, with no pixel rule.
+    Exact,
+    /// Within one tolerance for all of the volume's channels, or one for each.
+    Within(Vec<Tolerance>),
+}
+
+/// What stays the same for all the frames of a [`Renderer`](crate::Renderer).
+#[derive(Clone, Debug, PartialEq)]
+pub struct RenderOptions {
+    /// The picture's width and height.
+    pub size: [usize; 2],
+    /// The most bytes of host memory that the renderer and its back end hold, with the frame being made and
+    /// one that the caller keeps. The source's caches are not included.
+    pub memory: u64,
+    /// How close to the source the data must be.
+    pub accuracy: Accuracy,
+    /// Which of the valid cuts to take.
+    pub order: CutOrder,
+    /// The steps that will be played, forwards or back. Cuts then favour bricks that serve several of them,
+    /// each step's reading starts while the one before is drawn, and bricks are dropped once they are past.
+    pub playing: Option<Range<usize>>,
+}
+
+impl Default for RenderOptions {
+    fn default() -> Self {
+        Self {
+            size: [1024; 2],
+            memory: 1 << 30,
+            accuracy: Accuracy::default(),
+            order: CutOrder::default(),
+            playing: None,
+        }
+    }
+}
+
+/// A finished picture.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Frame {
+    /// RGB, indexed (row, column, component) from the top left, in standard layout.
+    pub image: Array3<u8>,
+    /// What it took.
+    pub stats: FrameStats,
+}
+
+/// What a frame took, and what it guarantees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FrameStats {
+    /// The step.
+    pub time: usize,
+    /// Milliseconds of wall time, with all planning, reading and decoding.
+    pub ms: f64,
+    /// Bricks in the cut that the view needs.
+    pub cut: usize,
+    /// Those that were in the pool already.
+    pub reused: usize,
+    /// The others.
+    pub loaded: usize,
+    /// Bytes read from the source.
+    pub bytes_read: u64,
+    /// The bound on the error of every voxel in those bricks, in physical units, if there is one.
+    pub error: Option<f64>,
+    /// 1, unless the cut is larger than the pool, or the picture is made in bands.
+    pub passes: usize,
+}
+
+pub(crate) fn check(size: [usize; 2], accuracy: &Accuracy, channels: usize) -> Result<(), RenderError> {
+    let [width, height] = size;
+    if size.iter().any(|side| !(1..=MAX_SIDE).contains(side)) {
+        return Err(RenderError::Options(format!(
+            "a size of {width}x{height} is outside 1 to {MAX_SIDE} a side"
+        )));
+    }
+    if let Accuracy::Within(tolerances) = accuracy {
+        let count = tolerances.len();
+        if count != 1 && count != channels {
+            return Err(RenderError::Options(format!("{count} tolerances do not fit {channels} channels")));
+        }
+        if !tolerances.iter().flat_map(|t| [t.total, t.spatial, t.temporal]).all(|limit| limit >= 0.0) {
+            return Err(RenderError::Options("a tolerance is negative or not a number".into()));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,185 @@
+//! One ray through the fields, in each mode.
+
+use super::field::{Field, Voxel};
+use crate::Measure;
+use crate::Mode;
+use crate::backend::{LUMA, Lighting, OPAQUE, SLICE_MARGIN};
+use crate::scene::{ColourKey, Setup};
+use crate::transfer::stacked;
+use glam::{DVec2, DVec3, DVec4, Vec3};
+
+pub(super) struct Ray<'a> {
+    setup: &'a Setup,
+    /// In grid space.
+    eye: DVec3,
+    /// One step.
+    stride: DVec3,
+    /// The steps to where it enters and leaves what the clip plane and sphere keep.
+    limits: [f64; 2],
+    /// The same with the clip box.
+    inside: [f64; 2],
+}
+
+impl<'a> Ray<'a> {
+    pub fn new(setup: &'a Setup, pixel: [usize; 2]) -> Self {
+        let (Setup { grid, kept, step, .. }, lens) = (setup, &setup.pose.lens);
+        let [start, direction] = lens.ray(DVec2::from_array(pixel.map(|place| place as f64 + 0.5)));
+        let [mut from, mut to] = [lens.near / direction.dot(lens.axes.z_axis), f64::INFINITY];
+        if let Some([point, normal]) = kept.plane {
+            let crossing = (point - start).dot(normal) / direction.dot(normal);
+            if direction.dot(normal).is_sign_positive() { from = from.max(crossing) } else { to = crossing }
+        }
+        if let Some((centre, radius)) = kept.sphere {
+            let nearest = (centre - start).dot(direction);
+            let half = (radius * radius - centre.distance_squared(start + direction * nearest)).sqrt();
+            (from, to) =
+                (from.max(nearest - half), if half.is_nan() { -1.0 } else { to.min(nearest + half) });
+        }
+        let (eye, stride) =
+            (grid.from_world.transform_point3(start), grid.from_world.transform_vector3(direction * *step));
+        let (limits, [a, b]) = ([from / step, to / step], kept.corners.map(|corner| (corner - eye) / stride));
+        let inside = [a.min(b).max_element().max(limits[0]), a.max(b).min_element().min(limits[1])];
+        Self { setup, eye, stride, limits, inside }
+    }
+
+    /// Each sample's position, and the part of its step that is inside the volume.
+    fn samples(&self) -> impl Iterator<Item = (DVec3, f64)> {
+        let [enter, leave] = self.inside;
+        let starts = (0..).map(move |k| enter + f64::from(k)).take_while(move |&start| start < leave);
+        starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)))
+    }
+
+    pub fn colour<V: Voxel>(&self, fields: &[Field<'_, V>]) -> DVec3 {
+        let background = DVec3::from(self.setup.background);
+        let colours = |value: &dyn Fn(&Field<'_, V>) -> Option<f64>| {
+            let colour = |field: &Field<'_, V>| Some(field.look.transfer.at(value(field)?).truncate());
+            fields.iter().filter_map(colour).reduce(|a, b| a + b)
+        };
+        let colour = match self.setup.mode {
+            Mode::Composite => Some(self.composite(fields, background)),
+            Mode::Mip => {
+                colours(&|field| self.samples().filter_map(|(point, _)| field.at(point)).reduce(f64::max))
+            }
+            Mode::Iso => self.surface(fields).map(|(point, field, level)| {
+                self.lit(field.look.transfer.at(level).truncate(), || field.gradient(point, level))
+            }),
+            Mode::Slice => self.on_plane().and_then(|point| colours(&|field| field.at(point))),
+        };
+        colour.unwrap_or(background)
+    }
+
+    fn composite<V: Voxel>(&self, fields: &[Field<'_, V>], background: DVec3) -> DVec3 {
+        let (mut light, mut clear) = (DVec3::ZERO, 1.0);
+        for (point, part) in self.samples() {
+            let sample = self.step_through(fields, point);
+            light += sample.truncate() * (sample.w * part * clear);
+            clear *= 1.0 - sample.w * part;
+        }
+        light + background * clear
+    }
+
+    /// The point that says most about the pixel, unless that shows only the background.
+    pub fn telling_point<V: Voxel>(&self, fields: &[Field<'_, V>]) -> Option<DVec3> {
+        let greatest = |scores: &mut dyn Iterator<Item = (f64, DVec3)>| {
+            Some(scores.reduce(|a, b| if b.0 > a.0 { b } else { a })?.1)
+        };
+        match self.setup.mode {
+            Mode::Slice => self.on_plane(),
+            Mode::Iso => Some(self.surface(fields)?.0),
+            Mode::Mip => greatest(&mut self.samples().filter_map(|(point, _)| {
+                let place = |field: &Field<'_, V>| {
+                    Some((field.at(point)? - field.look.transfer.window().0) / field.look.transfer.window().1)
+                };
+                Some((fields.iter().filter_map(place).reduce(f64::max)?, point))
+            })),
+            Mode::Composite => {
+                let weights = self.samples().scan(1.0, |clear: &mut f64, (point, part)| {
+                    let weight = (*clear > OPAQUE.into())
+                        .then(|| *clear * part * self.step_through(fields, point).w)?;
+                    *clear -= weight;
+                    Some((weight, point))
+                });
+                greatest(&mut weights.filter(|&(weight, _)| weight > 0.0))
+            }
+        }
+    }
+
+    fn step_through<V: Voxel>(&self, fields: &[Field<'_, V>], point: DVec3) -> DVec4 {
+        match &self.setup.colour {
+            Some(colour) => self.coloured(fields, colour, point).unwrap_or_default(),
+            None => self.mixed(fields, point),
+        }
+    }
+
+    fn step_opacity(&self, opacity: f64) -> f64 {
+        stacked(opacity, self.setup.step / self.setup.opacity_length)
+    }
+
+    /// The colour and opacity of one step through fields, each of which colours it in proportion to its opacity.
+    fn mixed<V: Voxel>(&self, fields: &[Field<'_, V>], point: DVec3) -> DVec4 {
+        let (mut light, mut total, mut clear) = (DVec3::ZERO, 0.0, 1.0);
+        for field in fields {
+            let Some(value) = field.at(point) else { continue };
+            let rgba = field.look.transfer.at(value);
+            let opacity = self.step_opacity(rgba.w);
+            if opacity > 0.0 {
+                light += self.lit(rgba.truncate(), || field.gradient(point, value)) * opacity;
+                (total, clear) = (total + opacity, clear * (1.0 - opacity));
+            }
+        }
+        if total > 0.0 { (light / total).extend(1.0 - clear) } else { DVec4::ZERO }
+    }
+
+    /// The colour and opacity of one step through a colour volume.
+    fn coloured<V: Voxel>(&self, fields: &[Field<'_, V>], colour: &ColourKey, point: DVec3) -> Option<DVec4> {
+        let ([low, high], [gain, bias]) = (colour.window, colour.ramp());
+        let mut values = DVec4::splat(high);
+        for (index, field) in fields.iter().enumerate() {
+            values[index] = field.at(point)?;
+        }
+        let rgba = ((values - low) / (high - low)).clamp(DVec4::ZERO, DVec4::ONE);
+        let measure = match colour.measure {
+            Measure::Distance => (rgba.truncate() - DVec3::from(colour.key)).abs().max_element(),
+            Measure::Brightness => rgba.truncate().dot(Vec3::from(LUMA).as_dvec3()),
+        };
+        let opacity = self.step_opacity(colour.opacity * rgba.w * (gain * measure + bias).clamp(0.0, 1.0));
+        let gradient = || (0..3).map(|c| fields[c].gradient(point, values[c])).sum();
+        Some(self.lit(rgba.truncate(), gradient).extend(opacity))
+    }
+
+    /// The first crossing of an iso value between two samples, with its field and that value.
+    fn surface<'f, V: Voxel>(&self, fields: &'f [Field<'f, V>]) -> Option<(DVec3, &'f Field<'f, V>, f64)> {
+        self.samples().zip(self.samples().skip(1)).find_map(|((near, _), (far, _))| {
+            let crossings = fields.iter().flat_map(|field| {
+                let ends = field.at(near).zip(field.at(far));
+                field.look.levels.iter().filter_map(move |&level| {
+                    let (a, b) = ends.filter(|&(a, b)| (a >= level) != (b >= level))?;
+                    Some(((level - a) / (b - a), field, level))
+                })
+            });
+            let (fraction, field, level) = crossings.min_by(|a, b| a.0.total_cmp(&b.0))?;
+            Some((near.lerp(far, fraction), field, level))
+        })
+    }
+
+    fn on_plane(&self) -> Option<DVec3> {
+        let Setup { grid, kept, plane: [point, normal], .. } = self.setup;
+        let steps = (*point - grid.to_world.transform_point3(self.eye)).dot(*normal)
+            / grid.to_world.transform_vector3(self.stride).dot(*normal);
+        let (hit, [low, high], margin) =
+            (self.eye + self.stride * steps, kept.corners, f64::from(SLICE_MARGIN));
+        let is_kept = steps > self.limits[0] - margin && steps < self.limits[1] + margin;
+        (is_kept && hit.abs_diff_eq(hit.clamp(low, high), margin)).then_some(hit)
+    }
+
+    fn lit(&self, rgb: DVec3, gradient: impl FnOnce() -> DVec3) -> DVec3 {
+        let Setup { grid, pose, shading: true, .. } = self.setup else { return rgb };
+        let in_world = grid.from_world.matrix3.transpose() * gradient() * Lighting::reach(self.setup);
+        let facing =
+            |direction| (pose.lens.axes * Vec3::from(direction).as_dvec3()).dot(in_world.normalize_or_zero());
+        let diffuse =
+            f64::from(Lighting::AMBIENT) + f64::from(Lighting::DIFFUSE) * facing(Lighting::LIGHT).abs();
+        let lit = rgb * diffuse + f64::from(Lighting::SPECULAR) * facing(Lighting::HALFWAY).powi(32);
+        rgb.lerp(lit, in_world.length_squared() / (in_world.length_squared() + 1.0))
+    }
+}

@@ -1,0 +1,172 @@
+//! What is cut away, and the planes of slices.
+
+use crate::grid::Grid;
+use glam::DVec3;
+use serde::{Deserialize, Serialize};
+use spt_core::Region;
+use std::array::from_fn;
+
+/// The part of a volume that is drawn: what all of the fields keep.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Clip {
+    /// The first voxel along x, and the one after the last.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub x: Option<[usize; 2]>,
+    /// The same along y.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub y: Option<[usize; 2]>,
+    /// The same along z.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub z: Option<[usize; 2]>,
+    /// Cuts away the side that its normal points to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plane: Option<Plane>,
+    /// Cuts away what is outside it: a view radius.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sphere: Option<Sphere>,
+}
+
+/// A plane in the world, or through a layer of voxels.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Plane {
+    /// A point on it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub point: Option<[f64; 3]>,
+    /// A direction at right angles to it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub normal: Option<[f64; 3]>,
+    /// With no `normal`, the axis of the volume that it lies across.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub axis: Option<Axis>,
+    /// With no `point`, the voxel along that axis that it goes through.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub index: Option<usize>,
+}
+
+/// An axis of a volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[allow(missing_docs, reason = "they are their names")]
+pub enum Axis {
+    X,
+    Y,
+    Z,
+}
+
+/// A sphere in the world.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Sphere {
+    /// Its centre; by default the camera's target.
+    #[serde(default, alias = "center", skip_serializing_if = "Option::is_none")]
+    pub centre: Option<[f64; 3]>,
+    /// Its radius.
+    pub radius: f64,
+}
+
+impl Clip {
+    /// The clip that keeps the voxels of `region`.
+    pub fn to_region(region: Region) -> Self {
+        let [z, y, x] = from_fn(|a| Some([region.start[a], region.end[a]]));
+        Self { x, y, z, ..Self::default() }
+    }
+
+    /// The voxels that its box keeps of a volume whose z, y and x sizes are `shape`.
+    pub fn region(&self, shape: [usize; 3]) -> Region {
+        let ranges: [_; 3] = from_fn(|a| [self.z, self.y, self.x][a].unwrap_or([0, shape[a]]));
+        Region { start: ranges.map(|range| range[0]), end: ranges.map(|range| range[1]) }
+    }
+
+    /// The corners of its box in grid space. A box of one layer is as thick as that layer.
+    pub(crate) fn corners(&self, grid: &Grid) -> Result<[DVec3; 2], String> {
+        let region = self.region(from_fn(|a| grid.shape[2 - a]));
+        for (a, name) in ["z", "y", "x"].into_iter().enumerate() {
+            let (start, end, len) = (region.start[a], region.end[a], grid.shape[2 - a]);
+            if start >= end || end > len {
+                return Err(format!(
+                    "`clip.{name}` is {start}:{end}, which is empty or outside the volume's 0:{len}"
+                ));
+            }
+        }
+        let ([low, high], [least, most]) = (grid.extent(region), grid.bounds());
+        let margin = DVec3::select(low.cmpeq(high), DVec3::splat(0.5), DVec3::ZERO);
+        Ok([(low - margin).max(least), (high + margin).min(most)])
+    }
+}
+
+impl Plane {
+    /// A point and the normal. Left to itself it lies across `axis` through `centre`, which is in grid space, and
+    /// faces the side from which the automatic camera looks, where a slice is not mirrored.
+    pub(crate) fn resolve(
+        &self,
+        grid: &Grid,
+        axis: usize,
+        mut centre: DVec3,
+        up: DVec3,
+    ) -> Result<[DVec3; 2], String> {
+        let axis = self.axis.map_or(axis, |axis| axis as usize);
+        if let Some(index) = self.index {
+            if index >= grid.shape[axis] {
+                return Err(format!(
+                    "a plane's `index` is {index}, outside the volume's 0:{}",
+                    grid.shape[axis]
+                ));
+            }
+            centre[axis] = grid.place(axis, index);
+        }
+        let (across, side) = (grid.normal(axis), [DVec3::X, DVec3::NEG_Y * up.z, up][axis]);
+        Ok([
+            self.point.map_or(grid.to_world.transform_point3(centre), DVec3::from),
+            self.normal.map_or(if across.dot(side) < 0.0 { -across } else { across }, DVec3::from),
+        ])
+    }
+
+    pub(crate) fn through([point, normal]: [DVec3; 2]) -> Self {
+        Self { point: Some(point.into()), normal: Some(normal.into()), ..Self::default() }
+    }
+}
+
+/// A [`Clip`] with every choice made.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Kept {
+    /// The clip that gives this with no choice left to make.
+    pub clip: Clip,
+    /// Of the box, in grid space.
+    pub corners: [DVec3; 2],
+    /// A point and the normal of the plane, which points to what is kept.
+    pub plane: Option<[DVec3; 2]>,
+    /// The centre and radius of the sphere.
+    pub sphere: Option<(DVec3, f64)>,
+}
+
+impl Kept {
+    /// `target` is the camera's, if the scene gives one.
+    pub fn new(clip: &Clip, grid: &Grid, up: DVec3, target: Option<[f64; 3]>) -> Result<Self, String> {
+        let corners = clip.corners(grid)?;
+        let middle = corners[0].midpoint(corners[1]);
+        let plane = clip.plane.map(|plane| plane.resolve(grid, 1, middle, up)).transpose()?;
+        let sphere = clip.sphere.map(|Sphere { centre, radius }| {
+            (centre.or(target).map_or(grid.to_world.transform_point3(middle), DVec3::from), radius)
+        });
+        let clip = Clip {
+            plane: plane.map(Plane::through),
+            sphere: sphere.map(|(centre, radius)| Sphere { centre: Some(centre.into()), radius }),
+            ..*clip
+        };
+        Ok(Self { clip, corners, plane: plane.map(|[point, normal]| [point, -normal.normalize()]), sphere })
+    }
+
+    /// The world corners of a box around what is kept, for the camera to frame.
+    pub fn outline(&self, grid: &Grid) -> [DVec3; 8] {
+        let of_box = grid.world_corners(self.corners);
+        match self.sphere.filter(|(_, radius)| 2.0 * radius < of_box[0].distance(of_box[7]) / 3f64.sqrt()) {
+            // A cube whose corners sweep out a little more than the sphere.
+            Some((centre, radius)) => {
+                from_fn(|i| centre + DVec3::from_array(from_fn(|a| [-0.8, 0.8][i >> a & 1])) * radius)
+            }
+            None => of_box,
+        }
+    }
+}

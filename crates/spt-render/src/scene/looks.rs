@@ -1,0 +1,126 @@
+//! The look of each field, with every choice made.
+
+use super::automatic::{self, Histogram, Wish};
+use super::{ChannelStyle, Mode, Scale, Scene, TransferPoint};
+use crate::backend::MAX_CHANNELS;
+use crate::colour_map::Stop;
+use crate::transfer::{Transfer, stacked};
+use crate::{ColourMap, RenderError};
+use spt_core::BrickSource;
+
+/// How many channels are drawn unless the scene says which.
+const DEFAULT_CHANNELS: usize = 4;
+
+/// The look of one channel that is drawn.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Look {
+    pub channel: usize,
+    pub transfer: Transfer,
+    /// Empty outside the iso mode.
+    pub levels: Vec<f64>,
+}
+
+impl Scene {
+    /// Which of a volume's `count` fields it draws: those that it lists or marks as visible, and the first four.
+    pub fn drawn_channels(&self, count: usize) -> Vec<usize> {
+        let by_default = self.channels.len().max(DEFAULT_CHANNELS);
+        let shown = |&channel: &usize| {
+            self.channels.get(channel).and_then(|style| style.visible).unwrap_or(channel < by_default)
+        };
+        (0..count).filter(shown).collect()
+    }
+}
+
+/// `slab` is the opacity length as a fraction of the volume's mean chord.
+pub(super) fn of_fields(
+    scene: &Scene,
+    source: &dyn BrickSource,
+    mode: Mode,
+    slab: f64,
+) -> Result<Vec<Look>, RenderError> {
+    let (listed, channels) = (scene.channels.len(), &source.info().channels);
+    if listed > channels.len() {
+        return Err(RenderError::Scene(format!(
+            "it has {listed} channels, and the volume has {}",
+            channels.len()
+        )));
+    }
+    let unlisted = ChannelStyle::default();
+    let style = |channel| scene.channels.get(channel).unwrap_or(&unlisted);
+    let drawn = scene.drawn_channels(channels.len());
+    if !(1..=MAX_CHANNELS).contains(&drawn.len()) {
+        let why = format!("{} channels are visible, but 1 to {MAX_CHANNELS} must be", drawn.len());
+        return Err(RenderError::Scene(why));
+    }
+    let look = |(place, &channel): (usize, &usize)| {
+        let ChannelStyle { scale, transfer, window, colour_map, colour, iso, levels, .. } = style(channel);
+        let scale = scale.unwrap_or(Scale::Linear);
+        let histogram = || source.statistics(channel).map(|statistics| Histogram::new(&statistics));
+        let mut transfer = match transfer {
+            Some(points) => {
+                let given = Transfer::new(points.clone(), scale);
+                let given = window.map_or(given.clone(), |window| stretched(&given, window));
+                colour.map_or(given.clone(), |rgb| recoloured(&given, &ColourMap::ramp(rgb, mode)))
+            }
+            None => {
+                let place = (drawn.len() > 1).then_some([place, drawn.len()]);
+                let wish = Wish { place, mode, scale, slab, window: *window, colour: *colour };
+                Transfer::new(automatic::transfer(&histogram()?, &channels[channel], wish), scale)
+            }
+        };
+        if let Some(map) = colour_map {
+            transfer = recoloured(&transfer, &map.stops().map_err(RenderError::Scene)?);
+        }
+        if let (Some(count), Mode::Composite) = (*levels, mode) {
+            transfer = shells(&transfer, count, slab);
+        }
+        let levels = match (iso, *levels) {
+            _ if mode != Mode::Iso => Vec::new(),
+            (Some(values), _) => values.clone(),
+            (None, Some(count)) => {
+                (0..count).map(|level| transfer.value_at(place_of_level(level, count))).collect()
+            }
+            (None, None) if window.is_some() => vec![transfer.value_at(0.5)],
+            (None, None) => automatic::levels(&histogram()?),
+        };
+        Ok(Look { channel, transfer, levels })
+    };
+    drawn.iter().enumerate().map(look).collect()
+}
+
+fn place_of_level(level: usize, count: usize) -> f64 {
+    (level + 1) as f64 / (count + 1) as f64
+}
+
+/// `transfer` with its first and last points moved to the ends of `window`.
+fn stretched(transfer: &Transfer, window: [f64; 2]) -> Transfer {
+    let scale = transfer.scale();
+    let moved = |point: &TransferPoint| TransferPoint {
+        value: scale.between(window, transfer.place_of(point.value)),
+        ..*point
+    };
+    Transfer::new(transfer.points().iter().map(moved).collect(), scale)
+}
+
+/// `transfer` with the colours of `stops`, and their opacities if they have any.
+fn recoloured(transfer: &Transfer, stops: &[Stop]) -> Transfer {
+    let point = |stop: &Stop| TransferPoint {
+        value: transfer.value_at(stop.at),
+        rgb: stop.rgb,
+        opacity: stop.opacity.unwrap_or(0.0),
+    };
+    let colours = Transfer::new(stops.iter().map(point).collect(), transfer.scale());
+    if stops[0].opacity.is_some() { colours } else { colours.with_opacities_of(transfer) }
+}
+
+/// `transfer` with its opacity gathered into `count` narrow peaks, the higher ones more solid.
+fn shells(transfer: &Transfer, count: usize, slab: f64) -> Transfer {
+    let half_width = 0.2 / (count + 1) as f64;
+    let point =
+        |place: f64, opacity| TransferPoint { value: transfer.value_at(place), rgb: [0.0; 3], opacity };
+    let peaks = (0..count).map(|level| place_of_level(level, count)).flat_map(|place| {
+        let opacity = stacked(0.5, (15.0 + 120.0 * place * place) * slab);
+        [point(place - half_width, 0.0), point(place, opacity), point(place + half_width, 0.0)]
+    });
+    transfer.with_opacities_of(&Transfer::new(peaks.collect(), transfer.scale()))
+}

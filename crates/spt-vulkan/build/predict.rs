@@ -1,0 +1,5 @@
+//! The shaders of the feature.
+
+pub(crate) fn compile() -> std::io::Result<()> {
+    super::write_modules("predict.rs", [])
+}

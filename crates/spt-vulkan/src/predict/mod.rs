@@ -1,0 +1,1 @@
+//! Decoding predictive streams on the device.

@@ -1,0 +1,1 @@
+//! Casting rays through the compressed pages of a wavelet tree.
