@@ -6,7 +6,6 @@ use spt_volume::build::BuildError;
 use spt_volume::core::ReadError;
 use spt_volume::formats::WriteError;
 use spt_volume::render::RenderError;
-use std::process::ExitCode;
 
 #[derive(Debug)]
 pub enum Failure {
@@ -18,13 +17,13 @@ pub enum Failure {
 
 impl Failure {
     /// Prints the message, and returns the exit status.
-    pub fn report(self) -> ExitCode {
+    pub fn report(self) -> u8 {
         let (status, message) = match self {
             Self::Failed(message) => (1, message),
             Self::Usage(message) => (2, message),
         };
         terminal::say(format_args!("error: {message}"));
-        ExitCode::from(status)
+        status
     }
 }
 

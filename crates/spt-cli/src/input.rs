@@ -77,6 +77,15 @@ impl InputArguments {
         Ok(Volume::open_with(paths, &options)?)
     }
 
+    /// Opens `paths` with the part of `memory` that a renderer should leave to its volume.
+    pub fn open_to_draw(&self, paths: &[PathBuf], memory: u64, scratch: &Path) -> Result<Volume, Failure> {
+        let share = match paths {
+            [path] => Volume::memory_to_draw(path, memory),
+            _ => memory * 2 / 5,
+        };
+        self.open(paths, share, scratch)
+    }
+
     /// As [`InputArguments::open_quietly`], and tells the user what had to be assumed.
     pub fn open(&self, paths: &[PathBuf], memory: u64, scratch: &Path) -> Result<Volume, Failure> {
         let volume = self.open_quietly(paths, memory, scratch)?;

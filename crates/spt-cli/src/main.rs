@@ -2,17 +2,22 @@
 
 #![forbid(unsafe_code)]
 
+mod cluster;
 mod commands;
+mod drawing;
 mod failure;
 mod frame_names;
 mod input;
+mod numbers;
 mod resources;
+mod scene;
 mod selection;
 mod terminal;
 mod tolerance;
 
 use clap::{Parser, Subcommand};
-use commands::{build, demo, export, info, render, verify};
+use cluster::Cluster;
+use commands::{build, demo, export, info, render, serve, verify};
 use failure::Failure;
 use std::process::ExitCode;
 
@@ -34,6 +39,7 @@ struct Arguments {
 }
 
 #[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "there is only ever one")]
 enum Command {
     /// Simulate a smoke plume, build it and write an animation
     Demo(demo::Arguments),
@@ -47,20 +53,32 @@ enum Command {
     Export(export::Arguments),
     /// Read and check every brick of a store
     Verify(verify::Arguments),
+    /// Stream a store or an input to many viewers
+    Serve(serve::Arguments),
 }
 
-fn run(Arguments { command, resources }: Arguments) -> Result<(), Failure> {
-    let resources = resources.apply()?;
+fn run(Arguments { command, resources }: Arguments, cluster: &Cluster) -> Result<(), Failure> {
+    let resources = resources.apply(cluster, !matches!(command, Command::Serve(_)))?;
     match command {
         Command::Demo(arguments) => demo::run(&arguments, &resources),
         Command::Build(arguments) => build::run(&arguments, &resources),
         Command::Info(arguments) => info::run(&arguments, &resources),
         Command::Render(arguments) => render::run(&arguments, &resources),
         Command::Export(arguments) => export::run(&arguments, &resources),
+        Command::Serve(arguments) => serve::run(&arguments, &resources),
         Command::Verify(arguments) => verify::run(&arguments, &resources),
     }
 }
 
 fn main() -> ExitCode {
-    run(Arguments::parse()).map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+    let arguments = Arguments::parse();
+    let cluster = match &arguments.command {
+        Command::Build(build) if build.is_shared() => Cluster::join(),
+        Command::Render(render) if render.is_shared() => Cluster::join(),
+        _ => Cluster::default(),
+    };
+    let Err(failure) = run(arguments, &cluster) else { return ExitCode::SUCCESS };
+    let status = failure.report();
+    cluster.abort(status);
+    ExitCode::from(status)
 }

@@ -1,5 +1,6 @@
 //! Memory and threads.
 
+use crate::cluster::Cluster;
 use crate::failure::Failure;
 use std::num::NonZeroUsize;
 
@@ -24,20 +25,23 @@ pub struct ResourceArguments {
     threads: Option<NonZeroUsize>,
 }
 
-pub struct Resources {
+pub struct Resources<'a> {
+    pub cluster: &'a Cluster,
     /// What the library may use.
     pub memory: u64,
     pub gpu_memory: Option<u64>,
 }
 
 impl ResourceArguments {
-    /// Starts the threads, and finds what memory they leave.
-    pub fn apply(self) -> Result<Resources, Failure> {
-        let memory = self.memory.unwrap_or_else(spt_volume::default_memory);
+    /// Starts the threads, and finds what memory they leave. This thread is one of them if it `will_work`.
+    pub fn apply(self, cluster: &Cluster, will_work: bool) -> Result<Resources<'_>, Failure> {
+        let sharing = cluster.on_this_node();
+        let memory = self.memory.unwrap_or_else(|| spt_volume::default_memory(sharing));
         // A small budget on a large machine is better spent on data than on stacks.
         let affordable = (memory / 16 / THREAD_BYTES).max(1) as usize;
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
-        let threads = self.threads.map_or(cores.min(affordable), NonZeroUsize::get);
+        let threads = self
+            .threads
+            .map_or_else(|| spt_volume::default_threads(sharing).min(affordable), NonZeroUsize::get);
         let own = PROGRAM_BYTES.saturating_add((threads as u64).saturating_mul(THREAD_BYTES));
         if memory.saturating_sub(own) < LEAST_WORK {
             let needed = own.saturating_add(LEAST_WORK).div_ceil(1 << 20);
@@ -45,9 +49,10 @@ impl ResourceArguments {
                 "--memory is too small: with {threads} thread(s), any command needs {needed}M"
             )));
         }
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).use_current_thread().build_global();
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        let pool = if will_work { pool.use_current_thread() } else { pool }.build_global();
         pool.map_err(|error| Failure::Failed(format!("cannot start {threads} threads: {error}")))?;
-        Ok(Resources { memory: memory - own, gpu_memory: self.gpu_memory })
+        Ok(Resources { cluster, memory: memory - own, gpu_memory: self.gpu_memory })
     }
 }
 

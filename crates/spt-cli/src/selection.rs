@@ -47,9 +47,16 @@ impl Slice {
     }
 }
 
-fn parse_region(text: &str) -> Result<[Slice; 3], String> {
+pub fn parse_region(text: &str) -> Result<[Slice; 3], String> {
     let slices: Vec<Slice> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
     slices.try_into().map_err(|_| format!("`{text}` is not three slices, Z0:Z1,Y0:Y1,X0:X1"))
+}
+
+pub fn resolve_region([z, y, x]: [Slice; 3], info: &VolumeInfo, flag: &str) -> Result<Region, Failure> {
+    let along = |slice: Slice, axis: usize| {
+        slice.resolve(info.shape[axis], &format!("{flag} {}", ["z", "y", "x"][axis]))
+    };
+    Ok(Region::new(along(z, 0)?, along(y, 1)?, along(x, 2)?))
 }
 
 #[derive(clap::Args)]
@@ -67,17 +74,9 @@ pub struct SelectionArguments {
 
 impl SelectionArguments {
     pub fn resolve(&self, info: &VolumeInfo) -> Result<Selection, Failure> {
-        let region = |[z, y, x]: [Slice; 3]| {
-            let [nz, ny, nx] = info.shape;
-            Ok::<_, Failure>(Region::new(
-                z.resolve(nz, "--region z")?,
-                y.resolve(ny, "--region y")?,
-                x.resolve(nx, "--region x")?,
-            ))
-        };
         Ok(Selection {
             steps: self.time.map(|time| time.resolve(info.steps, "--time")).transpose()?,
-            region: self.region.map(region).transpose()?,
+            region: self.region.map(|slices| resolve_region(slices, info, "--region")).transpose()?,
             channels: self.channels.clone(),
         })
     }

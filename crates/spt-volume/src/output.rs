@@ -5,23 +5,28 @@ use std::collections::BTreeSet;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-/// Has `write` fill a new file, and only then puts that in the place of `path`.
-///
-/// # Errors
-/// What `write` returns, or [`Error::Write`]. Either way, `path` is as it was.
-pub fn write_atomically<E: From<Error>>(
-    path: &Path,
-    write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
-) -> Result<(), E> {
-    let failed = |error| Error::write(path, error);
+/// A new file in the folder of `path`, which is removed unless it is persisted.
+pub(crate) fn beside(path: &Path) -> Result<tempfile::NamedTempFile, Error> {
     // Made as any other file is, so that it gets the usual permissions.
     let file = tempfile::Builder::new()
         .prefix(".spt-")
         .make_in(spt_io::folder_of(path), |name| std::fs::File::create_new(name));
-    let mut buffered = BufWriter::new(file.map_err(failed)?);
-    write(&mut buffered)?;
+    file.map_err(|error| Error::write(path, error))
+}
+
+/// Has `write` fill a new file, and only then puts that in the place of `path`.
+///
+/// # Errors
+/// What `write` returns, or [`Error::Write`]. Either way, `path` is as it was.
+pub fn write_atomically<R, E: From<Error>>(
+    path: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<R, E>,
+) -> Result<R, E> {
+    let failed = |error| Error::write(path, error);
+    let mut buffered = BufWriter::new(beside(path)?);
+    let made = write(&mut buffered)?;
     let file = buffered.into_inner().map_err(|error| failed(error.into_error()))?;
-    Ok(file.persist(path).map(drop).map_err(|error| failed(error.error))?)
+    Ok(file.persist(path).map(|_| made).map_err(|error| failed(error.error))?)
 }
 
 /// Files and folders that are being read, and so must not be written.

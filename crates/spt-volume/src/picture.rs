@@ -2,6 +2,7 @@
 
 use crate::{Error, write_atomically};
 use ndarray::{Array3, ArrayView3};
+use spt_render::{FrameStats, Renderer, Scene};
 use std::io::Write;
 use std::path::Path;
 
@@ -17,17 +18,43 @@ fn encoder(out: &mut dyn Write, [width, height]: [usize; 2]) -> png::Encoder<'st
 /// # Errors
 /// If the file cannot be written, or the image is not RGB.
 pub fn save_png(image: ArrayView3<'_, u8>, path: impl AsRef<Path>) -> Result<(), Error> {
-    let (path, (height, width, _)) = (path.as_ref(), image.dim());
+    let (height, width, _) = image.dim();
+    write_png(path.as_ref(), [width, height], |rows| rows(image))
+}
+
+/// Draws one step straight into a PNG file. A large picture is made in bands, so any size fits the renderer's budget.
+///
+/// # Errors
+/// If it cannot be drawn or written. `path` is then as it was.
+pub fn render_png(
+    renderer: &mut Renderer<'_>,
+    scene: &Scene,
+    step: usize,
+    path: impl AsRef<Path>,
+) -> Result<FrameStats, Error> {
+    write_png(path.as_ref(), renderer.options().size, |rows| renderer.render_bands(scene, step, rows))
+}
+
+/// Takes the next rows of a picture.
+type Rows<'a> = &'a mut dyn FnMut(ArrayView3<'_, u8>) -> Result<(), Error>;
+
+/// As a stream, since the whole compressed picture may not fit in the budget.
+fn write_png<R>(
+    path: &Path,
+    size: [usize; 2],
+    fill: impl FnOnce(Rows<'_>) -> Result<R, Error>,
+) -> Result<R, Error> {
+    let failed = |error| Error::write(path, error);
     write_atomically(path, |out| {
-        // As a stream, since the whole compressed picture may not fit in the budget.
-        let mut encode = || {
-            let mut writer = encoder(out, [width, height]).write_header()?;
-            let mut rows = writer.stream_writer_with_size(1 << 18)?;
-            rows.write_all(image.as_standard_layout().as_slice().expect("standard layout"))?;
-            rows.finish()?;
-            writer.finish()
-        };
-        encode().map_err(|error| Error::write(path, error))
+        let mut writer = encoder(out, size).write_header().map_err(failed)?;
+        let mut stream = writer.stream_writer_with_size(1 << 18).map_err(failed)?;
+        let made = fill(&mut |rows| {
+            stream
+                .write_all(rows.as_standard_layout().as_slice().expect("standard layout"))
+                .map_err(|error| Error::write(path, error))
+        })?;
+        stream.finish().map_err(failed)?;
+        writer.finish().map(|()| made).map_err(failed)
     })
 }
 

@@ -1,6 +1,6 @@
 //! A part of a volume as a volume of its own.
 
-use spt_core::{Access, ChannelKind, ReadError, Region, Source, VolumeInfo, VoxelsMut};
+use spt_core::{Access, AnySample, ChannelKind, ReadError, Region, Source, SourceExt, VolumeInfo, VoxelsMut};
 use std::ops::Range;
 
 /// Which steps, voxels and channels to take. What is `None` is taken whole.
@@ -73,6 +73,21 @@ impl<S: Source> Source for Selected<S> {
         out: VoxelsMut<'_>,
     ) -> Result<(), ReadError> {
         self.source.read(self.first_step + step, self.channels[channel], self.in_source(region), out)
+    }
+
+    fn read_interleaved(&mut self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        match self.channels.iter().copied().eq(0..self.source.info().channels.len()) {
+            true => self.source.read_interleaved(self.first_step + step, self.in_source(region), out),
+            false => self.read_channel_by_channel(step, region, out),
+        }
+    }
+
+    fn slices_in_step(&self) -> usize {
+        self.source.slices_in_step()
+    }
+
+    fn constant_in(&mut self, step: usize, channel: usize, region: Region) -> Option<AnySample> {
+        self.source.constant_in(self.first_step + step, self.channels[channel], self.in_source(region))
     }
 
     fn prefetch(&mut self, step: usize, channel: usize, region: Region) {

@@ -1,16 +1,16 @@
 //! A store, a user's files or an array, behind one type.
 
-use crate::{BackendChoice, Error, Protected, Selected, Selection, open_backend};
+use crate::content::{self, Content, StoreDescription, Unbuilt};
+use crate::{BackendOptions, Error, Protected};
 use ndarray::Array4;
-use ooc_build::{Appender, Bound, BuildOptions, BuildReport};
+use ooc_build::Bound;
 use spt_core::{
-    ArraySource, BrickSource, DEFAULT_BRICK_CELLS, Progress, ReadError, Sample, Source, SourceBricks,
-    Statistics, Tolerance, VolumeInfo,
+    ArraySource, BrickSource, Progress, ReadError, Sample, Source, Statistics, Tolerance, VolumeInfo,
 };
 use spt_formats::{InputOptions, VariableSummary};
-use spt_io::{Container, FileBytes, Retiled, Scratch};
+use spt_io::{Damage, Parts, Scratch};
 use spt_render::{RenderOptions, Renderer};
-use spt_store::Store;
+use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -32,23 +32,18 @@ pub struct InputDescription {
     pub file_axes: String,
 }
 
-enum Content {
-    Built(Store),
-    Unbuilt(Arc<SourceBricks<Retiled<Box<dyn Source>>>>),
-}
-
-/// A volume that can be built, rendered and exported: a store, a user's files, or any [`Source`].
+/// A volume that can be built, rendered and exported: a store, a user's files, or any [`Source`]. Clones share it.
+#[derive(Clone)]
 pub struct Volume {
-    content: Content,
-    /// The bricks of an input that has levels of detail of its own.
-    with_pyramid: Option<Arc<dyn BrickSource>>,
+    content: Arc<dyn Content>,
+    /// The path or URL of a store, and the memory for what is fetched from there.
+    location: Option<(PathBuf, u64)>,
     input: Option<InputDescription>,
     protected: Protected,
-    scratch: Scratch,
 }
 
 impl Volume {
-    /// Opens a store, or a file, folder, `@list` or pattern of any format that is read, with the default options.
+    /// Opens a store by its path or URL, or a file, folder, `@list` or pattern of any format that is read, with the default options.
     ///
     /// # Errors
     /// As [`Volume::open_with`].
@@ -74,19 +69,25 @@ impl Volume {
                 })
             {
                 return Err(ReadError::invalid(
-                    path.display(),
+                    spt_io::name_of(path),
                     "a store describes itself, so it takes no input options",
                 )
                 .into());
             }
-            protected.extend([path]);
+            protected.extend([path, &Parts::folder(path)]);
+            let (content, fetched) = content::open_store(path, options.memory)?;
             return Ok(Self {
-                content: Content::Built(Store::open(path, options.memory)?),
-                with_pyramid: None,
+                content: content.into(),
+                location: Some((path.clone(), fetched)),
                 input: None,
                 protected,
-                scratch,
             });
+        }
+        if paths.iter().any(|path| spt_io::is_url(path)) {
+            return Err(ReadError::Request(
+                "a URL names one store, and cannot be one of several inputs".into(),
+            )
+            .into());
         }
         let mut input =
             spt_formats::open(paths, &InputOptions { memory: options.memory / 2, ..options.clone() })?;
@@ -101,18 +102,25 @@ impl Volume {
             file_axes: input.file_axes().into(),
         };
         let pyramid = input.take_pyramid();
-        let mut volume =
-            Self { input: Some(description), protected, ..Self::unbuilt(Box::new(input), scratch)? };
-        let leaves = volume.bricks();
-        volume.with_pyramid = pyramid.map(|pyramid| Arc::new(pyramid.over(leaves, options.memory / 4)) as _);
-        Ok(volume)
+        let mut unbuilt = Unbuilt::new(Box::new(input), scratch)?;
+        if let Some(pyramid) = pyramid {
+            unbuilt.bricks = Arc::new(pyramid.over(unbuilt.bricks, options.memory / 4));
+        }
+        Ok(Self { content: Arc::new(unbuilt), location: None, input: Some(description), protected })
     }
 
-    /// Whether `path` is named or starts as a store is.
-    pub fn is_store(path: &Path) -> bool {
-        let starts_as_one =
-            || path.is_file() && FileBytes::open(path).is_ok_and(|file| Container::kind_of(&file).is_some());
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("spt")) || starts_as_one()
+    /// Whether `location` is a URL, or is named or starts as a store is.
+    pub fn is_store(location: &Path) -> bool {
+        content::is_store(location)
+    }
+
+    /// Of the `memory` for drawing what is at `location`, the part to open it with. The rest is the renderer's.
+    pub fn memory_to_draw(location: &Path, memory: u64) -> u64 {
+        match content::is_tree(location) {
+            true if spt_io::is_url(location) => (memory / 4).min(768 << 20),
+            true => (memory / 8).min(256 << 20),
+            false => memory * 2 / 5,
+        }
     }
 
     /// Any source as a volume.
@@ -121,7 +129,8 @@ impl Volume {
     /// If its description is not valid.
     pub fn from_source(source: impl Source + 'static) -> Result<Self, Error> {
         let InputOptions { memory, scratch, .. } = InputOptions::default();
-        Self::unbuilt(Box::new(source), Scratch { memory, folder: scratch })
+        let content = Arc::new(Unbuilt::new(Box::new(source), Scratch { memory, folder: scratch })?);
+        Ok(Self { content, location: None, input: None, protected: Protected::default() })
     }
 
     /// An array (t, z, y, x) as a volume. [`ArraySource`] takes other shapes, and coordinates.
@@ -132,24 +141,44 @@ impl Volume {
         Self::from_source(ArraySource::series(array)?)
     }
 
-    fn unbuilt(source: Box<dyn Source>, scratch: Scratch) -> Result<Self, Error> {
-        let quarter = scratch.with_memory(scratch.memory / 4);
-        let source = Retiled::new(source, DEFAULT_BRICK_CELLS + 1, quarter.clone());
-        let content = Content::Unbuilt(Arc::new(SourceBricks::new(source, quarter.memory)?));
-        Ok(Self { content, with_pyramid: None, input: None, protected: Protected::default(), scratch })
-    }
-
     /// What the volume is.
     pub fn info(&self) -> &VolumeInfo {
-        match &self.content {
-            Content::Built(store) => store.info(),
-            Content::Unbuilt(bricks) => bricks.info(),
-        }
+        self.content.info()
     }
 
-    /// The store, if the volume is one.
-    pub fn store(&self) -> Option<&Store> {
-        if let Content::Built(store) = &self.content { Some(store) } else { None }
+    /// The volume as the type that holds it, such as a [`Store`](spt_store::Store), if it is one.
+    pub fn downcast<T: Any>(&self) -> Option<&T> {
+        (&*self.content as &dyn Any).downcast_ref()
+    }
+
+    /// The most memory that the volume holds.
+    pub fn memory(&self) -> u64 {
+        self.content.memory() + self.location.as_ref().map_or(0, |(_, fetched)| *fetched)
+    }
+
+    /// How it is built, if the volume is a store.
+    ///
+    /// # Errors
+    /// If the size of one of its parts cannot be found out.
+    pub fn describe_store(&self) -> Result<Option<StoreDescription>, Error> {
+        self.content.describe()
+    }
+
+    /// Reads and checks all of a store, and says what is damaged.
+    ///
+    /// # Errors
+    /// If the volume is not a store, or `progress` breaks.
+    pub fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, Error> {
+        self.content.verify(progress)
+    }
+
+    /// The same store with the steps that have been appended since it was opened, if there are any.
+    ///
+    /// # Errors
+    /// If it can no longer be opened.
+    pub fn extended(&self) -> Result<Option<Self>, Error> {
+        let Some((location, _)) = &self.location else { return Ok(None) };
+        Ok(self.content.extended(location)?.map(|content| Self { content: content.into(), ..self.clone() }))
     }
 
     /// How the files were understood, if the volume is a user's files.
@@ -164,10 +193,7 @@ impl Volume {
 
     /// The volume as a renderer takes it.
     pub fn bricks(&self) -> Arc<dyn BrickSource> {
-        match &self.content {
-            Content::Built(store) => Arc::new(store.clone()),
-            Content::Unbuilt(bricks) => self.with_pyramid.clone().unwrap_or_else(|| bricks.clone()),
-        }
+        self.content.bricks()
     }
 
     /// Lends `work` the stored samples, within the `tolerance` of each channel if the volume is a store.
@@ -176,10 +202,10 @@ impl Volume {
         tolerance: impl FnMut(usize) -> Tolerance,
         work: impl FnOnce(&mut dyn Source) -> R,
     ) -> R {
-        match &self.content {
-            Content::Built(store) => work(&mut store.reader_by_channel(tolerance)),
-            Content::Unbuilt(bricks) => work(bricks.source().inner()),
-        }
+        let tolerances: Vec<_> = (0..self.info().channels.len()).map(tolerance).collect();
+        let (mut work, mut result) = (Some(work), None);
+        self.content.lend(&tolerances, &mut |source| result = work.take().map(|work| work(source)));
+        result.expect("the source is lent once")
     }
 
     /// The statistics of every voxel of each channel. A store has them; anything else is read through once.
@@ -187,12 +213,7 @@ impl Volume {
     /// # Errors
     /// If the volume cannot be read, or `progress` breaks.
     pub fn statistics(&self, progress: Progress<'_>) -> Result<Vec<Statistics>, Error> {
-        Ok(match &self.content {
-            Content::Built(store) => {
-                (0..store.info().channels.len()).map(|channel| store.statistics(channel)).collect()
-            }
-            Content::Unbuilt(bricks) => ooc_build::scan(bricks.source().inner(), &self.scratch, progress),
-        }?)
+        self.content.statistics(progress)
     }
 
     /// A `bound` for each channel in physical units. Of an unbuilt input, a percentage is of a fixed sample's range.
@@ -207,65 +228,23 @@ impl Volume {
         (0..self.info().channels.len()).map(resolve).collect()
     }
 
-    /// A renderer on a hardware GPU if there is one, else on the CPU. [`open_backend`] gives the choice.
+    /// A renderer on a hardware GPU if there is one, else on the CPU.
     ///
     /// # Errors
     /// If the options do not fit the volume.
     pub fn renderer(&self, options: RenderOptions) -> Result<Renderer<'static>, Error> {
-        Ok(Renderer::new(self.bricks(), open_backend(BackendChoice::Automatic, None)?, options)?)
+        self.renderer_on(BackendOptions::default(), options)
     }
 
-    /// Builds the whole volume into a store, as [`ooc_build::build`] does.
+    /// A renderer on the chosen back end, which draws the volume in the fastest way that it can there.
     ///
     /// # Errors
-    /// As [`Volume::build_part`].
-    pub fn build(
+    /// If the back end cannot be started, or the options do not fit the volume.
+    pub fn renderer_on(
         &self,
-        output: impl AsRef<Path>,
-        options: &BuildOptions,
-        progress: Progress<'_>,
-    ) -> Result<BuildReport, Error> {
-        self.build_part(&Selection::default(), output, options, progress)
-    }
-
-    /// Builds a `selection` of the volume into a store.
-    ///
-    /// # Errors
-    /// If `output` is an input, or the build fails. An existing output is then as it was.
-    pub fn build_part(
-        &self,
-        selection: &Selection,
-        output: impl AsRef<Path>,
-        options: &BuildOptions,
-        progress: Progress<'_>,
-    ) -> Result<BuildReport, Error> {
-        let output = output.as_ref();
-        [output, &ooc_build::partial_name(output)].iter().try_for_each(|path| self.protected.check(path))?;
-        self.with_source(
-            |_| Tolerance::EXACT,
-            |source| Ok(ooc_build::build(&mut Selected::new(source, selection)?, output, options, progress)?),
-        )
-    }
-
-    /// Adds the steps of `selection` that the store at `output` does not hold yet, or builds it if it is absent.
-    ///
-    /// # Errors
-    /// If `output` is an input, or as [`Appender::append`].
-    pub fn append(
-        &self,
-        selection: &Selection,
-        output: impl AsRef<Path>,
-        options: &BuildOptions,
-        progress: Progress<'_>,
-    ) -> Result<BuildReport, Error> {
-        let output = output.as_ref();
-        if options.replace || output.symlink_metadata().is_err() {
-            return self.build_part(selection, output, options, progress);
-        }
-        self.protected.check(output)?;
-        let append = |source: &mut dyn Source| {
-            Ok(Appender::open(output, options)?.append(&mut Selected::new(source, selection)?, progress)?)
-        };
-        self.with_source(|_| Tolerance::EXACT, append)
+        backend: BackendOptions,
+        options: RenderOptions,
+    ) -> Result<Renderer<'static>, Error> {
+        self.content.renderer(backend, options)
     }
 }

@@ -28,7 +28,7 @@ pub struct Arguments {
 
 pub fn run(
     Arguments { output: folder, width, steps, force }: &Arguments,
-    resources: &Resources,
+    resources: &Resources<'_>,
 ) -> Result<(), Failure> {
     let (width, steps) = (usize::from(*width), usize::from(*steps));
     std::fs::create_dir_all(folder).map_err(|error| Error::write(folder, error))?;

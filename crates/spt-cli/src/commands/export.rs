@@ -12,7 +12,7 @@ use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A store, or any readable input
+    /// A store, a URL, or any readable input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// The file to write, in the format that its extension names
@@ -29,7 +29,7 @@ pub struct Arguments {
     input: InputArguments,
 }
 
-pub fn run(arguments: &Arguments, resources: &Resources) -> Result<(), Failure> {
+pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
     let (output, half) = (&arguments.output, resources.memory / 2);
     let volume = arguments.input.open(&arguments.paths, half, folder_of(output))?;
     check_replaceable(output, volume.protected())?;

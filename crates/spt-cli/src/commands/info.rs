@@ -6,13 +6,13 @@ use crate::resources::Resources;
 use crate::terminal::{self, Bar};
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
-use spt_volume::Volume;
-use spt_volume::core::{BrickSource, Channel, Coordinates, Statistics, ValueRange, VolumeInfo};
+use spt_volume::core::{Channel, Coordinates, Statistics, ValueRange, VolumeInfo};
+use spt_volume::{StoreDescription, Volume};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// A store, or any readable input
+    /// A store, a URL, or any readable input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     /// Print JSON, with the value range, for which an unbuilt input is read through
@@ -22,21 +22,22 @@ pub struct Arguments {
     input: InputArguments,
 }
 
-pub fn run(arguments: &Arguments, resources: &Resources) -> Result<(), Failure> {
+pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
     let volume = arguments.input.open_quietly(&arguments.paths, resources.memory, &std::env::temp_dir())?;
-    let statistics = match arguments.json || volume.store().is_some() {
+    let store = volume.describe_store()?;
+    let statistics = match arguments.json || store.is_some() {
         true => volume.statistics(&Bar::of_bytes("scanning").progress())?,
         false => Vec::new(),
     };
     if arguments.json {
-        return terminal::print(format_args!("{:#}", as_json(&volume, &statistics)));
+        return terminal::print(format_args!("{:#}", as_json(&volume, store, &statistics)));
     }
-    lines(&volume, &statistics)
+    lines(&volume, store, &statistics)
         .iter()
         .try_for_each(|(label, text)| terminal::print(terminal::plain(format_args!("{label:<11}{text}"))))
 }
 
-fn as_json(volume: &Volume, statistics: &[Statistics]) -> Value {
+fn as_json(volume: &Volume, store: Option<StoreDescription>, statistics: &[Statistics]) -> Value {
     let info @ VolumeInfo { shape: [z, y, x], .. } = volume.info();
     let range = statistics.iter().filter_map(Statistics::range).reduce(ValueRange::union);
     let [low, high] = info.world_bounds();
@@ -49,16 +50,17 @@ fn as_json(volume: &Volume, statistics: &[Statistics]) -> Value {
             "colour": channel.colour, "window": channel.window,
         })
     };
-    let store = volume.store().map(|store| {
-        let octree = store.octree();
-        json!({"bytes": store.size(), "metric": store.metric(), "brick": octree.brick_cells(), "levels": octree.root().level + 1})
+    let format = store.as_ref().map(|store| store.format).or(volume.input().map(|input| input.format));
+    let store = store.map(|StoreDescription { bytes, mut fields, .. }| {
+        fields.insert("bytes".into(), json!(bytes));
+        fields
     });
     let input = volume.input().map(|input| {
         let variables: Vec<_> = input.variables.iter().map(|variable| &variable.name).collect();
         json!({"files": input.files.len(), "variable": input.variable, "variables": variables, "axes": input.file_axes, "notes": input.notes})
     });
     json!({
-        "format": volume.input().map_or("spt", |input| input.format),
+        "format": format,
         "shape": [info.steps, z, y, x, info.channels.len()],
         "dtype": info.sample_type,
         "min": range.map(|range| range.min),
@@ -129,24 +131,19 @@ fn describe_channel(channel: &Channel, statistics: Option<&Statistics>) -> Strin
     ])
 }
 
-fn lines(volume: &Volume, statistics: &[Statistics]) -> Vec<(String, String)> {
+fn lines(
+    volume: &Volume,
+    store: Option<StoreDescription>,
+    statistics: &[Statistics],
+) -> Vec<(String, String)> {
     let info @ VolumeInfo { shape: [nz, ny, nx], steps, time, .. } = volume.info();
     let mut lines = Vec::new();
     let mut line =
         |label: &str, text: String| lines.extend((!text.is_empty()).then(|| (label.to_owned(), text)));
-    if let Some(store) = volume.store() {
-        let loss = if info.channels.iter().all(|channel| channel.max_error == 0.0) {
-            "lossless"
-        } else {
-            "error-bounded"
-        };
-        line("format", format!("SPT store, {loss}, {}", HumanBytes(store.size())));
-        let (cells, levels) = (store.octree().brick_cells(), store.octree().root().level + 1);
-        line(
-            "tree",
-            format!("{levels} level(s) of bricks of {cells} cells, {:?} metric", store.metric())
-                .to_lowercase(),
-        );
+    if let Some(store) = store {
+        let size = store.bytes.map(|bytes| HumanBytes(bytes).to_string()).unwrap_or_default();
+        line("format", listed([format!("{} store", store.format.to_uppercase()), store.fidelity, size]));
+        store.lines.into_iter().for_each(|(label, text)| line(label, text));
     }
     if let Some(input) = volume.input() {
         line(

@@ -5,6 +5,7 @@ pub mod demo;
 pub mod export;
 pub mod info;
 pub mod render;
+pub mod serve;
 pub mod verify;
 
 use crate::failure::Failure;

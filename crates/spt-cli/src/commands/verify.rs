@@ -3,34 +3,40 @@
 use crate::failure::Failure;
 use crate::resources::Resources;
 use crate::terminal::{self, Bar};
-use spt_volume::core::BrickSource;
-use spt_volume::store::{Damage, Store};
+use spt_volume::io::{Damage, name_of};
+use spt_volume::{InputOptions, Volume};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// The store to check
+    /// The store to check, by its path or URL
     store: PathBuf,
 }
 
-pub fn run(Arguments { store: path }: &Arguments, resources: &Resources) -> Result<(), Failure> {
-    let store = Store::open(path, resources.memory.min(256 << 20))?;
+pub fn run(Arguments { store: path }: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
+    let name = name_of(path);
+    if path.exists() && !Volume::is_store(path) {
+        return Err(Failure::Failed(format!("{name}: this is not a .spt, .tvp or .wvt file")));
+    }
+    let options = InputOptions { memory: resources.memory, ..Default::default() };
+    let store = Volume::open_with(std::slice::from_ref(path), &options)?;
     let damage = store.verify(&Bar::of_items("verifying").progress())?;
-    for Damage { channel, steps, region, is_finest, cause, .. } in &damage {
+    for Damage { channels, steps, region, is_finest, cause } in &damage {
         let part = if *is_finest { "the finest data" } else { "coarser levels" };
+        let channels = match channels.len() {
+            1 => format!("channel {}", channels.start),
+            _ => format!("channels {}:{}", channels.start, channels.end),
+        };
         terminal::print(terminal::plain(format_args!(
-            "steps {}:{}, channel {channel}, region {region}, {part}: {cause}",
+            "steps {}:{}, {channels}, region {region}, {part}: {cause}",
             steps.start, steps.end
         )))?;
     }
     match damage.len() {
         0 => terminal::print(terminal::plain(format_args!(
-            "{}: all {} step(s) are intact",
-            path.display(),
+            "{name}: all {} step(s) are intact",
             store.info().steps
         ))),
-        places => {
-            Err(Failure::Failed(format!("{}: the store is corrupt in {places} place(s)", path.display())))
-        }
+        places => Err(Failure::Failed(format!("{name}: the store is corrupt in {places} place(s)"))),
     }
 }

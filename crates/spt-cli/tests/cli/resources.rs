@@ -7,7 +7,7 @@ use ndarray::Array4;
 fn a_budget_that_is_too_small_says_what_is_needed() {
     let folder = Folder::with_ball(1);
     folder.fails("info ball.spt --memory 1M", 1, &["--memory", "needs"]);
-    folder.fails("render ball.spt -o out.png --size 8000x8000 --memory 40M", 1, &["--memory", "MiB"]);
+    folder.fails("render ball.spt -o out.apng --size 8000x8000 --memory 40M", 1, &["--memory", "MiB"]);
 }
 
 /// The most that the command was seen to have resident. The kernel keeps the high-water mark between looks.

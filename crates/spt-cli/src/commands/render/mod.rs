@@ -1,0 +1,228 @@
+//! `spt render`.
+
+mod stream;
+mod wavelet;
+
+use super::{check_replaceable, folder_of, has_extension};
+use crate::drawing::DrawingArguments;
+use crate::failure::Failure;
+use crate::frame_names::FrameNames;
+use crate::input::InputArguments;
+use crate::numbers::parse_size;
+use crate::resources::Resources;
+use crate::scene::SceneArguments;
+use crate::selection::Slice;
+use crate::terminal::{self, Bar};
+use spt_volume::core::CutOrder;
+use spt_volume::render::FrameStats;
+use spt_volume::{Error, Movie, Part, RenderOptions, Time, is_video, render_png, save_animation, save_video};
+use std::fs::File;
+use std::io::Write;
+use std::num::{NonZeroU16, NonZeroUsize};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A store, a URL, or any readable input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// A PNG name, with %04d in it for several frames; or one .apng, .mp4, .mov, .mkv or .webm file
+    #[arg(short, long, value_name = "frame_%04d.png")]
+    output: FrameNames,
+    /// Write the scene with every choice filled in, to be edited
+    #[arg(long, value_name = "FILE")]
+    save_scene: Option<PathBuf>,
+    /// The step, or a half-open range of steps with a frame each; `:` is all [default: 0]
+    #[arg(long, value_name = "T|A:B", allow_hyphen_values = true)]
+    time: Option<Slice>,
+    /// Turn the camera by 360/N degrees a frame; with no range of steps, make N frames
+    #[arg(long, value_name = "N")]
+    orbit: Option<NonZeroUsize>,
+    /// Make only these of the movie's frames, counted from 0
+    #[arg(long, value_name = "F|A:B", allow_hyphen_values = true)]
+    frames: Option<Slice>,
+    /// Make only share K of N of the frames, as one job of an array
+    #[arg(long, value_name = "K/N")]
+    part: Option<Part>,
+    /// The size of a frame in pixels
+    #[arg(long, value_name = "WxH", default_value = "1024x1024", value_parser = parse_size)]
+    size: [usize; 2],
+    /// Frames a second in an animation or a video
+    #[arg(long, value_name = "N", default_value = "24")]
+    fps: NonZeroU16,
+    /// Write a JSON line for each frame: its time, bricks, bytes and error
+    #[arg(long, value_name = "FILE")]
+    stats: Option<PathBuf>,
+    #[command(flatten)]
+    drawing: DrawingArguments,
+    /// Which of the valid cuts to take
+    #[arg(long, default_value = "cheapest", help_heading = "Paper options")]
+    order: OrderName,
+    #[command(flatten)]
+    scene: SceneArguments,
+    #[command(flatten)]
+    wavelet: wavelet::WaveletArguments,
+    #[command(flatten)]
+    stream: stream::StreamArguments,
+    #[command(flatten)]
+    input: InputArguments,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum OrderName {
+    /// The fewest bytes a frame
+    Cheapest,
+    /// The SPT paper's Find Cut
+    TimeFirst,
+    /// The TSP tree's search
+    SpaceFirst,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Format {
+    Stills,
+    Animation,
+    Video,
+}
+
+impl Arguments {
+    /// Whether ranks that run this command should share its work.
+    pub fn is_shared(&self) -> bool {
+        self.part.is_none()
+    }
+
+    fn format(&self) -> Result<Format, Failure> {
+        let (name, is_one_file) = (self.output.name(0), !self.output.is_numbered());
+        match () {
+            () if has_extension(&name, "png") => Ok(Format::Stills),
+            () if has_extension(&name, "apng") && is_one_file => Ok(Format::Animation),
+            () if is_video(&name) && is_one_file => Ok(Format::Video),
+            () => Err(Failure::Usage(format!(
+                "{}: a picture's name ends in .png, and that of a whole movie in .apng, .mp4, .mov, .mkv or .webm",
+                name.display()
+            ))),
+        }
+    }
+}
+
+/// The file of `--stats`. Ranks keep their lines until the end, when the first writes them all.
+struct Stats<'a> {
+    path: &'a Path,
+    file: Option<File>,
+    unwritten: Vec<u8>,
+}
+
+impl<'a> Stats<'a> {
+    /// An old file is unlinked, not emptied, in case it has other names.
+    fn create(path: &'a Path) -> Result<Self, Error> {
+        let is_plain_file = path.symlink_metadata().is_ok_and(|old| old.is_file());
+        let cleared = if is_plain_file { std::fs::remove_file(path) } else { Ok(()) };
+        let file = cleared.and_then(|()| File::create(path)).map_err(|error| Error::write(path, error))?;
+        Ok(Self { path, file: Some(file), unwritten: Vec::new() })
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let out: &mut dyn Write = if let Some(file) = &mut self.file { file } else { &mut self.unwritten };
+        out.write_all(bytes).map_err(|error| Error::write(self.path, error))
+    }
+}
+
+pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
+    let (names, first_name, format) = (&arguments.output, arguments.output.name(0), arguments.format()?);
+    let mut volume =
+        arguments.input.open_to_draw(&arguments.paths, resources.memory, folder_of(&first_name))?;
+    let mut scene = arguments.scene.scene(volume.info())?;
+    arguments.stream.apply(&mut volume, &mut scene)?;
+    arguments.wavelet.apply(&mut volume, &mut scene)?;
+
+    let steps = arguments.time.unwrap_or(Slice::One(0)).resolve(volume.info().steps, "--time")?;
+    let time = if matches!(arguments.time, Some(Slice::Range(..))) {
+        Time::Playing(steps)
+    } else {
+        Time::Still(steps.start)
+    };
+    let movie = Movie { time, orbit: arguments.orbit };
+    let all = arguments
+        .frames
+        .unwrap_or(Slice::Range(None, None))
+        .resolve(movie.frame_count(&scene), "--frames")?;
+    let (rank, usage) =
+        (resources.cluster.part(), |why| Err(Failure::Usage(format!("{}: {why}", first_name.display()))));
+    let share = arguments.part.or(rank).map_or(0..all.len(), |part| part.share(all.len()));
+    let frames = all.start + share.start..all.start + share.end;
+    match format {
+        Format::Stills if all.len() > 1 && !names.is_numbered() => {
+            return usage(format!("{} frames need %04d in the name, or the name of a movie", all.len()));
+        }
+        Format::Animation | Format::Video if arguments.part.or(rank).is_some() => {
+            return usage("jobs that share a movie write numbered PNG frames, not one file".into());
+        }
+        _ => {}
+    }
+    let mut inputs = volume.protected().clone();
+    inputs.extend(arguments.scene.files());
+    let reports = arguments.stats.iter().chain(&arguments.save_scene).cloned();
+    let mut outputs = frames.clone().map(|frame| names.name(movie.number(frame))).chain(reports);
+    outputs.try_for_each(|path| check_replaceable(&path, &inputs))?;
+
+    // An animation's frames are compressed whole, and PNG files as streams.
+    let [width, height] = arguments.size.map(|side| side as u64);
+    let encoding =
+        if format == Format::Animation { width.saturating_mul(height).saturating_mul(6) } else { 1 << 20 };
+    let options = RenderOptions {
+        size: arguments.size,
+        memory: resources.memory.saturating_sub(volume.memory().saturating_add(encoding)),
+        accuracy: arguments.drawing.accuracy(&volume)?,
+        order: [CutOrder::Cheapest, CutOrder::TimeFirst, CutOrder::SpaceFirst][arguments.order as usize],
+        playing: movie.playing(),
+    };
+    let mut renderer = volume.renderer_on(arguments.drawing.backend(resources), options)?;
+    let is_first = rank.is_none_or(|rank| rank.number() == 1);
+    if is_first && (arguments.save_scene.is_some() || scene.annotations.scale_bar) {
+        // An orbit bears on where an automatic camera stands.
+        let whole = renderer.resolve(&arguments.orbit.map_or(scene.clone(), |_| scene.orbited(0.0)))?;
+        if scene.annotations.scale_bar && !whole.annotations.scale_bar {
+            terminal::note(
+                "there is no scale bar: it needs a spacing in units of length, which --spacing and --units can give",
+            );
+        }
+        arguments.save_scene.iter().try_for_each(|path| whole.save(path))?;
+    }
+
+    let deferred = |path| Ok(Stats { path, file: None, unwritten: Vec::new() });
+    let mut stats = arguments
+        .stats
+        .as_deref()
+        .map(|path| if rank.is_some() { deferred(path) } else { Stats::create(path) })
+        .transpose()?;
+    let bar = Bar::of_items("rendering");
+    let mut finished = |frame: usize, took: FrameStats| {
+        bar.set((frame + 1 - frames.start) as u64, frames.len() as u64);
+        stats
+            .as_mut()
+            .map_or(Ok(()), |stats| stats.write(format!("{}\n", serde_json::json!(took)).as_bytes()))
+    };
+    if format == Format::Stills {
+        for frame in frames.clone() {
+            let scene = movie.scene_at(frame, &scene, &renderer)?;
+            finished(
+                frame,
+                render_png(&mut renderer, &scene, movie.step(frame), names.name(movie.number(frame)))?,
+            )?;
+        }
+    } else {
+        let images = frames.clone().map(|frame| {
+            let made = renderer.render(&movie.scene_at(frame, &scene, &renderer)?, movie.step(frame))?;
+            finished(frame, made.stats).map(|()| made.image)
+        });
+        match format {
+            Format::Video => save_video(images, arguments.size, arguments.fps.get(), &first_name),
+            _ => save_animation(images, arguments.size, arguments.fps.get(), &first_name),
+        }?;
+    }
+    let lines = resources.cluster.gather(stats.as_ref().map_or(&[], |stats| &stats.unwritten));
+    match (rank.and(lines), &arguments.stats) {
+        (Some(lines), Some(path)) => Ok(Stats::create(path)?.write(&lines)?),
+        _ => Ok(()),
+    }
+}

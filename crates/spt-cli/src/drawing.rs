@@ -1,0 +1,42 @@
+//! The flags that say what draws a picture, and how close to the source it must be.
+
+use crate::failure::Failure;
+use crate::resources::Resources;
+use crate::tolerance::ToleranceArguments;
+use spt_volume::{Accuracy, BackendChoice, BackendOptions, Volume};
+
+#[derive(clap::Args)]
+pub struct DrawingArguments {
+    /// What marches the rays [default: a hardware GPU if there is one, else the CPU]
+    #[arg(long)]
+    backend: Option<BackendName>,
+    /// Draw the finest data, however small on the screen
+    #[arg(long, conflicts_with_all = ["tolerance", "spatial_tolerance", "temporal_tolerance"])]
+    exact: bool,
+    #[command(flatten)]
+    tolerance: ToleranceArguments,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum BackendName {
+    Cpu,
+    Vulkan,
+}
+
+impl DrawingArguments {
+    pub fn accuracy(&self, volume: &Volume) -> Result<Accuracy, Failure> {
+        Ok(match self.tolerance.resolve(volume)? {
+            _ if self.exact => Accuracy::Exact,
+            none if none.is_empty() => Accuracy::Invisible,
+            each => Accuracy::Within(each),
+        })
+    }
+
+    pub fn backend(&self, resources: &Resources<'_>) -> BackendOptions {
+        let choice = self.backend.map_or(BackendChoice::Automatic, |name| match name {
+            BackendName::Cpu => BackendChoice::Cpu,
+            BackendName::Vulkan => BackendChoice::Vulkan,
+        });
+        BackendOptions { choice, gpu_memory: resources.gpu_memory }
+    }
+}

@@ -1,0 +1,267 @@
+//! `--scene`, and the flags for its common choices, which take precedence over the file.
+
+use crate::failure::Failure;
+use crate::numbers::{numbers, parse_colour, parse_positive, parse_window};
+use crate::selection::{Slice, parse_region, resolve_region};
+use spt_volume::Scene;
+use spt_volume::core::{ChannelKind, VolumeInfo};
+use spt_volume::render::{
+    Annotations, Axis, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Plane,
+    Projection, Scale, Sphere,
+};
+use std::path::{Path, PathBuf};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Scene")]
+pub struct SceneArguments {
+    /// The camera, colours and mode, as JSON [default: chosen from the data]
+    #[arg(long = "scene", value_name = "FILE")]
+    pub file: Option<PathBuf>,
+    /// How a ray's samples make a pixel
+    #[arg(long)]
+    mode: Option<ModeName>,
+    /// The channels to draw, counted from 0 [default: the first four]
+    #[arg(long, value_name = "C,...", value_delimiter = ',')]
+    channels: Option<Vec<usize>>,
+    /// A name such as viridis, coolwarm or grey_r, or a ParaView .json file; repeat it for each channel
+    #[arg(long, visible_alias = "cmap", aliases = ["colormap", "color-map", "colourmap"], value_name = "NAME|FILE")]
+    colour_map: Vec<String>,
+    /// One colour for each channel, such as green,magenta
+    #[arg(long, value_name = "COLOUR,...", value_delimiter = ',', value_parser = parse_colour, conflicts_with = "colour_map")]
+    tint: Vec<[f64; 3]>,
+    /// The values at the ends of the colours; give one, or one for each channel
+    #[arg(long, value_name = "LO:HI,...", value_delimiter = ',', value_parser = parse_window, allow_hyphen_values = true)]
+    window: Vec<[f64; 2]>,
+    /// Space the colours by ratios of the values
+    #[arg(long)]
+    log: bool,
+    /// Draw N evenly spaced values of the window: as surfaces in the iso mode, else as thin shells
+    #[arg(long, value_name = "N")]
+    levels: Option<usize>,
+    /// Draw the surfaces at these values
+    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_hyphen_values = true, conflicts_with_all = ["levels", "slice"])]
+    iso: Option<Vec<f64>>,
+    /// Draw a slice: z, y=40, a normal such as 1,1,0, or a normal and a world point, 1,1,0@10,20,30
+    #[arg(long, value_name = "PLANE", value_parser = parse_plane, allow_hyphen_values = true)]
+    slice: Option<Plane>,
+    /// Look from the side of an axis, such as z or -y, or from a direction X,Y,Z
+    #[arg(long, value_name = "DIRECTION", value_parser = parse_direction, allow_hyphen_values = true)]
+    view: Option<[f64; 3]>,
+    /// Use an orthographic camera
+    #[arg(long, alias = "orthographic")]
+    ortho: bool,
+    /// Magnify by this factor
+    #[arg(long, value_name = "FACTOR", value_parser = parse_positive)]
+    zoom: Option<f64>,
+    /// Draw only these voxels
+    #[arg(long, value_name = "Z0:Z1,Y0:Y1,X0:X1", value_parser = parse_region, allow_hyphen_values = true)]
+    clip: Option<[Slice; 3]>,
+    /// Cut away the near side of a plane, or the side that its normal points to; written as for --slice
+    #[arg(long, value_name = "PLANE", value_parser = parse_plane, allow_hyphen_values = true)]
+    clip_plane: Option<Plane>,
+    /// Draw only what is within a world distance of the camera's target, or of a point, R@X,Y,Z
+    #[arg(long, value_name = "R[@X,Y,Z]", value_parser = parse_sphere)]
+    radius: Option<Sphere>,
+    /// What makes a colour volume opaque: brightness, darkness, none, or its distance from a colour
+    #[arg(long, value_name = "WHAT")]
+    opacity_from: Option<String>,
+    /// Take the nearest voxel's value, with no smoothing
+    #[arg(long)]
+    nearest: bool,
+    /// Whether gradients are lit
+    #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
+    shading: Option<bool>,
+    /// The colour behind the volume, such as white or 1a2b3c
+    #[arg(long, value_name = "COLOUR", value_parser = parse_colour)]
+    background: Option<[f64; 3]>,
+    /// Draw a colour bar, scale bar, outline and time stamp, or only those listed
+    #[arg(long, value_name = "LABEL,...", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
+    labels: Option<Vec<Label>>,
+    /// A line of text at the top
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
+    title: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum ModeName {
+    Composite,
+    Mip,
+    Iso,
+    Slice,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Label {
+    #[value(alias = "color-bar")]
+    ColourBar,
+    ScaleBar,
+    Outline,
+    Time,
+    Cut,
+}
+
+fn parse_axis(text: &str) -> Option<Axis> {
+    Some(
+        [Axis::X, Axis::Y, Axis::Z]
+            [["x", "y", "z"].iter().position(|name| name.eq_ignore_ascii_case(text.trim()))?],
+    )
+}
+
+fn parse_direction(text: &str) -> Result<[f64; 3], String> {
+    let (name, sign) =
+        text.strip_prefix('-').map_or((text.trim_start_matches('+'), 1.0), |name| (name, -1.0));
+    let along =
+        parse_axis(name).map(|axis| std::array::from_fn(|a| if a == axis as usize { sign } else { 0.0 }));
+    along
+        .or(numbers(text, ','))
+        .filter(|&direction| direction != [0.0; 3])
+        .ok_or_else(|| format!("`{text}` is not a direction such as z, -y or 1,1,0"))
+}
+
+/// What comes before any `@`, and the point after it.
+fn split_point(text: &str) -> Option<(&str, Option<[f64; 3]>)> {
+    text.split_once('@')
+        .map_or(Some((text, None)), |(before, point)| Some((before, Some(numbers(point, ',')?))))
+}
+
+fn parse_plane(text: &str) -> Result<Plane, String> {
+    let plane = || {
+        let (facing, point) = split_point(text)?;
+        let (facing, index) =
+            facing.split_once('=').map_or((facing, None), |(name, index)| (name, Some(index.trim().parse())));
+        let (axis, index) = (parse_axis(facing.trim_start_matches(['-', '+'])), index.transpose().ok()?);
+        let normal = if parse_axis(facing).is_some() { None } else { Some(parse_direction(facing).ok()?) };
+        (index.is_none() || axis.is_some()).then_some(Plane { point, normal, axis, index })
+    };
+    plane().ok_or_else(|| format!("`{text}` is not a plane such as z, y=40, -x=12, 1,1,0 or 1,1,0@10,20,30"))
+}
+
+fn parse_sphere(text: &str) -> Result<Sphere, String> {
+    let (radius, centre) = split_point(text).ok_or_else(|| format!("`{text}` is not R or R@X,Y,Z"))?;
+    Ok(Sphere { centre, radius: parse_positive(radius)? })
+}
+
+/// The value of a flag for the `place`th of `count` channels: its only one, or one for each.
+fn for_channel<'a, T>(
+    flag: &str,
+    values: &'a [T],
+    place: usize,
+    count: usize,
+) -> Result<Option<&'a T>, Failure> {
+    match values.len() {
+        0 | 1 => Ok(values.first()),
+        given if given == count => Ok(values.get(place)),
+        given => Err(Failure::Usage(format!("{flag} has {given} values, for {count} channel(s)"))),
+    }
+}
+
+impl SceneArguments {
+    /// The files that the scene is read from.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.file.as_deref().into_iter().chain(self.colour_map.iter().map(Path::new))
+    }
+
+    pub fn scene(&self, info: &VolumeInfo) -> Result<Scene, Failure> {
+        let mut scene = self.file.as_ref().map(Scene::load).transpose()?.unwrap_or_default();
+        let named = self.mode.map(|name| [Mode::Composite, Mode::Mip, Mode::Iso, Mode::Slice][name as usize]);
+        let implied = self.slice.map(|_| Mode::Slice).or(self.iso.as_ref().map(|_| Mode::Iso));
+        if named.zip(implied).is_some_and(|(named, implied)| named != implied) {
+            return Err(Failure::Usage(
+                "--slice and --iso each have a mode of their own, which --mode contradicts".into(),
+            ));
+        }
+        (scene.mode, scene.slice) = (named.or(implied).or(scene.mode), self.slice.or(scene.slice));
+        (scene.shading, scene.background) =
+            (self.shading.or(scene.shading), self.background.or(scene.background));
+        scene.interpolation = self.nearest.then_some(Interpolation::Nearest).or(scene.interpolation);
+
+        if self.view.is_some() {
+            scene.camera = Camera {
+                from: self.view,
+                projection: scene.camera.projection,
+                fov_degrees: scene.camera.fov_degrees,
+                ..Camera::default()
+            };
+        }
+        let projection = self.ortho.then_some(Projection::Orthographic);
+        scene.camera = Camera { zoom: self.zoom, projection, ..Camera::default() }.or(scene.camera);
+        let region = self.clip.map(|slices| resolve_region(slices, info, "--clip")).transpose()?;
+        let (plane, sphere) = (self.clip_plane.or(scene.clip.plane), self.radius.or(scene.clip.sphere));
+        scene.clip = Clip { plane, sphere, ..region.map_or(scene.clip, Clip::to_region) };
+
+        let title = self.title.clone().unwrap_or(scene.annotations.title.clone());
+        let labels = self.labels.as_deref().map(|listed| {
+            let [colour_bar, scale_bar, outline, time, cut] =
+                [Label::ColourBar, Label::ScaleBar, Label::Outline, Label::Time, Label::Cut]
+                    .map(|label| listed.contains(&label));
+            match listed.is_empty() {
+                true => Annotations { time: info.steps > 1, ..Annotations::labels() },
+                false => Annotations { colour_bar, scale_bar, outline, time, cut, title: String::new() },
+            }
+        });
+        scene.annotations = Annotations { title, ..labels.unwrap_or(scene.annotations) };
+
+        let restyles = self.channels.is_some()
+            || !self.colour_map.is_empty()
+            || !self.tint.is_empty()
+            || self.log
+            || self.levels.is_some();
+        if info.channel_kind == ChannelKind::Colour
+            && scene.channels.is_empty()
+            && scene.mode != Some(Mode::Iso)
+            && !restyles
+        {
+            self.style_colour(&mut scene)?;
+        } else if self.opacity_from.is_some() {
+            return Err(Failure::Usage(
+                "--opacity-from is for a colour volume that is drawn in its own colours".into(),
+            ));
+        } else if restyles || self.iso.is_some() || !self.window.is_empty() {
+            self.style_fields(&mut scene, info.channels.len())?;
+        }
+        Ok(scene)
+    }
+
+    fn style_colour(&self, scene: &mut Scene) -> Result<(), Failure> {
+        if let Some(&window) = for_channel("--window", &self.window, 0, 1)? {
+            scene.colour.get_or_insert_default().window = Some(window);
+        }
+        if let Some(what) = &self.opacity_from {
+            let style = scene.colour.get_or_insert_default();
+            (style.measure, style.key, style.fade) = match what.as_str() {
+                "brightness" => (Some(Measure::Brightness), None, Some([0.12, 0.6])),
+                "darkness" => (Some(Measure::Brightness), None, Some([0.88, 0.4])),
+                "none" => (None, None, Some([0.0; 2])),
+                colour => (None, Some(parse_colour(colour).map_err(Failure::Usage)?), None),
+            };
+        }
+        Ok(())
+    }
+
+    fn style_fields(&self, scene: &mut Scene, count: usize) -> Result<(), Failure> {
+        if let Some(absent) = self.channels.iter().flatten().find(|&&channel| channel >= count) {
+            return Err(Failure::Failed(format!("--channels {absent} is outside the volume's 0:{count}")));
+        }
+        let drawn = self.channels.clone().unwrap_or_else(|| scene.drawn_channels(count));
+        scene.channels.resize(scene.channels.len().max(count), ChannelStyle::default());
+        scene.colour = None;
+        for (channel, style) in scene.channels.iter_mut().enumerate() {
+            let place = drawn.iter().position(|&own| own == channel);
+            style.visible = Some(place.is_some());
+            let Some(place) = place else { continue };
+            if let Some(name) = for_channel("--colour-map", &self.colour_map, place, drawn.len())? {
+                style.colour_map = Some(ColourMap::find(name, Path::new(""))?);
+            }
+            if let Some(&tint) = for_channel("--tint", &self.tint, place, drawn.len())? {
+                (style.colour, style.colour_map) = (Some(tint), None);
+            }
+            style.window =
+                for_channel("--window", &self.window, place, drawn.len())?.copied().or(style.window);
+            style.scale = self.log.then_some(Scale::Log).or(style.scale);
+            if self.iso.is_some() || self.levels.is_some() {
+                (style.iso, style.levels) = (self.iso.clone(), self.levels);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,4 @@
+//! Predictive streams.
+
+#[allow(unused_imports)]
+pub use tvpredict::*;

@@ -1,0 +1,4 @@
+//! Wavelet trees.
+
+#[allow(unused_imports)]
+pub use wavetree::*;
