@@ -1,13 +1,14 @@
 //! The front door for reading.
 
-use crate::array::{ChunkCache, Layout, Resources};
+use crate::array::{ChunkCache, Layout, RecentlyOpened, Resources};
 use crate::files::{self, Arrangement};
 use crate::options::InputOptions;
 use crate::pyramid::Pyramid;
 use crate::variable::VariableSummary;
 use crate::volume::Volume;
 use crate::{overrides, series};
-use spt_core::{Access, ReadError, Region, Source, VolumeInfo, VoxelsMut};
+use rayon::prelude::*;
+use spt_core::{Access, AnySample, ReadError, Region, Source, SourceExt, VolumeInfo, VoxelsMut};
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::OnceLock;
@@ -158,6 +159,29 @@ impl Source for Input {
         self.volume.read(step, channel, region, self.resources(), out.into())
     }
 
+    fn read_interleaved(&mut self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        if !self.volume.keeps_pixels() {
+            return self.read_channel_by_channel(step, region, out);
+        }
+        let (count, bytes) = (region.shape()[0], out.into_bytes());
+        let (slice_bytes, run) = (bytes.len() / count, count.div_ceil(self.slices_in_step()));
+        let resources = Resources { tasks: self.tasks / count.div_ceil(run), ..self.resources() };
+        bytes.par_chunks_mut(run * slice_bytes).enumerate().try_for_each(|(task, slices)| {
+            (region.start[0] + task * run..).zip(slices.chunks_exact_mut(slice_bytes)).try_for_each(
+                |(z, out)| self.volume.read_pixels(step, region.with_range(0, z..z + 1), resources, out),
+            )
+        })
+    }
+
+    fn slices_in_step(&self) -> usize {
+        if self.volume.has_separate_slices() { self.tasks.min(RecentlyOpened::<()>::SLICES - 1) } else { 1 }
+    }
+
+    fn constant_in(&mut self, step: usize, channel: usize, region: Region) -> Option<AnySample> {
+        self.info().check_request(step, channel, region).ok()?;
+        self.volume.unwritten(step, channel, region, self.resources())
+    }
+
     fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
         if self.info().check_request(step, channel, region).is_ok() {
             self.volume.prefetch(step, channel, region, self.resources());
@@ -194,7 +218,7 @@ impl fmt::Debug for Input {
 mod tests {
     use super::*;
     use crate::array::{Chunk, Chunked};
-    use spt_core::{SampleType, SourceExt};
+    use spt_core::SampleType;
     use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 

@@ -8,7 +8,7 @@ use crate::mask::Mask;
 use crate::options::{InputOptions, Role};
 use crate::text::joined;
 use crate::variable::{Dimension, Findings, Variable};
-use spt_core::{ChannelKind, ReadError, Region, SampleType, VolumeInfo};
+use spt_core::{AnySample, ChannelKind, ReadError, Region, SampleType, VolumeInfo, with_sample_type};
 use std::path::{Path, PathBuf};
 
 pub(crate) struct Volume {
@@ -83,6 +83,57 @@ impl Volume {
         })?;
         self.mask.as_ref().inspect(|mask| mask.apply(&mut out));
         Ok(())
+    }
+
+    /// Whether a slice's channels lie side by side, and are decoded together and with no other slice's.
+    pub fn keeps_pixels(&self) -> bool {
+        let channels = self.info.channels.len();
+        let is_flat = |chunk: &[usize]| chunk[..3] == [1, channels, 1];
+        self.array.pictures().is_some()
+            || (self.dimensions.last() == Some(&(Some(Role::Channel), channels))
+                && self.mask.is_none()
+                && if let Layout::Chunks(chunk) = self.layout() { is_flat(&chunk) } else { true })
+    }
+
+    /// Whether its slices can be decoded at the same time.
+    pub fn has_separate_slices(&self) -> bool {
+        !matches!(self.layout(), Layout::InOrder)
+            || self.array.pictures().is_some_and(|files| files.are_slices())
+    }
+
+    /// Fills `out` with the interleaved channels of a box of one `slice`, if it [keeps](Self::keeps_pixels) them so.
+    pub fn read_pixels(
+        &self,
+        step: usize,
+        slice: Region,
+        resources: Resources<'_>,
+        out: &mut [u8],
+    ) -> Result<(), ReadError> {
+        blaming(&self.path, || {
+            if let Some(files) = self.array.pictures() {
+                return files.read_pixels(step, slice, resources, out);
+            }
+            resources.admit(self.task_memory())?;
+            // The box extends along y, x and the channels, in place of z, y and x.
+            let mut selection = self.select(step, 0, slice, resources);
+            let ([_, ny, nx], [_, y, x]) = (selection.shape, selection.dimensions);
+            selection.shape = [ny, nx, self.info.channels.len()];
+            selection.dimensions = [y, x, Some(self.dimensions.len() - 1)];
+            self.array.read(&selection, Block::new(out, selection.shape, self.info.sample_type.size()))
+        })
+    }
+
+    /// The sample that fills `region`, if it was never written.
+    pub fn unwritten(
+        &self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        resources: Resources<'_>,
+    ) -> Option<AnySample> {
+        let (selection, sample_type) = (self.select(step, channel, region, resources), self.info.sample_type);
+        let bytes = self.array.unwritten(&selection, sample_type.size()).filter(|_| self.mask.is_none())?;
+        with_sample_type!(sample_type, T => bytemuck::try_pod_read_unaligned::<T>(&bytes).ok().map(AnySample::new))
     }
 
     pub fn prefetch(&self, step: usize, channel: usize, region: Region, resources: Resources<'_>) {

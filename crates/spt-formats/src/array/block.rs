@@ -75,13 +75,18 @@ pub(crate) struct Block<'a> {
 
 impl<'a> From<VoxelsMut<'a>> for Block<'a> {
     fn from(voxels: VoxelsMut<'a>) -> Self {
-        let ([nz, ny, nx], size) = (voxels.shape(), voxels.sample_type().size());
-        let bytes = ArrayViewMut3::from_shape([nz, ny, nx * size], voxels.into_bytes());
-        Self { bytes: bytes.expect("voxels fill their shape"), size }
+        let (shape, size) = (voxels.shape(), voxels.sample_type().size());
+        Self::new(voxels.into_bytes(), shape, size)
     }
 }
 
 impl<'a> Block<'a> {
+    /// All of `bytes`, as samples of `size` bytes.
+    pub fn new(bytes: &'a mut [u8], [nz, ny, nx]: [usize; 3], size: usize) -> Self {
+        let bytes = ArrayViewMut3::from_shape([nz, ny, nx * size], bytes);
+        Self { bytes: bytes.expect("samples fill their shape"), size }
+    }
+
     pub fn shape(&self) -> [usize; 3] {
         let (nz, ny, row) = self.bytes.dim();
         [nz, ny, row / self.size]
@@ -134,6 +139,14 @@ impl<'a> Block<'a> {
     pub fn gather(&mut self, from: &[u8], strides: [u64; 3]) {
         let ([nz, ny, nx], size) = (self.shape(), self.size);
         let [slice, row, sample] = strides.map(|stride| stride as usize);
+        // Where a row is one pixel, it pays to take all that follow each other at once.
+        if sample == size && row == nx * size && self.bytes.stride_of(Axis(1)) == row as isize {
+            for (z, out) in self.bytes.outer_iter_mut().enumerate() {
+                let out = out.into_slice().expect("its rows follow each other");
+                out.copy_from_slice(&from[z * slice..][..ny * row]);
+            }
+            return;
+        }
         let starts = (0..nz).flat_map(|z| (0..ny).map(move |y| z * slice + y * row));
         for (start, out) in starts.zip(self.rows()) {
             if sample == size || nx == 1 {

@@ -24,7 +24,19 @@ impl Chunk {
 /// Decodes the chunk at an index.
 type Decode = dyn Fn(&[usize]) -> Result<Chunk> + Send + Sync;
 
+/// The chunks that a sparse array does not store.
+pub(crate) struct Unwritten {
+    /// The shape of what is stored or not as a whole: a chunk, or a shard of them.
+    pub unit: Vec<usize>,
+    /// The sample that they stand for.
+    pub sample: Vec<u8>,
+    pub is_absent: Box<IsAbsent>,
+}
+
+type IsAbsent = dyn Fn(&[usize]) -> bool + Send + Sync;
+
 pub(crate) struct Chunked {
+    pub unwritten: Option<Unwritten>,
     identity: u64,
     shape: Vec<usize>,
     chunk: Vec<usize>,
@@ -50,6 +62,7 @@ impl Chunked {
         let mut hasher = DefaultHasher::new();
         identity.hash(&mut hasher);
         Ok(Self {
+            unwritten: None,
             identity: hasher.finish(),
             shape: shape.to_vec(),
             chunk: chunk.to_vec(),
@@ -80,6 +93,11 @@ impl Chunked {
 impl Array for Chunked {
     fn read(&self, selection: &Selection<'_>, out: Block<'_>) -> Result<()> {
         selection.read_parts(&self.chunk, out, |index, part, out| self.read_chunk(index, part, out))
+    }
+
+    fn unwritten(&self, selection: &Selection<'_>, _: usize) -> Option<Vec<u8>> {
+        let Unwritten { unit, sample, is_absent } = self.unwritten.as_ref()?;
+        selection.parts(unit).all(|(index, _)| is_absent(&index)).then(|| sample.clone())
     }
 
     fn layout(&self) -> Layout {

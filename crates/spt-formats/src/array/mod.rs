@@ -10,13 +10,13 @@ mod strided;
 
 pub(crate) use block::{Block, Endian};
 pub(crate) use cache::ChunkCache;
-pub(crate) use chunked::{Chunk, Chunked};
+pub(crate) use chunked::{Chunk, Chunked, Unwritten};
 pub(crate) use stack::{RecentlyOpened, Stack};
 pub(crate) use strided::{Strided, byte_len};
 
 use crate::fault::{Fault, Result};
 use rayon::prelude::*;
-use spt_core::{Sample, SampleType, Voxels, with_sample_type};
+use spt_core::{Region, Sample, SampleType, Voxels, with_sample_type};
 
 /// The samples of a variable.
 pub(crate) trait Array: Send + Sync {
@@ -26,10 +26,30 @@ pub(crate) trait Array: Send + Sync {
     /// Starts the I/O for a later read, if that is cheap.
     fn prefetch(&self, _selection: &Selection<'_>) {}
 
+    /// The bytes of the sample that fills `selection`, if it was never written.
+    fn unwritten(&self, _selection: &Selection<'_>, _size: usize) -> Option<Vec<u8>> {
+        None
+    }
+
+    /// The array as a series of files that each keep a pixel's samples together, if it is one.
+    fn pictures(&self) -> Option<&dyn Pictures> {
+        None
+    }
+
     fn layout(&self) -> Layout;
 
     /// The most bytes that one thread holds while it reads.
     fn task_memory(&self) -> u64;
+}
+
+/// Files that each hold all the channels of some slices.
+pub(crate) trait Pictures {
+    /// As [`Volume::read_pixels`](crate::volume::Volume::read_pixels).
+    fn read_pixels(&self, step: usize, slice: Region, resources: Resources<'_>, out: &mut [u8])
+    -> Result<()>;
+
+    /// Whether each holds just one.
+    fn are_slices(&self) -> bool;
 }
 
 /// As [`spt_core::Access`], for any number of dimensions.
@@ -84,7 +104,7 @@ impl<'a> Selection<'a> {
     /// This box cut at the edges of a grid of `chunk`s: each chunk's index and its part, x fastest.
     pub fn parts(&self, chunk: &[usize]) -> impl Iterator<Item = (Vec<usize>, Selection<'a>)> {
         let start = self.dimensions.map(|d| d.map_or(0, |d| self.corner[d]));
-        let region = spt_core::Region { start, end: std::array::from_fn(|a| start[a] + self.shape[a]) };
+        let region = Region { start, end: std::array::from_fn(|a| start[a] + self.shape[a]) };
         region.tiles(self.dimensions.map(|d| d.map_or(1, |d| chunk[d]))).map(move |tile| {
             let mut part = Self { shape: tile.shape(), ..self.clone() };
             for (dimension, start) in self.dimensions.into_iter().zip(tile.start) {

@@ -84,6 +84,15 @@ impl Array for Strided {
         }
     }
 
+    fn unwritten(&self, selection: &Selection<'_>, size: usize) -> Option<Vec<u8>> {
+        let (offset, [slice, row, sample]) = selection.locate(&self.strides);
+        let [more_slices, more_rows, more_samples] = selection.shape.map(|n| n as u64 - 1);
+        let (start, rows) = (self.offset + offset, more_rows * row + more_samples * sample + size as u64);
+        let is_hole = self.bytes.is_hole(start, more_slices * slice + rows)
+            || (0..=more_slices).all(|z| self.bytes.is_hole(start + z * slice, rows));
+        is_hole.then(|| vec![0; size])
+    }
+
     fn layout(&self) -> Layout {
         if self.bytes.is_sequential() { Layout::InOrder } else { Layout::Random }
     }
@@ -122,7 +131,9 @@ pub(super) fn read_strided(
         buffer.resize(buffer.len().max(span as usize), 0);
         bytes.read_at(offset, &mut buffer[..span as usize])?;
         out.gather(buffer, strides);
-        out.rows().for_each(|row| endian.convert(row, size));
+        if endian != Endian::NATIVE && size > 1 {
+            out.rows().for_each(|row| endian.convert(row, size));
+        }
         return Ok(());
     }
     let half = shape[outer] / 2;

@@ -76,6 +76,16 @@ impl Bytes for DataFile {
     }
 
     #[cfg(target_os = "linux")]
+    fn is_hole(&self, offset: u64, len: u64) -> bool {
+        match rustix::fs::seek(&self.file, rustix::fs::SeekFrom::Data(offset)) {
+            Ok(data) => data >= offset + len,
+            // No data follows, which is also what is said of a file that has been cut short.
+            Err(rustix::io::Errno::NXIO) => self.file.metadata().is_ok_and(|now| now.len() >= offset + len),
+            Err(_) => false,
+        }
+    }
+
+    #[cfg(target_os = "linux")]
     fn advise(&self, offset: u64, len: u64) {
         // The kernel reads at most one read-ahead window for each call.
         const WINDOW: u64 = 1 << 20;

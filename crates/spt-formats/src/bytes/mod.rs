@@ -22,6 +22,11 @@ pub(crate) trait Bytes: Send + Sync {
     /// Says that these bytes will be read soon.
     fn advise(&self, _offset: u64, _len: u64) {}
 
+    /// Whether these bytes are known to be zeros that a sparse file does not store.
+    fn is_hole(&self, _offset: u64, _len: u64) -> bool {
+        false
+    }
+
     /// Says that later reads will come back for bytes that this one passes over.
     fn expect_revisits(&self) {}
 

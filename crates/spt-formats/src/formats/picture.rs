@@ -10,6 +10,8 @@ use std::io::{self, Read};
 
 /// What a decoder that holds only rows is allowed, in rows.
 const ROWS_HELD: u64 = 96;
+/// The bytes in a large picture.
+const LARGE: u64 = 128 << 20;
 
 /// Fills its argument with the next row.
 pub(super) type NextRow = Box<dyn FnMut(&mut [u8]) -> io::Result<()> + Send>;
@@ -64,7 +66,9 @@ pub(super) fn open(
         }
         Ok(Box::new(Rows { next_row, row: vec![0; row_bytes], used: row_bytes, rows_left: height }))
     };
-    let array: Box<dyn Array> = if bytes.saturating_mul(1 + copies_held) <= options.memory / 2 {
+    // Large pictures that would leave threads idle for want of memory are better streamed side by side.
+    let at_once = if bytes > LARGE && copies_held == 0 { rayon::current_num_threads() as u64 } else { 1 };
+    let array: Box<dyn Array> = if bytes.saturating_mul(at_once + copies_held) <= options.memory / 2 {
         let whole = shape.clone();
         let decode = move |_: &[usize]| {
             let mut chunk = Chunk { bytes: vec![0; bytes as usize], shape: whole.clone() };

@@ -1,7 +1,7 @@
 //! The samples of a series, whose files are opened again as they are needed.
 
 use super::Grid;
-use crate::array::{Array, Block, Layout, RecentlyOpened, Resources, Selection};
+use crate::array::{Array, Block, Layout, Pictures, RecentlyOpened, Resources, Selection};
 use crate::fault::{Result, invalid};
 use crate::options::InputOptions;
 use crate::volume::Volume;
@@ -20,6 +20,8 @@ pub(super) struct SeriesArray {
     stored_type: SampleType,
     /// The type that physical values are given in, if the files are packed differently.
     physical_type: Option<SampleType>,
+    /// Whether each file has all the channels, as they are given and side by side.
+    keeps_pixels: bool,
     options: InputOptions,
     recent: RecentlyOpened<Volume>,
     layout: Layout,
@@ -45,7 +47,11 @@ impl SeriesArray {
     ) -> Self {
         let (_, channel_files, slice_files) = grid.dim();
         // A stream that is closed has to start again, so those that are read in turn all stay open.
-        let in_turn = if matches!(layout, Layout::InOrder) { 1 } else { slice_files };
+        let in_turn = if matches!(layout, Layout::InOrder) {
+            rayon::current_num_threads().min(slice_files)
+        } else {
+            slice_files
+        };
         Self {
             files: grid.map(|member| (member.path.clone(), member.steps, member.slices)),
             first_steps: super::first_steps(grid).collect(),
@@ -58,6 +64,7 @@ impl SeriesArray {
             ],
             stored_type,
             physical_type: repacked.then_some(info.sample_type),
+            keeps_pixels: channel_files == 1 && !repacked && grid.iter().all(|member| member.keeps_pixels),
             options: options.clone(),
             recent: RecentlyOpened::new((channel_files * in_turn + 1).min(RecentlyOpened::<()>::SLICES)),
             layout,
@@ -83,14 +90,18 @@ impl SeriesArray {
     }
 }
 
+/// The alpha of a file that has none, among others that do.
+fn opaque<T: Sample>() -> T {
+    if T::TYPE.is_float() { T::from_f64(1.0) } else { T::MAX }
+}
+
 impl Visit {
     fn read(&self, resources: Resources<'_>, mut out: Block<'_>) -> Result<()> {
         if self.channel < self.volume.info.channels.len() {
             return Ok(self.volume.read(self.step, self.channel, self.region, resources, out)?);
         }
         with_sample_type!(self.volume.info.sample_type, T => {
-            let opaque = if T::TYPE.is_float() { T::from_f64(1.0) } else { <T as Sample>::MAX };
-            out.rows().for_each(|row| bytemuck::cast_slice_mut(row).fill(opaque));
+            out.rows().for_each(|row| bytemuck::cast_slice_mut(row).fill(opaque::<T>()));
         });
         Ok(())
     }
@@ -114,7 +125,45 @@ impl Visit {
     }
 }
 
+impl Pictures for SeriesArray {
+    fn read_pixels(
+        &self,
+        step: usize,
+        slice: Region,
+        resources: Resources<'_>,
+        out: &mut [u8],
+    ) -> Result<()> {
+        let ([z, y, x], slices) = (slice.start, self.chunk[2]);
+        let corner = vec![0, 0, z % slices, y, x];
+        let part = Selection { corner, shape: slice.shape(), dimensions: [None; 3], time: None, resources };
+        let Visit { volume, step, region, .. } = self.visit(&[step, 0, z / slices], &part)?;
+        let (own, all) = (volume.info.channels.len(), self.chunk[1]);
+        volume.read_pixels(
+            step,
+            region,
+            resources,
+            &mut out[..region.len() * own * self.stored_type.size()],
+        )?;
+        with_sample_type!(self.stored_type, T => {
+            let samples: &mut [T] = bytemuck::cast_slice_mut(out);
+            for pixel in (0..if own < all { region.len() } else { 0 }).rev() {
+                samples.copy_within(pixel * own..(pixel + 1) * own, pixel * all);
+                samples[pixel * all + own] = opaque();
+            }
+        });
+        Ok(())
+    }
+
+    fn are_slices(&self) -> bool {
+        self.chunk[2] == 1
+    }
+}
+
 impl Array for SeriesArray {
+    fn pictures(&self) -> Option<&dyn Pictures> {
+        self.keeps_pixels.then_some(self)
+    }
+
     fn read(&self, selection: &Selection<'_>, out: Block<'_>) -> Result<()> {
         selection.read_parts(&self.chunk, out, |index, part, out| {
             let visit = self.visit(index, part)?;

@@ -5,6 +5,7 @@ mod conventions;
 mod exports;
 mod headers;
 mod layouts;
+mod pixels;
 mod pyramid;
 mod series;
 mod shared_data;

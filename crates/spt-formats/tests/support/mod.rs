@@ -87,8 +87,23 @@ pub fn try_values(source: &mut impl Source) -> Result<Array5<f64>, String> {
     Ok(all)
 }
 
+/// The same, which reading all the channels at once must agree with.
 pub fn values(source: &mut impl Source) -> Array5<f64> {
-    try_values(source).unwrap()
+    let (all, info) = (try_values(source).unwrap(), source.info().clone());
+    for region in
+        [info.region(), Region { start: info.shape.map(|n| n / 3), end: info.shape.map(|n| n - n / 4) }]
+    {
+        let [nz, ny, nx] = region.shape();
+        let mut together = Voxels::zeros(info.sample_type, [nz, ny, nx * info.channels.len()]);
+        let mut apart = together.clone();
+        source.read_interleaved(info.steps - 1, region, together.as_mut()).unwrap();
+        source.read_channel_by_channel(info.steps - 1, region, apart.as_mut()).unwrap();
+        assert!(
+            together.bytes() == apart.bytes(),
+            "the channels of {region} differ when they are read together"
+        );
+    }
+    all
 }
 
 /// An array (t, z, y, x, c) that counts 0, 1, 2 and so on, up to 100 and then again.

@@ -1,6 +1,6 @@
 //! The groups and arrays of a store, as their JSON describes them.
 
-use crate::array::{Chunk, Chunked};
+use crate::array::{Chunk, Chunked, Unwritten};
 use crate::fault::{Fault, Result, invalid, unsupported};
 use crate::files::entries;
 use crate::formats::is_zarr;
@@ -125,6 +125,16 @@ impl Node {
         let chunk: Vec<usize> = chunk.iter().map(|len| len.get() as usize).collect();
         let (indexes, full) = (ArrayShardedReadableExtCache::new(&array), chunk.clone());
         let settings = CodecOptions::default().with_concurrent_target(1);
+        let (array, folder) = (Arc::new(array), self.folder.clone());
+        let keys = array.clone();
+        let unwritten = Unwritten {
+            unit: stored.iter().map(|len| len.get() as usize).collect(),
+            sample: array.fill_value().as_ne_bytes().into(),
+            is_absent: Box::new(move |index| {
+                let key = keys.chunk_key(&Vec::from_iter(index.iter().map(|&i| i as u64)));
+                matches!(folder.join(key.as_str()).try_exists(), Ok(false))
+            }),
+        };
         let decode = move |index: &[usize]| {
             if indexes.len() > 8
                 && (indexes.len() as u64).saturating_mul(per_shard.max(64)) > INDEX_MEMORY / 16
@@ -140,6 +150,8 @@ impl Node {
                 shape: full.clone(),
             })
         };
-        Chunked::new(&self.folder, &shape, &chunk, sample_type, COPIES, decode)
+        let mut chunked = Chunked::new(&self.folder, &shape, &chunk, sample_type, COPIES, decode)?;
+        chunked.unwritten = Some(unwritten);
+        Ok(chunked)
     }
 }
