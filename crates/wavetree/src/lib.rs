@@ -1,1 +1,28 @@
-//! .
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+mod bricks;
+mod build;
+mod colour;
+mod cursor;
+mod dda;
+mod index;
+mod layout;
+mod manifest;
+mod page;
+mod region;
+mod sampler;
+mod tree;
+mod verify;
+
+pub use build::{Background, BuildError, BuildOptions, BuildReport, build, partial_name};
+pub use colour::{Colour, ColourRange};
+pub use cursor::Cursor;
+pub use dda::{Segment, Segments, Span};
+pub use index::Node;
+pub use layout::{Coding, Level};
+pub use manifest::{FORMAT, Recipe};
+pub use region::TreeReader;
+pub use sampler::Sampler;
+pub use tree::WaveTree;
+pub use verify::Damage;

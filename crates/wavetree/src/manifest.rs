@@ -1,0 +1,89 @@
+//! The root record: what the volume is, how it was coded, and where its layers are.
+
+use crate::colour::Pixel;
+use crate::index::{Layer, Node};
+use crate::layout::Layout;
+use crate::page::{Loss, PageFormat};
+use crate::{Background, Coding};
+use serde::{Deserialize, Serialize};
+use spt_core::{ReadError, Statistics, VolumeInfo};
+use spt_io::{Container, Format};
+
+/// The kind and version of the container in a `.wvt` file.
+pub const FORMAT: Format = Format { kind: *b"wvt ", version: 1, features: 0 };
+
+/// All that decides a tree's voxels, apart from its input. The default loses nothing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Recipe {
+    /// How pages are coded.
+    pub coding: Coding,
+    /// In the adaptive mode, the least peak signal-to-noise ratio in decibels, with the type's maximum as the peak.
+    ///
+    /// It holds in every block of 512 × 512 × 32 voxels, and both with alpha and without.
+    pub psnr: Option<f64>,
+    /// In the adaptive mode, the most that any sample may change.
+    pub max_error: Option<u16>,
+    /// A colour that replaces those near it before they are coded. The other limits count from the result.
+    pub background: Option<Background>,
+}
+
+/// A layer of nodes, by level and z.
+pub(crate) type LayerKey = (usize, usize);
+/// A tile of nodes, by level and then layer, row and column.
+pub(crate) type TileKey = (usize, [usize; 3]);
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Manifest {
+    pub info: VolumeInfo,
+    pub recipe: Recipe,
+    /// Which axes each level above the finest reduces.
+    pub reductions: Vec<[bool; 3]>,
+    /// Those that have been built.
+    pub layers: Vec<Layer>,
+    /// A copy of the tiles nearest the root.
+    pub top: Vec<(TileKey, Vec<Node>)>,
+    /// Of the voxels in the finest of those layers, before they were coded.
+    pub statistics: Vec<Statistics>,
+    /// Of the same voxels.
+    pub loss: Loss,
+}
+
+impl Manifest {
+    pub fn read(container: &Container) -> Result<(Self, Layout, PageFormat), ReadError> {
+        let parse = || {
+            let manifest: Self =
+                serde_json::from_slice(&container.root).map_err(|error| error.to_string())?;
+            let (layout, format) = manifest.skeleton()?;
+            Ok((manifest, layout, format))
+        };
+        parse().map_err(|why: String| container.records.corrupt(why))
+    }
+
+    /// Checks that the parts agree.
+    pub fn skeleton(&self) -> Result<(Layout, PageFormat), String> {
+        self.info.validate()?;
+        let format = PageFormat { coding: self.recipe.coding, pixel: Pixel::of(&self.info)? };
+        let layout = Layout::new(self.info.shape, format.coding, &self.reductions)?;
+        let exists =
+            |layer: &Layer| layout.levels.get(layer.level).is_some_and(|level| layer.z < level.nodes[0]);
+        if !self.layers.iter().all(exists) || !self.layers.is_sorted_by(|a, b| a.key() < b.key()) {
+            return Err("its layers are not those of its tree".into());
+        }
+        if self.statistics.len() != format.pixel.channels
+            || !self.statistics.iter().all(Statistics::is_consistent)
+        {
+            return Err("its statistics are not consistent".into());
+        }
+        Ok((layout, format))
+    }
+
+    pub fn is_whole(&self, layout: &Layout) -> bool {
+        self.layers.len() == layout.levels.iter().map(|level| level.nodes[0]).sum::<usize>()
+    }
+
+    /// The peak signal-to-noise ratio over all samples.
+    pub fn psnr(&self, pixel: Pixel) -> f64 {
+        let samples = (self.info.region().len() * pixel.channels) as f64;
+        10.0 * (f64::from(pixel.peak()).powi(2) * samples / self.loss.squared_error).log10()
+    }
+}
