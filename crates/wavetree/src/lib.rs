@@ -15,7 +15,7 @@ mod sampler;
 mod tree;
 mod verify;
 
-pub use build::{Background, BuildError, BuildOptions, BuildReport, build, partial_name};
+pub use build::{Background, BuildError, BuildOptions, BuildReport, build, build_part, merge_parts};
 pub use colour::{Colour, ColourRange};
 pub use cursor::Cursor;
 pub use dda::{Segment, Segments, Span};
@@ -25,4 +25,3 @@ pub use manifest::{FORMAT, Recipe};
 pub use region::TreeReader;
 pub use sampler::Sampler;
 pub use tree::WaveTree;
-pub use verify::Damage;

@@ -77,13 +77,21 @@ impl Manifest {
         Ok((layout, format))
     }
 
+    /// Takes in the layers and the counts of a `part`.
+    pub fn adopt(&mut self, part: Self) {
+        self.layers.extend(part.layers);
+        self.layers.sort_by_key(Layer::key);
+        self.statistics.iter_mut().zip(&part.statistics).for_each(|(all, part)| all.merge(part));
+        self.loss.add(part.loss);
+    }
+
     pub fn is_whole(&self, layout: &Layout) -> bool {
         self.layers.len() == layout.levels.iter().map(|level| level.nodes[0]).sum::<usize>()
     }
 
     /// The peak signal-to-noise ratio over all samples.
     pub fn psnr(&self, pixel: Pixel) -> f64 {
-        let samples = (self.info.region().len() * pixel.channels) as f64;
+        let samples = self.statistics.iter().map(|channel| channel.finite() as f64).sum::<f64>().max(1.0);
         10.0 * (f64::from(pixel.peak()).powi(2) * samples / self.loss.squared_error).log10()
     }
 }

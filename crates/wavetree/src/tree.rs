@@ -42,7 +42,7 @@ impl WaveTree {
         let container = Container::open(bytes, FORMAT)?;
         let (mut manifest, layout, format) = Manifest::read(&container)?;
         let records = container.records;
-        if !manifest.is_whole(&layout) {
+        if records.is_part() || !manifest.is_whole(&layout) {
             return Err(ReadError::invalid(
                 records.name(),
                 "this is an unfinished build, or one part of a tree",
@@ -70,9 +70,27 @@ impl WaveTree {
         self.0.manifest.psnr(self.0.index.format.pixel)
     }
 
-    /// The bytes in its files.
-    pub fn size(&self) -> u64 {
-        self.0.index.records.size()
+    /// The most by which any of the finest samples differs from the original's.
+    pub fn max_error(&self) -> f64 {
+        self.info().channels.iter().map(|channel| channel.max_error).fold(0.0, f64::max)
+    }
+
+    /// The bytes in its file and its parts.
+    ///
+    /// # Errors
+    /// If a part is missing.
+    pub fn size(&self) -> Result<u64, ReadError> {
+        self.0.index.records.total_size()
+    }
+
+    /// The parts that it was built in, or 0 if it is one file.
+    pub fn part_count(&self) -> u16 {
+        self.0.index.records.part_count()
+    }
+
+    /// The memory that it was opened with.
+    pub fn memory(&self) -> u64 {
+        self.0.memory
     }
 
     /// The highest value of a sample: 255 or 65,535.

@@ -6,18 +6,7 @@ use crate::page::Decoder;
 use crate::{ColourRange, Node, WaveTree};
 use rayon::prelude::*;
 use spt_core::{Progress, ReadError, Region};
-
-/// A part of a tree that cannot be read.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct Damage {
-    /// The level that is hit. If it is not 0, reads of the finest voxels still work.
-    pub level: usize,
-    /// A box around the finest voxels beneath the nodes that are hit.
-    pub region: Region,
-    /// The first failure there.
-    pub cause: ReadError,
-}
+use spt_io::Damage;
 
 impl WaveTree {
     /// Reads, checks and decodes every record, and returns at most one [`Damage`] for each layer of nodes.
@@ -33,7 +22,9 @@ impl WaveTree {
                 for tile in Region::new(z..z + 1, 0..rows, 0..columns).indices() {
                     for (nodes, cause) in self.check_tile((level, tile)) {
                         let region = self.0.index.layout.finest_voxels(level, nodes);
-                        let damage = layer.get_or_insert(Damage { level, region, cause });
+                        let (channels, is_finest) = (0..self.info().channels.len(), level == 0);
+                        let damage =
+                            layer.get_or_insert(Damage { channels, steps: 0..1, region, is_finest, cause });
                         damage.region = damage.region.union(&region);
                     }
                     done += grid.tile(tile).len() as u64;

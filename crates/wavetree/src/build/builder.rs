@@ -9,12 +9,11 @@ use crate::index::{Index, Layer};
 use crate::layout::{Layout, TILE};
 use crate::manifest::{LayerKey, Manifest};
 use crate::page::{Coded, PageFormat};
-use crate::{ColourRange, FORMAT, Node};
+use crate::{ColourRange, Node};
 use spt_core::{Progress, ReadError, Region, Source};
-use spt_io::{Container, ContainerWriter, FileBytes, Scratch, folder_of};
+use spt_io::{ContainerWriter, Draft, Scratch, folder_of};
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
 
 /// The root record has a copy of the coarsest levels, up to this many nodes in all.
 const TOP_NODES: usize = 1024;
@@ -38,19 +37,17 @@ pub(super) struct Builder {
 }
 
 impl Builder {
-    /// Carries on with `file` if it is an unfinished one of `identity`, and else starts it with `manifest`.
+    /// Carries on with `draft` if it is unfinished, and else starts it with `manifest`.
     pub fn new(
-        file: Arc<FileBytes>,
-        identity: u128,
+        draft: &Draft,
         manifest: Manifest,
         options: &BuildOptions,
         output: &Path,
     ) -> Result<Self, BuildError> {
-        let unfinished = Container::open(file.clone(), FORMAT).ok().filter(|old| old.identity == identity);
-        let (manifest, writer) = match unfinished {
-            Some(container) => (Manifest::read(&container)?.0, ContainerWriter::resume(file, &container)?),
-            None => (manifest, ContainerWriter::create(file, FORMAT, identity)?),
-        };
+        let unfinished = draft.unfinished();
+        let manifest =
+            if let Some(container) = &unfinished { Manifest::read(container)?.0 } else { manifest };
+        let writer = draft.writer(unfinished.as_ref())?;
         let (layout, format) = manifest.skeleton().map_err(BuildError::Options)?;
         let folder = options.scratch.clone().unwrap_or_else(|| folder_of(output).into());
         Ok(Self {
@@ -167,6 +164,15 @@ impl Builder {
         Ok(())
     }
 
+    /// Adds the coarse layers that lie over several of the parts whose layers it has.
+    pub fn add_straddling(&mut self, progress: Progress<'_>) -> Result<(), BuildError> {
+        self.spare_memory(0)?;
+        let (layers, mut block) = (self.manifest.layers.clone(), Block::new(self.format.pixel));
+        (0..).zip(&layers).try_for_each(|(done, layer)| {
+            self.add_above(layer.key(), &mut block, &|| progress(done, layers.len() as u64).is_break())
+        })
+    }
+
     /// Codes and writes a block of the input, and returns its row of the directory.
     fn add_finest(&mut self, block: &mut Block) -> Result<Node, BuildError> {
         self.census.add(block.bytes_mut());
@@ -264,10 +270,10 @@ impl Builder {
         Ok(self.writer.commit(&serde_json::to_vec(&self.manifest).expect("every key is a string"))?)
     }
 
-    /// Commits what there is, and if that is the whole tree, with what a reader needs first.
-    pub fn finish(mut self) -> Result<BuildReport, BuildError> {
+    /// Commits what there is, and if that `is_head` of a tree and not a part, with what a reader needs first.
+    pub fn finish(mut self, is_head: bool) -> Result<BuildReport, BuildError> {
         // A build that was stopped between its last commit and its renaming has been here before.
-        if self.manifest.is_whole(&self.layout) && self.manifest.top.is_empty() {
+        if is_head && self.manifest.top.is_empty() {
             let (index, mut count) = (self.index(self.manifest.layers.clone())?, 0);
             for (level, grid) in self.layout.levels.iter().enumerate().rev() {
                 count += Region::whole(grid.nodes).len();
@@ -288,6 +294,6 @@ impl Builder {
             }
         }
         self.commit()?;
-        Ok(BuildReport::new(&self.manifest, self.format, self.writer.size(), self.slices))
+        Ok(BuildReport::new(&self.manifest, self.format, self.writer.records()?.total_size()?, self.slices))
     }
 }

@@ -10,18 +10,19 @@ mod census;
 mod coarse;
 mod input;
 mod options;
+mod parts;
 mod rate;
 
 pub use options::{Background, BuildError, BuildOptions, BuildReport};
+pub use parts::{build_part, merge_parts};
 
 use crate::FORMAT;
 use crate::manifest::Manifest;
 use builder::Builder;
 use spt_core::{Progress, Source};
-use spt_io::{Container, FileBytes, rename_durably};
+use spt_io::{Container, Draft};
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::path::Path;
 
 /// Builds one step of RGB or RGBA into a tree at `output`. Progress is in bytes of the input.
 ///
@@ -37,19 +38,16 @@ pub fn build(
     options: &BuildOptions,
     progress: Progress<'_>,
 ) -> Result<BuildReport, BuildError> {
-    let manifest = options.manifest(source.info())?;
-    let fingerprint = source.fingerprint();
+    let (manifest, fingerprint) = (options.manifest(source.info())?, source.fingerprint());
     let identity = identity(&manifest, fingerprint.unwrap_or_else(|| RandomState::new().hash_one(0).into()));
-    write(output, options, (identity, fingerprint.is_some()), |file| {
-        let mut builder = Builder::new(file, identity, manifest, options, output)?;
+    if let Some(report) = finished(output, identity, options)? {
+        return Ok(report);
+    }
+    publish(Draft::open(output, FORMAT, identity)?, fingerprint.is_some(), |draft| {
+        let mut builder = Builder::new(draft, manifest, options, output)?;
         builder.add(source, 0..builder.finest_layers(), progress)?;
-        builder.finish()
+        builder.finish(true)
     })
-}
-
-/// Where a tree for `output` grows.
-pub fn partial_name(output: &Path) -> PathBuf {
-    output.with_added_extension("partial")
 }
 
 /// A hash of all that decides a tree's content.
@@ -58,30 +56,36 @@ fn identity(manifest: &Manifest, input: u128) -> u128 {
     xxhash_rust::xxh3::xxh3_128(&recipe.expect("every key is a string"))
 }
 
-/// Has `fill` finish the file of `identity` beside `output`, and gives it that name, unless it is there already.
-fn write(
+/// The report of a build that finds `container` done.
+fn report_of(container: &Container) -> Result<BuildReport, BuildError> {
+    let (manifest, _, format) = Manifest::read(container)?;
+    Ok(BuildReport::new(&manifest, format, container.records.total_size()?, 0))
+}
+
+/// The report of a build that has nothing to do, if `output` is its result and is to stay.
+fn finished(
     output: &Path,
+    identity: u128,
     options: &BuildOptions,
-    (identity, can_resume): (u128, bool),
-    fill: impl FnOnce(Arc<FileBytes>) -> Result<BuildReport, BuildError>,
-) -> Result<BuildReport, BuildError> {
-    if output.is_dir() || (!options.replace && output.symlink_metadata().is_ok()) {
-        let finished = || {
-            let container = Container::open(Arc::new(FileBytes::open(output).ok()?), FORMAT).ok()?;
-            let (manifest, _, format) = Manifest::read(&container).ok()?;
-            (container.identity == identity)
-                .then(|| BuildReport::new(&manifest, format, container.records.size(), 0))
-        };
-        return finished().ok_or_else(|| BuildError::Exists { path: output.into() });
+) -> Result<Option<BuildReport>, BuildError> {
+    if !output.is_dir() && (options.replace || output.symlink_metadata().is_err()) {
+        return Ok(None);
     }
-    let partial = partial_name(output);
-    let file = Arc::new(FileBytes::lock(&partial)?);
-    let built = fill(file.clone());
+    let container = Draft::published(output, FORMAT, identity)
+        .ok_or_else(|| BuildError::Exists { path: output.into() })?;
+    report_of(&container).map(Some)
+}
+
+/// Has `fill` finish `draft`, and then gives that its name.
+fn publish(
+    draft: Draft,
+    may_resume: bool,
+    fill: impl FnOnce(&Draft) -> Result<BuildReport, BuildError>,
+) -> Result<BuildReport, BuildError> {
+    let built = fill(&draft);
     match &built {
-        Ok(_) => rename_durably(&partial, output)?,
-        Err(_) if can_resume && Container::open(file, FORMAT).is_ok() => {}
-        // The first error is the one to report.
-        Err(_) => drop(std::fs::remove_file(&partial)),
+        Ok(_) => draft.publish()?,
+        Err(_) => draft.abandon(may_resume),
     }
     built
 }

@@ -94,7 +94,7 @@ impl BuildOptions {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct BuildReport {
-    /// The bytes in the file.
+    /// The bytes in the tree with all its parts, or in the one part.
     pub bytes: u64,
     /// The slices that this call coded: fewer than all if it resumed, and none if the work was done.
     pub slices: usize,

@@ -14,8 +14,10 @@ const SEARCH_ROUNDS: usize = 4;
 /// How much coarser than in a full block a leaf may be where others are empty: 4 times the step. Without a limit,
 /// empty space would pay for the loss of a small feature.
 const MOST_SLACK: f32 = 16.0;
-/// By how much the pages of a block that has lost too much are made finer.
-const REFINEMENT: f32 = 3.0;
+/// By how much, at least and at most, the pages of a block that has lost too much are made finer, and about the part
+/// of a page's error that goes with each unit.
+const REFINEMENT: [f64; 2] = [0.5, 3.0];
+const GAIN: f64 = 0.09;
 
 /// Codes blocks on the threads of the caller's pool.
 pub(super) struct BlockCoder {
@@ -60,20 +62,23 @@ impl BlockCoder {
         let mut coarseness = self.search(voxels, allowed, Aim::coarseness_of((12.0 * mean).sqrt()));
         let mut pages: Vec<Coded> = encode_all(coarseness);
         let mut order = scattered(pages.len()).cycle();
-        let mut left_in_round = 0;
+        let (mut left_in_round, mut refinement) = (0, 0.0);
         loop {
             let mut excess = pages.iter().map(|page| page.loss.squared_error).sum::<f64>() - allowed;
             if excess <= 0.0 {
                 return pages;
             }
             if left_in_round == 0 {
-                (coarseness, left_in_round) = (coarseness - REFINEMENT, pages.len());
+                // Few pages are coded again, but not so much finer that one of them overshoots.
+                refinement =
+                    (excess / allowed * pages.len() as f64 / GAIN / 4.0).clamp(REFINEMENT[0], REFINEMENT[1]);
+                (coarseness, left_in_round) = (coarseness - refinement as f32, pages.len());
             }
             let mut chosen = Vec::new();
             while excess > 0.0 && left_in_round > 0 {
                 let page = order.next().expect("a block has a page");
-                // Three eighths of an octave take off about a third of the error.
-                (excess, left_in_round) = (excess - pages[page].loss.squared_error / 4.0, left_in_round - 1);
+                (excess, left_in_round) =
+                    (excess - pages[page].loss.squared_error * refinement * GAIN, left_in_round - 1);
                 chosen.extend((pages[page].loss.squared_error > 0.0).then_some(page));
             }
             let finer: Vec<_> = chosen.par_iter().map(|&page| encode(page, coarseness)).collect();
@@ -97,7 +102,7 @@ impl BlockCoder {
             let change =
                 (Aim::coarseness_of((wanted / error).powf(0.62)) - Aim::coarseness_of(1.0)).clamp(-8.0, 8.0);
             coarseness = (coarseness + change).min(nominal + MOST_SLACK).min(Aim::COARSEST);
-            if change.abs() < 1.0 {
+            if change.abs() < 0.6 {
                 break;
             }
         }

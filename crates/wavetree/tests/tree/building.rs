@@ -4,7 +4,7 @@ use crate::volumes::*;
 use ndarray::Array5;
 use spt_core::{Access, ArraySource, BrickSource, CutFinder, CutOrder, Source, Tolerance, no_progress};
 use std::ops::ControlFlow;
-use wavetree::{Background, BuildError, BuildOptions, Recipe, WaveTree, build, partial_name};
+use wavetree::{Background, BuildError, BuildOptions, Recipe, WaveTree, build, build_part, merge_parts};
 
 /// Several blocks in each layer.
 const WIDE: Specimen = Specimen { shape: [35, 9, 1100], ..Specimen::DENSE };
@@ -46,7 +46,7 @@ fn uniform_space_costs_nothing_and_is_not_read() {
     let (shape, place) = ([700, 5000, 9000], [333, 4321, 8765]);
     let tree =
         open(file(&mut Speck::new(shape, place), &Recipe { max_error: Some(2), ..Recipe::default() }.into()));
-    assert!(tree.size() < 32 << 10, "{}", tree.size());
+    assert!(tree.size().unwrap() < 32 << 10);
     assert!(tree.voxel(place).unwrap()[0] >= 198);
     assert_eq!(tree.voxel([699, 0, 0]).unwrap(), [9, 9, 9, 255]);
     assert_eq!(tree.statistics(0).unwrap().finite(), 700 * 5000 * 9000);
@@ -72,7 +72,7 @@ fn a_stopped_build_resumes_and_a_finished_one_is_left_alone() {
     };
     assert_eq!(build(&mut specimen.source(), &path, &options, &stop).unwrap_err().to_string(), "cancelled");
     assert!(!path.exists());
-    assert!(WaveTree::open(partial_name(&path), 0).unwrap_err().to_string().contains("unfinished"));
+    assert!(WaveTree::open(spt_io::Draft::name(&path), 0).unwrap_err().to_string().contains("unfinished"));
 
     let mut source = specimen.source();
     assert_eq!(build(&mut source, &path, &options, &no_progress).unwrap().slices, 140 - 96);
@@ -92,6 +92,36 @@ fn a_stopped_build_resumes_and_a_finished_one_is_left_alone() {
     assert!(build(&mut source, &path, &options, &stop).is_err() && std::fs::read(&path).unwrap() == before);
     source.fingerprint = Some(3);
     assert_eq!(build(&mut source, &path, &options, &no_progress).unwrap().slices, 140);
+}
+
+#[test]
+fn parts_merge_into_the_tree_of_a_single_build() {
+    let specimen = Specimen { shape: [290, 9, 70], radius: 25, ..Specimen::DENSE };
+    for (recipe, count) in [(psnr(40.0), 1), (psnr(40.0), 3), (psnr(40.0), 13), (paper(3, 4), 2)] {
+        let (folder, whole) = (tempfile::tempdir().unwrap(), specimen.tree(recipe));
+        let (path, count, options) = (folder.path().join("a.wvt"), count.try_into().unwrap(), recipe.into());
+        let (mut source, mut slices) = (specimen.source(), 0);
+        for number in (1..=u16::from(count)).rev() {
+            let refusal = merge_parts(&source, &path, count, &options, &no_progress).unwrap_err().to_string();
+            assert!(refusal.contains("part 1 of") && !path.exists(), "{refusal}");
+            for _ in 0..2 {
+                slices +=
+                    build_part(&mut source, &path, (number, count), &options, &no_progress).unwrap().slices;
+            }
+        }
+        assert_eq!((slices, source.reads.iter().map(|read| read.shape()[0]).sum()), (290, 290));
+        let report = merge_parts(&source, &path, count, &options, &no_progress).unwrap();
+        let merged = WaveTree::open(&path, 1 << 20).unwrap();
+        assert!((0..whole.levels().len()).all(|level| decoded(&merged, level) == decoded(&whole, level)));
+        assert_eq!(
+            (merged.info(), merged.statistics(1).unwrap()),
+            (whole.info(), whole.statistics(1).unwrap())
+        );
+        assert!(
+            (merged.psnr() - whole.psnr()).abs() < 1e-9 && merged.verify(&no_progress).unwrap().is_empty()
+        );
+        assert!(report.bytes == merged.size().unwrap() && 4 * path.metadata().unwrap().len() < report.bytes);
+    }
 }
 
 #[test]

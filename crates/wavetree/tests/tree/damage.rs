@@ -39,8 +39,8 @@ fn verify_says_where_and_the_rest_can_be_read() {
     let tree = open(bytes);
     let damage = tree.verify(&no_progress).unwrap();
     assert_eq!(
-        Vec::from_iter(damage.iter().map(|damage| (damage.level, damage.region))),
-        [(0, Region::whole([32; 3]))]
+        Vec::from_iter(damage.iter().map(|damage| (damage.is_finest, damage.region))),
+        [(true, Region::whole([32; 3]))]
     );
     assert!(tree.voxel([0; 3]).unwrap_err().to_string().contains("checksum"));
     assert!(tree.voxel([0, 0, 32]).is_ok());

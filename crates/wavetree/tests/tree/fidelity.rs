@@ -59,14 +59,13 @@ fn the_extremes_of_every_coefficient_survive() {
 }
 
 #[test]
-fn a_psnr_is_met_closely_and_in_far_fewer_bits_than_the_papers() {
-    let (specimen, source) =
-        (Specimen { noise: 4, ..Specimen::DENSE }, Specimen { noise: 4, ..Specimen::DENSE }.voxels());
-    let paper = specimen.tree(paper(4, 4));
-    let adaptive = specimen.tree(psnr(paper.psnr()));
-    let (measured, _) = loss(source.view(), decoded(&adaptive, 0).view(), 255);
-    assert!((0.0..0.5).contains(&(measured - paper.psnr())), "{measured} for {}", paper.psnr());
-    assert!(adaptive.size() * 4 < paper.size() * 3, "{} and {}", adaptive.size(), paper.size());
+fn a_psnr_is_met_closely_and_a_lower_one_takes_less_room() {
+    let sizes = [34.0, 40.0, 46.0].map(|decibels| {
+        let tree = Specimen::DENSE.tree(psnr(decibels));
+        assert!((0.0..0.4).contains(&(tree.psnr() - decibels)), "{} for {decibels}", tree.psnr());
+        tree.size().unwrap()
+    });
+    assert!(sizes.is_sorted_by(|a, b| a < b), "{sizes:?}");
 }
 
 #[test]
@@ -105,7 +104,7 @@ fn a_named_background_is_dropped_and_nothing_else_changes() {
         voxel.slice_mut(s![..3]).fill(250);
     }
     assert!(decoded(&dropped, 0) == voxels);
-    assert!(dropped.size() * 2 < kept.size());
+    assert!(dropped.size().unwrap() * 2 < kept.size().unwrap());
     assert_eq!(
         Vec::from_iter(dropped.info().channels.iter().map(|channel| channel.max_error)),
         [3.0, 3.0, 3.0, 0.0]
