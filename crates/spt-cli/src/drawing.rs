@@ -3,7 +3,7 @@
 use crate::failure::Failure;
 use crate::resources::Resources;
 use crate::tolerance::ToleranceArguments;
-use spt_volume::{Accuracy, BackendChoice, BackendOptions, Volume};
+use spt_volume::{Accuracy, BackendChoice, BackendOptions, Scene, Volume};
 
 #[derive(clap::Args)]
 pub struct DrawingArguments {
@@ -24,10 +24,10 @@ enum BackendName {
 }
 
 impl DrawingArguments {
-    pub fn accuracy(&self, volume: &Volume) -> Result<Accuracy, Failure> {
+    pub fn accuracy(&self, volume: &Volume, scene: &Scene) -> Result<Accuracy, Failure> {
         Ok(match self.tolerance.resolve(volume)? {
             _ if self.exact => Accuracy::Exact,
-            none if none.is_empty() => Accuracy::Invisible,
+            none if none.is_empty() => scene.defaults.accuracy(),
             each => Accuracy::Within(each),
         })
     }

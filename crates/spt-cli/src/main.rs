@@ -49,6 +49,9 @@ enum Command {
     Info(info::Arguments),
     /// Draw frames of a store or an input
     Render(render::Arguments),
+    /// Explore a store, an input or a stream in a window
+    #[cfg(feature = "viewer")]
+    View(commands::view::Arguments),
     /// Write a store's or an input's data to another format
     Export(export::Arguments),
     /// Read and check every brick of a store
@@ -58,12 +61,20 @@ enum Command {
 }
 
 fn run(Arguments { command, resources }: Arguments, cluster: &Cluster) -> Result<(), Failure> {
-    let resources = resources.apply(cluster, !matches!(command, Command::Serve(_)))?;
+    let only_waits = match command {
+        #[cfg(feature = "viewer")]
+        Command::View(_) => true,
+        Command::Serve(_) => true,
+        _ => false,
+    };
+    let resources = resources.apply(cluster, !only_waits)?;
     match command {
         Command::Demo(arguments) => demo::run(&arguments, &resources),
         Command::Build(arguments) => build::run(&arguments, &resources),
         Command::Info(arguments) => info::run(&arguments, &resources),
         Command::Render(arguments) => render::run(&arguments, &resources),
+        #[cfg(feature = "viewer")]
+        Command::View(arguments) => commands::view::run(&arguments, &resources),
         Command::Export(arguments) => export::run(&arguments, &resources),
         Command::Serve(arguments) => serve::run(&arguments, &resources),
         Command::Verify(arguments) => verify::run(&arguments, &resources),

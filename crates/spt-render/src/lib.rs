@@ -25,6 +25,6 @@ pub use options::{Accuracy, Frame, FrameStats, RenderOptions};
 pub use oracle::pick::{Picked, pick};
 pub use renderer::Renderer;
 pub use scene::{
-    Axis, Camera, ChannelStyle, Clip, ColourStyle, Interpolation, KeyFrame, Matrices, Measure, Mode, Plane,
-    Projection, RayPath, Scale, Scene, Sphere, TransferPoint,
+    Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Matrices, Measure,
+    Mode, Plane, Projection, RayPath, Scale, Scene, Sphere, TransferPoint,
 };

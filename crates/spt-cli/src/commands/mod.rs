@@ -7,6 +7,8 @@ pub mod info;
 pub mod render;
 pub mod serve;
 pub mod verify;
+#[cfg(feature = "viewer")]
+pub mod view;
 
 use crate::failure::Failure;
 use spt_volume::io::folder_of;

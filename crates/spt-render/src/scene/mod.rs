@@ -4,6 +4,7 @@ mod automatic;
 mod camera;
 mod check;
 mod clip;
+mod defaults;
 mod looks;
 mod path;
 mod setup;
@@ -11,6 +12,7 @@ mod style;
 
 pub use camera::{Camera, KeyFrame, Matrices, Projection};
 pub use clip::{Axis, Clip, Plane, Sphere};
+pub use defaults::Defaults;
 pub use path::RayPath;
 pub use style::{ChannelStyle, ColourStyle, Measure, Scale, TransferPoint};
 
@@ -70,6 +72,9 @@ pub struct Scene {
     /// The camera's way through a movie, in ascending order of frame. [`Scene::at_frame`] follows it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub key_frames: Vec<KeyFrame>,
+    /// The step, size and accuracy of a saved view.
+    #[serde(skip_serializing_if = "is_default")]
+    pub defaults: Defaults,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
@@ -178,7 +183,11 @@ impl Scene {
             Ok(KeyFrame { camera: Camera { orbit_degrees: camera.orbit_degrees, ..made }, ..*key })
         };
         let key_frames = self.key_frames.iter().map(whole).collect::<Result<_, RenderError>>()?;
-        Ok(Self { key_frames, ..Setup::new(self, source, size)?.to_scene(source.info()) })
+        Ok(Self {
+            key_frames,
+            defaults: self.defaults.clone(),
+            ..Setup::new(self, source, size)?.to_scene(source.info())
+        })
     }
 
     fn camera_as(

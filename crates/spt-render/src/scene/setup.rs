@@ -203,7 +203,7 @@ impl Setup {
             interpolation: Some(self.interpolation),
             path: self.path.clone(),
             annotations: Annotations { scale_bar, ..self.annotations.clone() },
-            key_frames: Vec::new(),
+            ..Scene::default()
         }
     }
 

@@ -44,9 +44,9 @@ pub struct Arguments {
     /// Make only share K of N of the frames, as one job of an array
     #[arg(long, value_name = "K/N")]
     part: Option<Part>,
-    /// The size of a frame in pixels
-    #[arg(long, value_name = "WxH", default_value = "1024x1024", value_parser = parse_size)]
-    size: [usize; 2],
+    /// The size of a frame in pixels [default: 1024x1024]
+    #[arg(long, value_name = "WxH", value_parser = parse_size)]
+    size: Option<[usize; 2]>,
     /// Frames a second in an animation or a video
     #[arg(long, value_name = "N", default_value = "24")]
     fps: NonZeroU16,
@@ -135,7 +135,9 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     arguments.stream.apply(&mut volume, &mut scene)?;
     arguments.wavelet.apply(&mut volume, &mut scene)?;
 
-    let steps = arguments.time.unwrap_or(Slice::One(0)).resolve(volume.info().steps, "--time")?;
+    let size = arguments.size.or(scene.defaults.size).unwrap_or([1024; 2]);
+    let first = Slice::One(scene.defaults.time.map_or(0, |step| step.try_into().unwrap_or(i64::MAX)));
+    let steps = arguments.time.unwrap_or(first).resolve(volume.info().steps, "--time")?;
     let time = if matches!(arguments.time, Some(Slice::Range(..))) {
         Time::Playing(steps)
     } else {
@@ -166,13 +168,13 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     outputs.try_for_each(|path| check_replaceable(&path, &inputs))?;
 
     // An animation's frames are compressed whole, and PNG files as streams.
-    let [width, height] = arguments.size.map(|side| side as u64);
+    let [width, height] = size.map(|side| side as u64);
     let encoding =
         if format == Format::Animation { width.saturating_mul(height).saturating_mul(6) } else { 1 << 20 };
     let options = RenderOptions {
-        size: arguments.size,
+        size,
         memory: resources.memory.saturating_sub(volume.memory().saturating_add(encoding)),
-        accuracy: arguments.drawing.accuracy(&volume)?,
+        accuracy: arguments.drawing.accuracy(&volume, &scene)?,
         order: [CutOrder::Cheapest, CutOrder::TimeFirst, CutOrder::SpaceFirst][arguments.order as usize],
         playing: movie.playing(),
     };
@@ -216,8 +218,8 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
             finished(frame, made.stats).map(|()| made.image)
         });
         match format {
-            Format::Video => save_video(images, arguments.size, arguments.fps.get(), &first_name),
-            _ => save_animation(images, arguments.size, arguments.fps.get(), &first_name),
+            Format::Video => save_video(images, size, arguments.fps.get(), &first_name),
+            _ => save_animation(images, size, arguments.fps.get(), &first_name),
         }?;
     }
     let lines = resources.cluster.gather(stats.as_ref().map_or(&[], |stats| &stats.unwritten));

@@ -1,0 +1,103 @@
+//! Moving a camera that has every choice made.
+
+use glam::{DQuat, DVec3};
+use spt_volume::render::Camera;
+
+/// How near to straight up or down the line of sight may come, in radians.
+const POLE_MARGIN: f64 = 0.01;
+
+pub(crate) struct Navigator {
+    camera: Camera,
+    eye: DVec3,
+    target: DVec3,
+    up: DVec3,
+}
+
+impl Navigator {
+    /// Nothing, if `camera` leaves something out.
+    pub fn new(camera: Camera) -> Option<Self> {
+        Some(Self {
+            eye: camera.eye?.into(),
+            target: camera.target?.into(),
+            up: DVec3::from(camera.up?).normalize(),
+            camera,
+        })
+    }
+
+    pub fn camera(&self) -> Camera {
+        Camera { eye: Some(self.eye.into()), target: Some(self.target.into()), ..self.camera }
+    }
+
+    /// Right, down and ahead.
+    fn axes(&self) -> [DVec3; 3] {
+        let ahead = (self.target - self.eye).normalize();
+        let right = ahead.cross(self.up).normalize();
+        [right, ahead.cross(right), ahead]
+    }
+
+    /// The world length that the picture shows from top to bottom, at the target.
+    fn height(&self) -> f64 {
+        let slope = (self.camera.fov_degrees.unwrap_or(0.0).to_radians() / 2.0).tan();
+        self.camera.height.unwrap_or(2.0 * slope * self.eye.distance(self.target))
+    }
+
+    /// The line from the target to the eye, after the view has turned right and down by these radians.
+    fn turned(&self, [right, down]: [f64; 2]) -> DVec3 {
+        let back = self.eye - self.target;
+        let from_up = back.angle_between(self.up);
+        let rise = from_up - (from_up - down).clamp(POLE_MARGIN, std::f64::consts::PI - POLE_MARGIN);
+        DQuat::from_axis_angle(self.up, -right) * DQuat::from_axis_angle(self.axes()[0], -rise) * back
+    }
+
+    /// Turns the volume as a drag of so many picture heights would.
+    pub fn orbit(&mut self, drag: [f64; 2]) {
+        self.eye = self.target + self.turned(drag.map(|heights| heights * std::f64::consts::PI));
+    }
+
+    /// Turns the camera where it stands.
+    pub fn look(&mut self, drag: [f64; 2]) {
+        self.target = self.eye - self.turned(drag);
+    }
+
+    /// Moves eye and target right, down and ahead, in picture heights.
+    pub fn fly(&mut self, way: [f64; 3]) {
+        let shift: DVec3 =
+            self.axes().into_iter().zip(way).map(|(axis, heights)| axis * heights * self.height()).sum();
+        (self.eye, self.target) = (self.eye + shift, self.target + shift);
+    }
+
+    pub fn zoom(&mut self, factor: f64) {
+        match &mut self.camera.height {
+            Some(height) => *height /= factor,
+            None => self.eye = self.target + (self.eye - self.target) / factor,
+        }
+    }
+
+    /// Brings `point` to the middle of the picture, to be orbited.
+    pub fn centre_on(&mut self, point: [f64; 3]) {
+        (self.eye, self.target) = (self.eye + DVec3::from(point) - self.target, point.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn in_front() -> Navigator {
+        let [eye, target, up] = [[0.0, -10.0, 0.0], [0.0; 3], [0.0, 0.0, 1.0]].map(Some);
+        Navigator::new(Camera { eye, target, up, fov_degrees: Some(90.0), ..Camera::default() }).unwrap()
+    }
+
+    #[test]
+    fn the_volume_follows_the_pointer_and_never_tips_over() {
+        let mut navigator = in_front();
+        navigator.orbit([0.5, 0.0]);
+        assert!(navigator.eye.abs_diff_eq(DVec3::new(-10.0, 0.0, 0.0), 1e-9));
+        navigator.orbit([0.0, 5.0]);
+        assert!(navigator.eye.z > 9.99 && navigator.eye.x < 0.0);
+
+        let mut navigator = in_front();
+        navigator.fly([0.5, 0.0, 0.0]);
+        assert!(navigator.target.abs_diff_eq(DVec3::new(10.0, 0.0, 0.0), 1e-9));
+    }
+}

@@ -1,0 +1,161 @@
+//! The transfer function over its channel's histogram. A drag paints the opacity, or on the strip moves the window.
+
+use super::to_bytes;
+use eframe::egui::{Color32, CursorIcon, Painter, Pos2, Rect, Sense, Shape, Stroke, Ui, pos2, vec2};
+use spt_volume::core::Statistics;
+use spt_volume::render::{Scale, TransferPoint};
+
+const HEIGHT: f32 = 132.0;
+const STRIP: f32 = 20.0;
+/// Between the points that are painted.
+const PIECES: usize = 96;
+
+pub(super) enum Edit {
+    Window([f64; 2]),
+    Points(Vec<TransferPoint>),
+}
+
+/// From values and opacities to the screen. Heights go with the cube root, since a little opacity does much.
+#[derive(Clone, Copy)]
+struct Plot {
+    rect: Rect,
+    domain: [f64; 2],
+    scale: Scale,
+}
+
+impl Plot {
+    fn x(&self, value: f64) -> f32 {
+        self.rect.left()
+            + self.rect.width() * self.scale.fraction(self.domain, value.max(self.domain[0])).min(1.0) as f32
+    }
+
+    fn value(&self, x: f32) -> f64 {
+        self.scale.between(self.domain, f64::from((x - self.rect.left()) / self.rect.width()).clamp(0.0, 1.0))
+    }
+
+    fn y(&self, opacity: f64) -> f32 {
+        self.rect.bottom() - self.rect.height() * opacity.cbrt() as f32
+    }
+
+    fn opacity(&self, y: f32) -> f64 {
+        f64::from((self.rect.bottom() - y) / self.rect.height()).clamp(0.0, 1.0).powi(3)
+    }
+}
+
+/// The function at `value`.
+fn sample(points: &[TransferPoint], scale: Scale, value: f64) -> TransferPoint {
+    let above = points.partition_point(|point| point.value <= value);
+    let (a, b) = (points[above.saturating_sub(1)], points[above.min(points.len() - 1)]);
+    let mix =
+        |from: f64, to: f64| Scale::Linear.between([from, to], scale.fraction([a.value, b.value], value));
+    TransferPoint {
+        value,
+        rgb: [0, 1, 2].map(|c| mix(a.rgb[c], b.rgb[c])),
+        opacity: mix(a.opacity, b.opacity),
+    }
+}
+
+fn draw(painter: &Painter, plot: Plot, statistics: &Statistics, points: &[TransferPoint]) {
+    let rect = plot.rect;
+    painter.rect_filled(rect, 0.0, Color32::from_gray(14));
+    // Each column has the densest bin that it touches, on a log scale.
+    let mut columns = vec![0f32; rect.width() as usize + 1];
+    for bin in statistics.histogram().into_iter().filter(|bin| bin.values.max >= plot.domain[0]) {
+        let [first, last] =
+            [bin.values.min, bin.values.max].map(|value| (plot.x(value) - rect.left()) as usize);
+        columns[first..=last].iter_mut().for_each(|column| *column = column.max((bin.count as f32).ln_1p()));
+    }
+    let (tallest, mut curve) = (columns.iter().copied().fold(1.0, f32::max), Vec::new());
+    for (x, count) in (0..).map(|column| rect.left() + column as f32).zip(columns) {
+        let point = sample(points, plot.scale, plot.value(x));
+        let ([r, g, b], top) = (to_bytes(point.rgb), plot.y(point.opacity));
+        let column = |from: f32, to: f32, colour| {
+            painter.rect_filled(Rect::from_x_y_ranges(x..=x + 1.0, from..=to), 0.0, colour)
+        };
+        column(rect.bottom() - 0.95 * rect.height() * count / tallest, rect.bottom(), Color32::from_gray(62));
+        column(top, rect.bottom(), Color32::from_rgba_unmultiplied(r, g, b, 150));
+        column(rect.bottom() + 3.0, rect.bottom() + STRIP - 3.0, Color32::from_rgb(r, g, b));
+        curve.push(pos2(x, top));
+    }
+    painter.add(Shape::line(curve, Stroke::new(1.5, Color32::WHITE)));
+    for x in [points[0].value, points[points.len() - 1].value].map(|value| plot.x(value)) {
+        painter.vline(x, rect.y_range(), Stroke::new(1.0, Color32::from_white_alpha(50)));
+        let handle = Rect::from_center_size(pos2(x, rect.bottom() + STRIP / 2.0), vec2(6.0, STRIP));
+        painter.rect_filled(handle.expand(1.0), 3.0, Color32::BLACK);
+        painter.rect_filled(handle, 2.0, Color32::from_gray(235));
+    }
+}
+
+/// `points` with the opacities of a stroke from one place to another.
+fn painted(plot: Plot, points: &[TransferPoint], [from, to]: [Pos2; 2]) -> Vec<TransferPoint> {
+    let ends = [points[0].value, points[points.len() - 1].value];
+    let values = (0..=PIECES).map(|index| plot.scale.between(ends, index as f64 / PIECES as f64));
+    // The user's own points stay, with their jumps, unless the stroke crosses them.
+    let mut all: Vec<_> = values
+        .filter(|&value| points.iter().all(|own| (plot.x(own.value) - plot.x(value)).abs() > 0.5))
+        .map(|value| sample(points, plot.scale, value))
+        .collect();
+    all.extend(points);
+    all.sort_by(|a, b| a.value.total_cmp(&b.value));
+    let reach = (plot.x(ends[1]) - plot.x(ends[0])) / PIECES as f32 / 2.0 + 1.0;
+    for point in &mut all {
+        let x = plot.x(point.value);
+        if (from.x.min(to.x) - reach..=from.x.max(to.x) + reach).contains(&x) {
+            let along = if from.x == to.x { 1.0 } else { ((x - from.x) / (to.x - from.x)).clamp(0.0, 1.0) };
+            point.opacity = plot.opacity(from.lerp(to, along).y);
+        }
+    }
+    all
+}
+
+/// A drag: the domain and the window when it began, and where the pointer was last.
+#[derive(Clone, Copy)]
+struct Drag {
+    domain: [f64; 2],
+    window: [f64; 2],
+    origin: Pos2,
+    last: Pos2,
+}
+
+pub(super) fn show(
+    ui: &mut Ui,
+    statistics: &Statistics,
+    points: &[TransferPoint],
+    scale: Scale,
+) -> Option<Edit> {
+    let (response, painter) = ui.allocate_painter(vec2(ui.available_width(), HEIGHT + STRIP), Sense::drag());
+    let (id, window) = (response.id, [points[0].value, points[points.len() - 1].value]);
+    let range = statistics.range().map_or(window, |range| [range.min, range.max]);
+    let domain = [
+        if scale == Scale::Log && range[0] <= 0.0 { window[0] } else { range[0].min(window[0]) },
+        range[1].max(window[1]),
+    ];
+    let pointer = response.interact_pointer_pos();
+    let origin = ui.input(|input| input.pointer.press_origin()).or(pointer);
+    let fresh = origin.map(|origin| Drag { domain, window, origin, last: origin });
+    let drag = pointer.and(ui.data(|data| data.get_temp::<Option<Drag>>(id)).flatten().or(fresh));
+    ui.data_mut(|data| data.insert_temp(id, drag.zip(pointer).map(|(drag, last)| Drag { last, ..drag })));
+
+    let rect =
+        Rect::from_min_size(response.rect.min + vec2(4.0, 0.0), vec2(response.rect.width() - 9.0, HEIGHT));
+    let plot = Plot { rect, domain: drag.map_or(domain, |drag| drag.domain), scale };
+    draw(&painter, plot, statistics, points);
+    let on_strip = |place: Pos2| place.y > rect.bottom();
+    if let Some(place) = response.hover_pos() {
+        ui.ctx().set_cursor_icon(if on_strip(place) {
+            CursorIcon::ResizeHorizontal
+        } else {
+            CursorIcon::Crosshair
+        });
+    }
+    let (Drag { window, origin, last, .. }, pointer) = drag.zip(pointer)?;
+    if !on_strip(origin) {
+        return Some(Edit::Points(painted(plot, points, [last, pointer])));
+    }
+    let [low, high] = window.map(|value| plot.x(value));
+    let moved = match origin.x < low.midpoint(high) {
+        true => [plot.value(pointer.x.min(high - 2.0)), window[1]],
+        false => [window[0], plot.value(pointer.x.max(low + 2.0))],
+    };
+    (moved[0] < moved[1]).then_some(Edit::Window(moved))
+}

@@ -1,0 +1,112 @@
+//! What the user has chosen.
+
+use crate::ViewerOptions;
+use crate::playback::{Pace, Playback};
+use crate::surveyed::Surveyed;
+use spt_volume::core::BrickSource;
+use spt_volume::render::live::Request;
+use spt_volume::render::{Camera, ChannelStyle, Defaults, Mode, RenderError};
+use spt_volume::{Accuracy, Scene};
+use std::sync::Arc;
+use std::time::Duration;
+
+pub(crate) struct State {
+    pub source: Arc<Surveyed>,
+    /// As the controls have it. What they have not touched is left out, so that it follows the mode.
+    pub scene: Scene,
+    /// The last valid scene, with every choice made.
+    pub resolved: Scene,
+    /// What `resolved` was made from.
+    settled: Scene,
+    pub accuracy: Accuracy,
+    pub playback: Playback,
+    /// The channel that is being edited.
+    pub channel: usize,
+    /// Whether a drag turns the camera where it stands.
+    pub is_flying: bool,
+    /// The picture's width and height.
+    pub size: [usize; 2],
+}
+
+impl State {
+    pub fn new(
+        source: Arc<Surveyed>,
+        options: &ViewerOptions,
+        size: [usize; 2],
+    ) -> Result<Self, RenderError> {
+        let scene = Scene { path: None, ..options.scene.clone() };
+        let mut state = Self {
+            resolved: scene.resolve(&*source, size)?,
+            settled: Scene { mode: Some(Mode::Iso), colour: Some(Default::default()), ..Scene::default() },
+            channel: scene.drawn_channels(source.statistics.len()).first().copied().unwrap_or(0),
+            playback: Playback::new(options.step.min(source.info().steps - 1)),
+            accuracy: options.accuracy.clone(),
+            is_flying: false,
+            scene,
+            source,
+            size,
+        };
+        state.settle().map(|()| state)
+    }
+
+    /// Works out what the controls have left out. A scene that is not valid is put back as it was.
+    pub fn settle(&mut self) -> Result<(), RenderError> {
+        if self.scene != self.settled {
+            self.resolved = self
+                .scene
+                .resolve(&*self.source, self.size)
+                .inspect_err(|_| self.scene = self.settled.clone())?;
+            // The camera then stays where it is, whatever else changes.
+            self.scene.camera = self.resolved.camera;
+            self.settled = self.scene.clone();
+        }
+        Ok(())
+    }
+
+    /// Frames the volume anew, as seen `from` a direction or else as at first.
+    pub fn reframe(&mut self, from: Option<[f64; 3]>) {
+        let Camera { projection, fov_degrees, .. } = self.scene.camera;
+        self.scene.camera = Camera { from, projection, fov_degrees, ..Camera::default() };
+    }
+
+    pub fn set_mode(&mut self, mode: Mode) {
+        if self.resolved.mode != Some(mode) {
+            if [Some(mode), self.resolved.mode].contains(&Some(Mode::Slice)) {
+                self.reframe(None);
+            }
+            self.scene.mode = Some(mode);
+            self.scene.colour = self.scene.colour.filter(|_| mode != Mode::Iso);
+        }
+    }
+
+    /// The look of a field, to be changed.
+    pub fn style(&mut self, channel: usize) -> &mut ChannelStyle {
+        let drawn = self.scene.drawn_channels(self.source.statistics.len());
+        let unlisted = self.scene.channels.len()..=channel;
+        self.scene.channels.extend(unlisted.map(|channel| ChannelStyle {
+            visible: Some(drawn.contains(&channel)),
+            ..ChannelStyle::default()
+        }));
+        &mut self.scene.channels[channel]
+    }
+
+    pub fn request(&self) -> Request {
+        let scene = Scene { key_frames: Vec::new(), ..self.resolved.clone() };
+        let mut request = Request::new(scene, self.playback.step, self.size);
+        request.accuracy = self.accuracy.clone();
+        if self.playback.is_playing() {
+            request.playing = Some(0..self.source.info().steps);
+            request.patience = (self.playback.pace == Pace::Steady)
+                .then(|| Duration::from_secs_f64(0.7 / self.playback.steps_a_second));
+        }
+        request
+    }
+
+    /// The scene from which `spt render` makes this picture with no other flag.
+    pub fn to_save(&self) -> Scene {
+        Scene {
+            defaults: Defaults::new(self.playback.step, self.size, &self.accuracy),
+            ..self.resolved.clone()
+        }
+    }
+}
