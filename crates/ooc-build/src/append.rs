@@ -4,13 +4,10 @@ use crate::build::{conclude, identity};
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
 use ndarray::{ArrayView3, ArrayView4, Axis};
-use spt_core::{
-    ArraySource, Coordinates, Progress, ReadError, Sample, Source, SourceExt, Tolerance, VolumeInfo, Voxels,
-    no_progress, with_sample_type,
-};
-use spt_io::{Container, ContainerWriter, Draft, FileBytes, Retiled, Scratch};
+use spt_core::{ArraySource, Coordinates, Progress, Sample, Source, Tolerance, VolumeInfo, no_progress};
+use spt_io::appending::{self, AppendError, Existing};
+use spt_io::{Container, ContainerWriter, Draft, FileBytes, Scratch};
 use spt_store::layout::{FORMAT, Manifest};
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -118,7 +115,7 @@ impl Appender {
         time: Option<f64>,
     ) -> Result<(), BuildError> {
         let source = ArraySource::channels(step.insert_axis(Axis(0)))?;
-        self.check_layout(source.info())?;
+        appending::check_layout(self.info(), source.info()).map_err(|error| self.refusal(error))?;
         let mut source = source.describe(|info| {
             *info = self.info().crop(0..0, info.region());
             info.steps = 1;
@@ -128,150 +125,46 @@ impl Appender {
         self.append(&mut source, &no_progress).map(drop)
     }
 
-    /// Adds the steps of `source` that the store does not hold yet. Progress is in bytes.
-    ///
-    /// A step is held if the store has one with its [fingerprint](Source::step_fingerprint), or has the time
-    /// stamp and the voxels of one in the store. Steps without listed time stamps follow on from the store's.
+    /// Adds the steps of `source` that the store does not hold yet, as [`appending::new_steps`] finds them.
+    /// Progress is in bytes.
     ///
     /// # Errors
-    /// [`BuildError::Mismatch`] for another grid, type, packing or time unit, for a time stamp that the store has
-    /// with other voxels, and for one before the store's last.
+    /// [`BuildError::Mismatch`] if they do not belong with the store's.
     pub fn append(
         &mut self,
         source: &mut dyn Source,
         progress: Progress<'_>,
     ) -> Result<BuildReport, BuildError> {
-        let info = source.info().clone();
-        info.validate().map_err(BuildError::Options)?;
-        self.check_layout(&info)?;
-        self.check_meaning(&info)?;
-        let mut new: Vec<usize> = (0..info.steps).collect();
-        if source.step_fingerprint(0).is_some() {
-            let held: HashSet<u128> = self.builder.step_rows()?.iter().map(|row| row.input.get()).collect();
-            new.retain(|&step| !source.step_fingerprint(step).is_some_and(|print| held.contains(&print)));
-        }
-        // Even spacing from 0 is all that formats such as NIfTI can say, wherever in a run a file lies.
-        let is_stamped =
-            !matches!(info.time.coordinates, Coordinates::Index | Coordinates::Even { origin: 0.0, .. });
-        if is_stamped {
-            new = self.without_known_times(source, new)?;
-        }
-        let mut report =
-            BuildReport { added: new.len(), already_held: info.steps - new.len(), ..Default::default() };
-        for run in new.chunk_by(|a, b| a + 1 == *b) {
-            let (own, steps) = (self.info().time.coordinates.clone(), self.info().steps);
-            let time_of = |step: usize| match &own {
-                _ if is_stamped => info.time.coordinates.at(step),
-                Coordinates::Listed(times) => next_time(times, step - run[0], &info.time.coordinates),
-                regular => regular.at(steps + step - run[0]),
-            };
-            let added = self.builder.add(source, run[0]..run[0] + run.len(), &time_of, progress)?;
+        let new = self.new_steps(source)?;
+        let mut report = BuildReport {
+            added: new.len(),
+            already_held: source.info().steps - new.len(),
+            ..Default::default()
+        };
+        for run in new.chunk_by(|a, b| a.0 + 1 == b.0) {
+            let first = run[0].0;
+            let added =
+                self.builder.add(source, first..first + run.len(), &|step| run[step - first].1, progress)?;
             report.scratch_bytes = report.scratch_bytes.max(added.scratch_bytes);
         }
         Ok(BuildReport { store_bytes: self.builder.total_size()?, ..report })
     }
 
-    /// Those `steps` of `source` that come after the store's last, once the others are found to be in it.
-    fn without_known_times(
-        &mut self,
-        source: &mut dyn Source,
-        steps: Vec<usize>,
-    ) -> Result<Vec<usize>, BuildError> {
-        let (own, new) = (self.info().time.coordinates.clone(), source.info().time.coordinates.clone());
-        let Some(end) = self.info().steps.checked_sub(1) else { return Ok(steps) };
-        let (later, known): (Vec<_>, Vec<_>) =
-            steps.into_iter().partition(|&step| new.at(step) > own.at(end));
-        for (step, time) in known.into_iter().map(|step| (step, new.at(step))) {
-            let Some(stored) = (0..=end).rfind(|&step| own.at(step) == time) else {
-                return Err(self.mismatch(format!("time {time} is before the store's last, {}", own.at(end))));
-            };
-            if !self.holds(stored, source, step)? {
-                return Err(
-                    self.mismatch(format!("step {stored} already has time {time}, with other voxels"))
-                );
-            }
-        }
-        Ok(later)
-    }
-
-    fn check_layout(&self, new: &VolumeInfo) -> Result<(), BuildError> {
-        let describe = |VolumeInfo { shape: [z, y, x], sample_type, channels, .. }: &VolumeInfo| {
-            format!("{x} x {y} x {z} {sample_type} in {} channel(s)", channels.len())
+    fn new_steps(&mut self, source: &mut dyn Source) -> Result<Vec<(usize, f64)>, BuildError> {
+        let rows = if source.step_fingerprint(0).is_some() { self.builder.step_rows()? } else { Vec::new() };
+        let memory = self.scratch.memory.saturating_sub(source.working_memory()) / 5;
+        let store = Existing {
+            source: &mut self.builder.store(memory)?.reader(Tolerance::EXACT),
+            bounds: &self.builder.manifest.bounds,
+            fingerprints: rows.iter().map(|row| row.input.get()).collect(),
         };
-        let (own, new) = (describe(self.info()), describe(new));
-        if own == new {
-            Ok(())
-        } else {
-            Err(self.mismatch(format!("the store is {own}, and the new steps are {new}")))
-        }
+        appending::new_steps(store, source, &self.scratch).map_err(|error| self.refusal(error))
     }
 
-    /// Checks that the same samples stand for the same values, places and times.
-    fn check_meaning(&self, new: &VolumeInfo) -> Result<(), BuildError> {
-        let (own, bounds) = (self.info(), &self.builder.manifest.bounds);
-        let channels = || own.channels.iter().zip(&new.channels);
-        let same_places = |a: usize| {
-            let (own, new) = (&own.axes[a], &new.axes[a]);
-            own.points_down == new.points_down
-                && (0..self.info().shape[a]).all(|i| own.coordinates.at(i) == new.coordinates.at(i))
-        };
-        let aspects = [
-            (
-                channels().all(|(a, b)| (a.scale, a.offset, a.fill) == (b.scale, b.offset, b.fill)),
-                "scale, offset or fill value",
-            ),
-            (channels().all(|(a, b)| a.units == b.units), "unit"),
-            (
-                channels().zip(bounds).all(|((a, b), bound)| b.max_error + bound <= a.max_error),
-                "loss already",
-            ),
-            ((0..3).all(same_places) && own.affine == new.affine, "spacing or position"),
-            (
-                (&own.time.units, &own.time.calendar) == (&new.time.units, &new.time.calendar),
-                "time unit or calendar",
-            ),
-        ];
-        match aspects.into_iter().find(|(same, _)| !same) {
-            Some((_, aspect)) => Err(self.mismatch(format!("the new steps have another {aspect}"))),
-            None => Ok(()),
+    fn refusal(&self, error: AppendError) -> BuildError {
+        match error {
+            AppendError::Read(error) => error.into(),
+            AppendError::Mismatch(cause) => self.mismatch(cause),
         }
     }
-
-    /// Whether the store's step `stored` is `step` of `source`, to within the store's bound.
-    fn holds(&mut self, stored: usize, source: &mut dyn Source, step: usize) -> Result<bool, BuildError> {
-        let share = self.scratch.with_memory(self.scratch.memory.saturating_sub(source.working_memory()) / 5);
-        let (info, bounds) = (self.info().clone(), self.builder.manifest.bounds.clone());
-        let limit = share.memory.min(16 << 20) as usize / 2 / info.sample_type.size();
-        let slices = (limit / (info.shape[1] * info.shape[2])).max(1);
-        let mut own =
-            Retiled::new(self.builder.store(share.memory)?.reader(Tolerance::EXACT), slices, share.clone());
-        let mut new = Retiled::new(source, slices, share);
-        let [mut a, mut b] = [0; 2].map(|_| Voxels::zeros(info.sample_type, [0; 3]));
-        let mut same = |index: usize, run| -> Result<bool, ReadError> {
-            own.read_into(stored, index, run, &mut a)?;
-            new.read_into(step, index, run, &mut b)?;
-            let (channel, bound) = (&info.channels[index], bounds[index] / info.channels[index].scale.abs());
-            Ok(
-                with_sample_type!(info.sample_type, T => a.view::<T>().iter().zip(b.view::<T>()).all(|(a, b)| {
-                    let (x, y) = (a.unmasked(channel.fill_as()), b.unmasked(channel.fill_as()));
-                    if x.is_finite() && y.is_finite() { a.distance(*b) <= bound } else { x.total_cmp(&y).is_eq() || (x.is_nan() && y.is_nan()) }
-                })),
-            )
-        };
-        for (index, run) in
-            (0..info.channels.len()).flat_map(|index| info.region().runs(limit).map(move |run| (index, run)))
-        {
-            if !same(index, run)? {
-                return Ok(false);
-            }
-        }
-        Ok(true)
-    }
-}
-
-/// The time `ahead` steps after the one that follows `times`, at the spacing of `new` or else of the last two.
-fn next_time(times: &[f64], ahead: usize, new: &Coordinates) -> f64 {
-    let own_spacing = if let [.., before, last] = times { last - before } else { 1.0 };
-    let spacing = new.spacing().unwrap_or(own_spacing);
-    times.last().map_or(0.0, |last| last + spacing) + ahead as f64 * spacing
 }

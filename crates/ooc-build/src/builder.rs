@@ -8,9 +8,9 @@ use crate::variation::VariationScan;
 use crate::workspace::Workspace;
 use crate::{Bound, BuildError, BuildOptions, time};
 use spt_core::{
-    Channel, Coordinates, NodeId, Octree, Progress, ReadError, SampleType, Source, TimeSpan, Tolerance,
-    VolumeInfo,
+    Channel, NodeId, Octree, Progress, ReadError, SampleType, Source, TimeSpan, Tolerance, VolumeInfo,
 };
+use spt_io::appending::stamp;
 use spt_io::{ContainerWriter, RecordRef, Records, Retiled, Scratch};
 use spt_store::layout::{Manifest, Node, Pages, SpanRow, StepRow, VariationRow};
 use spt_store::{Metric, Store};
@@ -357,16 +357,4 @@ impl Builder {
         self.variations = scans;
         Ok(())
     }
-}
-
-/// Adds one step to `info`, at `time`.
-fn stamp(info: &mut VolumeInfo, time: f64) {
-    let (times, steps) = (&mut info.time.coordinates, info.steps);
-    if !matches!(times, Coordinates::Listed(_)) && times.at(steps) != time {
-        *times = Coordinates::Listed((0..steps).map(|step| times.at(step)).collect());
-    }
-    if let Coordinates::Listed(times) = times {
-        times.push(time);
-    }
-    info.steps += 1;
 }

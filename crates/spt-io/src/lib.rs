@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 
+pub mod appending;
 mod bytes;
 mod cache;
 mod container;
