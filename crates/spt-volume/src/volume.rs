@@ -133,6 +133,19 @@ impl Volume {
         Ok(Self { content, location: None, input: None, protected: Protected::default() })
     }
 
+    /// A `source` that reads this volume as a volume, which protects the same files and holds about `memory` bytes.
+    ///
+    /// # Errors
+    /// If its description is not valid.
+    pub fn derived(&self, source: impl Source + 'static, memory: u64) -> Result<Self, Error> {
+        let scratch = Scratch { memory, folder: InputOptions::default().scratch };
+        Ok(Self {
+            content: Arc::new(Unbuilt::new(Box::new(source), scratch)?),
+            location: None,
+            ..self.clone()
+        })
+    }
+
     /// An array (t, z, y, x) as a volume. [`ArraySource`] takes other shapes, and coordinates.
     ///
     /// # Errors
