@@ -4,6 +4,7 @@
 mod annotation;
 pub mod backend;
 mod camera;
+pub mod casting;
 mod colour_map;
 mod cpu;
 mod error;
