@@ -1,4 +1,0 @@
-//! Wavelet trees.
-
-#[allow(unused_imports)]
-pub use wavetree::*;
