@@ -13,6 +13,9 @@ pub(crate) fn compile(source: &str) -> Result<Vec<u32>, String> {
         lang_version: (1, 3),
         flags: spv::WriterFlags::empty(),
         force_loop_bounding: false,
+        // Shaders write it before they read it. One thread would clear it a word at a time, and
+        // lavapipe takes minutes to compile that.
+        zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         ..spv::Options::default()
     };
     spv::write_vec(&module, &info, &options, None).map_err(|error| error.to_string())
