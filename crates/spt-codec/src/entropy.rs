@@ -7,7 +7,8 @@ use zstd::zstd_safe::{CParameter, ParamSwitch, compress_bound};
 /// Shorter streams cannot pay for a frame header and a Huffman table.
 const SHORTEST_CODED: usize = 40;
 
-pub(crate) struct EntropyEncoder {
+/// Huffman codes streams of bytes.
+pub struct EntropyEncoder {
     zstd: zstd::bulk::Compressor<'static>,
     frame: Vec<u8>,
 }
@@ -32,7 +33,7 @@ impl Default for EntropyEncoder {
 
 impl EntropyEncoder {
     /// Appends the stored length and the stored form of `stream`, or nothing if it is empty.
-    pub(crate) fn put(&mut self, stream: &[u8], out: &mut Vec<u8>) {
+    pub fn put(&mut self, stream: &[u8], out: &mut Vec<u8>) {
         let mut stored = stream;
         if stream.len() >= SHORTEST_CODED {
             let frame = room(&mut self.frame, compress_bound(stream.len()));
@@ -48,19 +49,35 @@ impl EntropyEncoder {
     }
 }
 
+/// Undoes an [`EntropyEncoder`].
 #[derive(Default)]
-pub(crate) struct EntropyDecoder(zstd::bulk::Decompressor<'static>);
+pub struct EntropyDecoder(zstd::bulk::Decompressor<'static>);
 
 impl EntropyDecoder {
-    /// Undoes [`EntropyEncoder::put`] for a stream as long as `stream`.
-    pub(crate) fn take(&mut self, input: &mut &[u8], stream: &mut [u8]) -> Result<(), DecodeError> {
-        let len = if stream.is_empty() { 0 } else { take_number(input)? as usize };
-        let stored = take(input, len)?;
-        if len == stream.len() {
+    /// Splits what [`EntropyEncoder::put`] stored for a stream of `len` bytes off the front of `input`.
+    ///
+    /// # Errors
+    /// If `input` ends first.
+    pub fn split<'a>(input: &mut &'a [u8], len: usize) -> Result<&'a [u8], DecodeError> {
+        let stored = if len == 0 { 0 } else { take_number(input)? as usize };
+        take(input, stored)
+    }
+
+    /// Fills `stream` from its `stored` form.
+    ///
+    /// # Errors
+    /// If that is not of a stream of this length.
+    pub fn expand(&mut self, stored: &[u8], stream: &mut [u8]) -> Result<(), DecodeError> {
+        if stored.len() == stream.len() {
             stream.copy_from_slice(stored);
         } else if self.0.decompress_to_buffer(stored, stream).ok() != Some(stream.len()) {
             return Err(DecodeError::Malformed("a broken entropy-coded stream"));
         }
         Ok(())
+    }
+
+    /// Undoes [`EntropyEncoder::put`] for a stream as long as `stream`.
+    pub(crate) fn take(&mut self, input: &mut &[u8], stream: &mut [u8]) -> Result<(), DecodeError> {
+        self.expand(Self::split(input, stream.len())?, stream)
     }
 }

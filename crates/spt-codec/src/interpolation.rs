@@ -133,7 +133,7 @@ fn refine<S: Simd, const ENCODE: bool>(
 
 /// Sixteenths of the samples 3 and 1 before and 1 and 3 after, given which of the last three and the first exist.
 #[inline(always)]
-fn weights(far_before: bool, after: bool, far_after: bool) -> [i32; 4] {
+pub fn weights(far_before: bool, after: bool, far_after: bool) -> [i32; 4] {
     match (far_before, after, far_after) {
         (true, true, true) => [-1, 9, 9, -1],
         (false, true, true) => [0, 6, 12, -2],

@@ -11,14 +11,14 @@ pub(crate) const MAX_CODE: i32 = 1 << 20;
 
 /// The odd number of codes from one decoded value to the next.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Step {
+pub struct Step {
     codes: i32,
     inverse: f32,
 }
 
 impl Step {
     /// The step that is off by at most `tolerance` codes.
-    pub(crate) fn within(tolerance: u32) -> Self {
+    pub fn within(tolerance: u32) -> Self {
         let codes = 2 * tolerance.min(MAX_CODE as u32) as i32 + 1;
         Self { codes, inverse: 1.0 / codes as f32 }
     }
@@ -33,14 +33,15 @@ impl Step {
         round(codes as f32 * self.inverse)
     }
 
-    /// [`Step::count`] in each lane.
+    /// The nearest number of steps in each lane.
     #[inline(always)]
-    pub(crate) fn count_each<S: Simd>(self, codes: i32x16<S>) -> i32x16<S> {
+    pub fn count_each<S: Simd>(self, codes: i32x16<S>) -> i32x16<S> {
         (codes.to_float::<f32x16<S>>() * self.inverse).round_ties_even().to_int()
     }
 
+    /// The codes in `count` steps.
     #[inline(always)]
-    pub(crate) fn times(self, count: i32) -> i32 {
+    pub fn times(self, count: i32) -> i32 {
         count.wrapping_mul(self.codes)
     }
 }
@@ -63,9 +64,14 @@ pub(crate) enum Predictor {
 
 /// Up to 64 scattered points (z, y, x) of a grid, at which to compare predictors.
 pub(crate) fn probes(shape: [usize; 3]) -> impl Iterator<Item = [usize; 3]> + Clone {
+    scattered(shape, shape.iter().product::<usize>().min(64))
+}
+
+/// `count` points (z, y, x) that cover a grid evenly, as do the first of them.
+pub fn scattered(shape: [usize; 3], count: usize) -> impl Iterator<Item = [usize; 3]> + Clone {
     // Multiples of powers of the inverse of the root of x^4 = x + 1 fill a cube evenly.
     const STRIDES: [u32; 3] = [0xd1b5_4a33, 0xabc9_8389, 0x8cb9_2ba7];
-    (1..=shape.iter().product::<usize>().min(64) as u32).map(move |i| {
+    (1..=count as u32).map(move |i| {
         std::array::from_fn(|a| ((u64::from(i.wrapping_mul(STRIDES[a])) * shape[a] as u64) >> 32) as usize)
     })
 }

@@ -77,7 +77,7 @@ impl Encoder {
         range: ValueRange,
         max_error: f64,
     ) -> Leaf {
-        let (shape, map) = (brick.shape(), brick.map);
+        let map = brick.map;
         let rounding = T::TYPE.rounding_error(range.magnitude());
         let lossy = max_error > 4.0 * rounding;
         let small = range.width() <= MAX_CODE.into() && range.magnitude() < (1u64 << 53) as f64;
@@ -99,41 +99,58 @@ impl Encoder {
             return leaf(None);
         }
 
-        let rounded = self.decoded.shaped::<T>(shape);
-        to_samples(brick, fill, rounded);
-        let suffices = match max_error > 0.0 {
-            true => base_error <= max_error && worst_error(samples, rounded, fill) <= max_error,
-            false => {
-                base_error == 0.0 && bytemuck::cast_slice::<T, u8>(samples) == bytemuck::cast_slice(rounded)
-            }
+        leaf(self.refine_unless(base_error <= max_error, samples, brick, fill, range, max_error))
+    }
+
+    /// The layer that takes a decoded `base` to within `max_error` of `samples`, whose valid values are in `range`,
+    /// unless it is there once it is rounded to their type. [`Decoder::samples`] applies it.
+    pub fn refine<T: Sample>(
+        &mut self,
+        samples: &[T],
+        base: &Brick,
+        fill: Option<T>,
+        range: ValueRange,
+        max_error: f64,
+    ) -> Option<RefinementLayer> {
+        self.refine_unless(true, samples, base, fill, range, max_error)
+    }
+
+    fn refine_unless<T: Sample>(
+        &mut self,
+        may_suffice: bool,
+        samples: &[T],
+        base: &Brick,
+        fill: Option<T>,
+        range: ValueRange,
+        max_error: f64,
+    ) -> Option<RefinementLayer> {
+        let rounded = self.decoded.shaped::<T>(base.shape());
+        to_samples(base, fill, rounded);
+        let suffices = || match max_error > 0.0 {
+            true => worst_error(samples, rounded, fill) <= max_error,
+            false => bytemuck::cast_slice::<T, u8>(samples) == bytemuck::cast_slice(rounded),
         };
-        if suffices {
-            return leaf(None);
+        if may_suffice && suffices() {
+            return None;
         }
         let (packer, out) = (&mut self.lattice.packer, self.spare.take(Layer::Refined));
-        if lossy {
-            let bytes = refinement::bounded(
-                samples,
-                rounded,
-                2.0 * (max_error - 3.0 * rounding),
-                &mut self.words,
-                packer,
-            );
+        let rounding = T::TYPE.rounding_error(range.magnitude());
+        if max_error > 4.0 * rounding {
+            let step = 2.0 * (max_error - 3.0 * rounding);
+            let bytes = refinement::bounded(samples, rounded, step, &mut self.words, packer);
             let error = worst_error(samples, rounded, fill);
             if error <= max_error {
-                return leaf(Some(RefinementLayer { bytes, error }));
+                return Some(RefinementLayer { bytes, error });
             }
-            to_samples(brick, fill, rounded);
+            to_samples(base, fill, rounded);
         }
-        leaf(Some(RefinementLayer {
-            bytes: refinement::exact(samples, rounded, shape, &mut self.words, packer, out),
-            error: 0.0,
-        }))
+        let bytes = refinement::exact(samples, rounded, base.shape(), &mut self.words, packer, out);
+        Some(RefinementLayer { bytes, error: 0.0 })
     }
 }
 
 /// Whether every valid sample is a whole number, as in counts that were saved as floats.
-fn are_whole<T: Sample>(samples: &[T], fill: Option<T>) -> bool {
+pub fn are_whole<T: Sample>(samples: &[T], fill: Option<T>) -> bool {
     let is_whole =
         |sample: &T| !sample.is_valid(fill) | (sample.to_f64() == sample.to_f64().round_ties_even());
     vectorized(

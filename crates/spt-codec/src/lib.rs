@@ -17,6 +17,17 @@ pub use bytes::DecodeError;
 pub use leaf::{Leaf, RefinementLayer};
 pub use packing::{Packer, Unpacker};
 
+/// The stages one at a time, for codecs that predict in their own way.
+pub mod stages {
+    pub use crate::entropy::{EntropyDecoder, EntropyEncoder};
+    pub use crate::interpolation::weights as interpolation_weights;
+    pub use crate::lattice::{Step, scattered};
+    pub use crate::leaf::are_whole;
+    pub use crate::mask::{addend, class_of};
+    pub use crate::packing::{BLOCK, OVERREAD, Packed, STREAMS, pack_blocks, stream_bytes, unpack_narrow};
+    pub use crate::refinement::missing;
+}
+
 use spt_core::{Brick, Layer, SampleType, Voxels};
 
 /// Encodes bricks. It holds only buffers, so keep one for each thread.

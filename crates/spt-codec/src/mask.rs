@@ -2,7 +2,7 @@
 
 /// 0 for a finite value, 1 for a missing one, 2 and 3 for the infinities.
 #[inline(always)]
-pub(crate) fn class_of(value: f32) -> i32 {
+pub fn class_of(value: f32) -> i32 {
     i32::from(value.is_nan())
         + 2 * i32::from(value == f32::INFINITY)
         + 3 * i32::from(value == f32::NEG_INFINITY)
@@ -10,7 +10,7 @@ pub(crate) fn class_of(value: f32) -> i32 {
 
 /// What turns a finite value into one of `class` when it is added.
 #[inline(always)]
-pub(crate) fn addend(class: i32) -> f32 {
+pub fn addend(class: i32) -> f32 {
     let infinite = if class == 2 { f32::INFINITY } else { f32::NEG_INFINITY };
     let special = if class == 1 { f32::NAN } else { infinite };
     if class == 0 { 0.0 } else { special }

@@ -7,14 +7,17 @@
 use crate::bytes::{DecodeError, take_array};
 use crate::entropy::{EntropyDecoder, EntropyEncoder};
 use crate::room;
-use fearless_simd::{Level, dispatch, i32x16, mask8x32, prelude::*, u8x32, u32x16, u64x4};
+use fearless_simd::{
+    Level, dispatch, i16x16, i32x16, mask8x32, prelude::*, u8x16, u8x32, u16x16, u32x16, u64x4,
+};
 use fearless_simd_macros::simd;
 
-const BLOCK: usize = 32;
+/// Residuals in a block.
+pub const BLOCK: usize = 32;
 /// The most bits of a value that are entropy coded.
 const TOP_BITS: u32 = 4;
 /// One stream each for widths 1, 2, 3, 4, and 5 or more.
-const STREAMS: usize = 5;
+pub const STREAMS: usize = 5;
 
 /// The stream for the top bits of a block of `width` (1 or more), and how many bits it gives each value.
 #[inline(always)]
@@ -32,56 +35,77 @@ fn low_fields(bits: u32, mut field: impl FnMut(u32, u32)) {
     }
 }
 
+/// The bytes that a block of `width` (up to 32) takes in each stream of top bits, and then among the low bits.
+pub fn stream_bytes(width: u32) -> [usize; STREAMS + 1] {
+    let mut bytes = [0; STREAMS + 1];
+    if width > 0 {
+        let (stream, top_bits) = stream_of(width);
+        bytes[stream] = BLOCK / 8 * top_bits as usize;
+        bytes[STREAMS] = BLOCK / 8 * width.saturating_sub(TOP_BITS) as usize;
+    }
+    bytes
+}
+
+/// Packed residuals before the entropy stage.
+#[derive(Debug, Default)]
+pub struct Packed {
+    /// The bits that each block's largest zigzag code needs.
+    pub widths: Vec<u8>,
+    /// The top bits of the blocks of each width.
+    pub tops: [Vec<u8>; STREAMS],
+    /// The bits under those.
+    pub lows: Vec<u8>,
+}
+
 /// Turns signed residuals into bytes.
 #[derive(Default)]
 pub struct Packer {
-    widths: Vec<u8>,
-    tops: [Vec<u8>; STREAMS],
-    lows: Vec<u8>,
+    packed: Packed,
     entropy: EntropyEncoder,
 }
 
 impl Packer {
     /// Appends `residuals` to `out`. Their number is not stored.
     pub fn pack(&mut self, residuals: &[i32], out: &mut Vec<u8>) {
-        [&mut self.widths, &mut self.lows].into_iter().chain(&mut self.tops).for_each(Vec::clear);
+        let Self { packed, entropy } = self;
+        [&mut packed.widths, &mut packed.lows].into_iter().chain(&mut packed.tops).for_each(Vec::clear);
         let (blocks, rest) = residuals.as_chunks();
         let mut last = [[0; BLOCK]];
         last[0][..rest.len()].copy_from_slice(rest);
         for blocks in [blocks, &last[..rest.len().min(1)]] {
-            dispatch!(Level::new(), simd => pack_blocks(simd, self, blocks));
+            dispatch!(Level::new(), simd => pack_blocks(simd, packed, blocks));
         }
-        out.reserve_exact(
-            [&self.widths, &self.lows].into_iter().chain(&self.tops).map(|stream| stream.len() + 4).sum(),
-        );
-        for stream in [&self.widths].into_iter().chain(&self.tops) {
-            self.entropy.put(stream, out);
+        let Packed { widths, tops, lows } = &*packed;
+        out.reserve_exact([widths, lows].into_iter().chain(tops).map(|stream| stream.len() + 4).sum());
+        for stream in [widths].into_iter().chain(tops) {
+            entropy.put(stream, out);
         }
-        out.extend_from_slice(&self.lows);
+        out.extend_from_slice(lows);
     }
 }
 
+/// Adds `blocks` to the streams of `packed`.
 #[simd]
-fn pack_blocks<S: Simd>(simd: S, packer: &mut Packer, blocks: &[[i32; BLOCK]]) {
+pub fn pack_blocks<S: Simd>(simd: S, packed: &mut Packed, blocks: &[[i32; BLOCK]]) {
     // All widths come first, so that a mispredicted branch on one need not wait for its sum.
-    let done = packer.widths.len();
-    packer.widths.resize(done + blocks.len(), 0);
-    for (width, block) in packer.widths[done..].iter_mut().zip(blocks) {
+    let done = packed.widths.len();
+    packed.widths.resize(done + blocks.len(), 0);
+    for (width, block) in packed.widths[done..].iter_mut().zip(blocks) {
         let (a, b) = zigzag_block(simd, block);
         *width = (u32::BITS - (a | b).reduce_max().leading_zeros()) as u8;
     }
-    for (&width, block) in packer.widths[done..].iter().zip(blocks) {
+    for (&width, block) in packed.widths[done..].iter().zip(blocks) {
         let ((a, b), width) = (zigzag_block(simd, block), u32::from(width));
         if width == 0 {
             continue;
         }
         let (stream, top_bits) = stream_of(width);
         let low_bits = width.saturating_sub(TOP_BITS);
-        put_bits(byte_at(a, b, low_bits), top_bits, &mut packer.tops[stream]);
+        put_bits(byte_at(a, b, low_bits), top_bits, &mut packed.tops[stream]);
         low_fields(
             low_bits,
             #[inline(always)]
-            |shift, bits| put_bits(byte_at(a, b, shift), bits, &mut packer.lows),
+            |shift, bits| put_bits(byte_at(a, b, shift), bits, &mut packed.lows),
         );
     }
 }
@@ -229,5 +253,88 @@ fn unpack_blocks<S: Simd>(
         );
         unzigzag(values[0]).store_slice(&mut block[..16]);
         unzigzag(values[1]).store_slice(&mut block[16..]);
+    }
+}
+
+/// For a part of up to 4 bits a value, and each half of a block: the byte that holds each value, twice over, and
+/// what moves its bits from there to the top of 16. Parts of 3 bits are stored as 4.
+#[derive(Clone, Copy)]
+#[repr(align(32))]
+struct Spread([[u8; BLOCK]; 2], [[u16; BLOCK / 2]; 2]);
+
+const SPREADS: [Spread; 5] = {
+    let (mut spreads, mut i) = ([Spread([[0; _]; _], [[0; _]; _]); _], 0);
+    while i < 4 * BLOCK {
+        let (bits, value) = (1 + i / BLOCK, i % BLOCK);
+        let (byte, end) = match bits {
+            1 => (value / 8, value % 8 + 1),
+            2 => (value % 8, value / 8 * 2 + 2),
+            _ => (value / 16 * 8 + value % 8, value / 8 % 2 * 4 + 4),
+        };
+        let (Spread(bytes, factors), half, lane) = (&mut spreads[bits], value / 16, value % 16);
+        (bytes[half][2 * lane], bytes[half][2 * lane + 1], factors[half][lane]) =
+            (byte as u8, byte as u8, 1 << (16 - end));
+        i += 1;
+    }
+    spreads
+};
+
+/// The values of the part of `bits` (0 to 4) at `*at` in `bytes`, which is moved past it. It has no branch on `bits`.
+#[inline(always)]
+fn spread<S: Simd>(simd: S, bits: usize, bytes: &[u8], at: &mut usize) -> [u16x16<S>; 2] {
+    let (Spread(places, factors), stored) = (&SPREADS[bits], bits + usize::from(bits == 3));
+    let part = u8x32::block_splat(u8x16::from_slice(simd, &bytes[*at..*at + OVERREAD]));
+    *at += BLOCK / 8 * stored;
+    let half = {
+        #[inline(always)]
+        |half: usize| {
+            let held: u16x16<S> =
+                part.swizzle_dyn_within_blocks(u8x32::load_array_ref(simd, &places[half])).bitcast();
+            (held * u16x16::load_array_ref(simd, &factors[half])) >> ((16 - stored as u32) % 16)
+        }
+    };
+    [half(0), half(1)]
+}
+
+/// How many bytes [`unpack_narrow`] may look at past the end of a stream.
+pub const OVERREAD: usize = 16;
+
+/// Undoes [`pack_blocks`] for residuals of up to 16 bits. The streams of top bits, and then the low bits, start
+/// at `starts` in `bytes`.
+///
+/// # Panics
+/// It may if a width is over 16, or a stream and [`OVERREAD`] more do not lie in `bytes`.
+#[simd]
+pub fn unpack_narrow<S: Simd>(
+    simd: S,
+    widths: &[u8],
+    bytes: &[u8],
+    starts: [usize; STREAMS + 1],
+    blocks: &mut [[i16; BLOCK]],
+) {
+    // Blocks of zeros have a stream too, which never moves on.
+    let [one, two, three, four, mut wide, mut low] = starts;
+    let mut narrow = [0, one, two, three, four];
+    for (block, width) in blocks.iter_mut().zip(widths.iter().map(|&width| usize::from(width))) {
+        let codes = match narrow.get_mut(width) {
+            Some(at) => spread(simd, width, bytes, at),
+            None => {
+                let ([a, b], low_bits) = (spread(simd, 4, bytes, &mut wide), width as u32 - TOP_BITS);
+                let (mut codes, mut shift) = ([a << low_bits, b << low_bits], 0);
+                if low_bits >= 8 {
+                    let (a, b) = u8x32::from_slice(simd, &bytes[low..low + BLOCK]).widen();
+                    (codes, shift, low) = ([codes[0] | a, codes[1] | b], 8, low + BLOCK);
+                }
+                for bits in [4, 2, 1] {
+                    let [a, b] = spread(simd, (low_bits & bits) as usize, bytes, &mut low);
+                    (codes, shift) =
+                        ([codes[0] | a << shift, codes[1] | b << shift], shift + (low_bits & bits));
+                }
+                codes
+            }
+        };
+        for (codes, half) in codes.into_iter().zip(block.as_chunks_mut().0) {
+            ((codes >> 1).bitcast::<i16x16<S>>() ^ -(codes & 1).bitcast::<i16x16<S>>()).store_array(half);
+        }
     }
 }

@@ -105,7 +105,7 @@ impl Key for i64 {
 }
 
 /// What a missing sample decodes to. The NaNs are spelt out because casts promise no bit pattern.
-fn missing<T: Sample>(fill: Option<T>) -> T {
+pub fn missing<T: Sample>(fill: Option<T>) -> T {
     fill.unwrap_or(T::from_bits(match T::TYPE {
         SampleType::F16 => 0x7e00,
         SampleType::F32 => 0x7fc0_0000,
