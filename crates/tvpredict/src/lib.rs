@@ -1,1 +1,39 @@
-//! .
+#![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
+
+mod backlog;
+mod bricks;
+mod codec;
+mod decoder;
+mod description;
+pub mod device;
+mod encoder;
+mod error;
+mod feed;
+mod file;
+mod link;
+mod net;
+mod on_demand;
+mod overlay;
+mod packet;
+mod packets;
+mod publisher;
+mod reader;
+mod search;
+mod similarity;
+mod stream;
+
+pub use decoder::{Decoder, MAX_VOXELS};
+pub use description::Method;
+pub use encoder::{Encoder, EncoderOptions};
+pub use error::{Error, PacketError};
+pub use file::{FORMAT, FileOptions, Report, Target, Writer, build};
+pub use net::{Server, ServerOptions, is_url};
+pub use overlay::Overlay;
+pub use packet::Packet;
+pub use packets::Packets;
+pub use publisher::Publisher;
+pub use reader::Reader;
+pub use search::{search_epsilon, search_psnr};
+pub use similarity::{BlockSize, Comparison, Histogram, MaxDiff, Paper, Rash, Rms, SamplingMask, Similarity};
+pub use stream::Stream;

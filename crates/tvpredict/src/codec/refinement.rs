@@ -1,0 +1,71 @@
+//! The second layer of a frame, which nothing is predicted from: from its base to the samples themselves, or to
+//! within a bound that the base cannot meet.
+
+use super::frame::split;
+use super::track::Track;
+use super::unpacked::check_len;
+use crate::PacketError;
+use ndarray::{ArrayView3, ArrayViewMut3};
+use rayon::prelude::*;
+use spt_core::{Brick, Region, Sample, ValueRange, copy_box};
+use std::array::from_fn;
+
+/// Each tile of this shape is refined alone. It is part of the format.
+pub(crate) const TILE: [usize; 3] = [8, 32, 128];
+
+/// The payload that takes the last frame of `track` to within `bound` of `samples`. It is empty if that is so already.
+pub(crate) fn encode<T: Sample>(
+    track: &Track,
+    samples: ArrayView3<'_, T>,
+    fill: Option<T>,
+    range: ValueRange,
+    bound: f64,
+) -> Vec<u8> {
+    let tiles: Vec<Region> = Region::whole(track.grid.shape).tiles(TILE).collect();
+    let refine = |(encoder, base, source): &mut (spt_codec::Encoder, Brick, Vec<T>), tile: Region| {
+        source.resize(tile.len(), T::default());
+        copy_box(samples, tile, source);
+        track.cut(tile, base);
+        encoder.refine(source, base, fill, range, bound).map_or_else(Vec::new, |layer| layer.bytes)
+    };
+    let payloads: Vec<Vec<u8>> = tiles.into_par_iter().map_init(Default::default, refine).collect();
+    let len: usize = payloads.iter().map(Vec::len).sum();
+    if len == 0 {
+        return Vec::new();
+    }
+    let mut out = Vec::with_capacity(4 * payloads.len() + len);
+    out.extend(payloads.iter().flat_map(|payload| (payload.len() as u32).to_le_bytes()));
+    payloads.into_iter().for_each(|payload| out.extend(payload));
+    out
+}
+
+/// Fills `out` with `region` of the last frame of `track`, refined by a `payload` that is not empty.
+pub(crate) fn decode<T: Sample>(
+    track: &Track,
+    payload: &[u8],
+    fill: Option<T>,
+    region: Region,
+    out: ArrayViewMut3<'_, T>,
+) -> Result<(), PacketError> {
+    let shape = track.grid.shape;
+    let counts: [usize; 3] = from_fn(|a| shape[a].div_ceil(TILE[a]));
+    let (lens, mut rest) =
+        payload.split_at_checked(4 * counts.iter().product::<usize>()).ok_or(PacketError::Truncated)?;
+    let payloads = lens.as_chunks().0.iter().map(|&len| rest.split_off(..u32::from_le_bytes(len) as usize));
+    let payloads = payloads.collect::<Option<Vec<_>>>().ok_or(PacketError::Truncated)?;
+    check_len(rest, 0)?;
+    let refine = |(decoder, base): &mut (spt_codec::Decoder, Brick),
+                  (part, mut out): (Region, ArrayViewMut3<'_, T>)| {
+        let index: [usize; 3] = from_fn(|a| part.start[a] / TILE[a]);
+        let tile = Region {
+            start: from_fn(|a| index[a] * TILE[a]),
+            end: from_fn(|a| shape[a].min((index[a] + 1) * TILE[a])),
+        };
+        let payload = payloads[(index[0] * counts[1] + index[1]) * counts[2] + index[2]];
+        track.cut(tile, base);
+        let samples = decoder.samples(base, Some(payload).filter(|payload| !payload.is_empty()), fill)?;
+        out.assign(&samples.slice(part.relative_to(&tile).slice()));
+        Ok(())
+    };
+    split(region, TILE, out).into_par_iter().try_for_each_init(Default::default, refine)
+}

@@ -1,0 +1,226 @@
+//! A base payload, and the form without its entropy stage from which CPUs and GPUs both decode.
+
+use super::bounded::{Coded, Mode, Temporal, group_count};
+use super::grid::Grid;
+use super::header::{Header, Masking};
+use super::mask::Classes;
+use super::paper::{Cubes, code_sent};
+use crate::PacketError;
+use rayon::prelude::*;
+use spt_codec::stages::{EntropyDecoder, EntropyEncoder, OVERREAD, STREAMS, stream_bytes};
+use spt_core::{Sample, SampleType, with_sample_type};
+use std::array::from_fn;
+
+/// Streams are entropy coded in pieces of this many bytes, so that threads can share them. It is part of the format.
+const PIECE: usize = 64 << 10;
+/// No residual needs more bits.
+const MAX_WIDTH: u8 = 16;
+/// Words in the record of a block with residuals: where its widths are, and where it starts in each stream.
+const RECORD: usize = STREAMS + 2;
+
+/// Appends `streams`, each through the entropy stage.
+pub(crate) fn put_streams(streams: &[&[u8]], out: &mut Vec<u8>) {
+    let pieces: Vec<&[u8]> = streams.iter().flat_map(|stream| stream.chunks(PIECE)).collect();
+    let runs = pieces.into_par_iter().with_min_len(4).fold(Default::default, |run, piece| {
+        let (mut entropy, mut stored): (EntropyEncoder, Vec<u8>) = run;
+        entropy.put(piece, &mut stored);
+        (entropy, stored)
+    });
+    runs.map(|(_, stored)| stored).collect::<Vec<_>>().iter().for_each(|stored| out.extend(stored));
+}
+
+/// Undoes [`put_streams`].
+fn take_streams<'a>(
+    input: &mut &[u8],
+    streams: impl IntoIterator<Item = &'a mut [u8]>,
+) -> Result<(), PacketError> {
+    let pieces = streams.into_iter().flat_map(|stream| stream.chunks_mut(PIECE));
+    let pieces = pieces.map(|piece| Ok((EntropyDecoder::split(input, piece.len())?, piece)));
+    let pieces = pieces.collect::<Result<Vec<_>, PacketError>>()?.into_par_iter().with_min_len(4);
+    Ok(pieces.try_for_each_init(EntropyDecoder::default, |entropy, (stored, piece)| {
+        entropy.expand(stored, piece)
+    })?)
+}
+
+/// Appends a mask. Its runs and repeats call for matches, which the entropy stage does not look for.
+pub(crate) fn put_mask(mask: &[Classes], out: &mut Vec<u8>) {
+    let frame = zstd::bulk::compress(bytemuck::cast_slice(mask), 2).expect("room for the worst case");
+    out.extend((frame.len() as u32).to_le_bytes());
+    out.extend(frame);
+}
+
+fn take_mask(input: &mut &[u8], mask: &mut [Classes]) -> Result<(), PacketError> {
+    let (len, rest) = input.split_first_chunk().ok_or(PacketError::Truncated)?;
+    let frame;
+    (frame, *input) =
+        rest.split_at_checked(u32::from_le_bytes(*len) as usize).ok_or(PacketError::Truncated)?;
+    let bytes: &mut [u8] = bytemuck::cast_slice_mut(mask);
+    match zstd::bulk::decompress_to_buffer(frame, bytes).ok() == Some(bytes.len()) {
+        true => Ok(()),
+        false => Err(PacketError::Malformed("a broken mask")),
+    }
+}
+
+/// Appends the blocks of bounded mode, and returns their modes.
+pub(crate) fn put_blocks(runs: &[Coded], out: &mut Vec<u8>) -> Vec<u8> {
+    let joined = |stream: &dyn Fn(&Coded) -> &[u8]| runs.iter().map(stream).collect::<Vec<_>>().concat();
+    let (modes, widths) = (joined(&|run| &run.modes), joined(&|run| &run.packed.widths));
+    let tops: [Vec<u8>; STREAMS] = from_fn(|stream| joined(&|run| &run.packed.tops[stream]));
+    put_streams(&[&modes, &widths].into_iter().chain(&tops).map(Vec::as_slice).collect::<Vec<_>>(), out);
+    out.reserve_exact(runs.iter().map(|run| run.packed.lows.len()).sum());
+    runs.iter().for_each(|run| out.extend(&run.packed.lows));
+    modes
+}
+
+/// One channel of one step, checked and out of its entropy stage.
+#[derive(Debug, Default)]
+pub(crate) struct Unpacked {
+    /// A byte for each block: its [`Mode`], or in paper mode whether it is sent.
+    pub modes: Vec<u8>,
+    /// If the header says that there is a new one.
+    pub mask: Vec<Classes>,
+    /// As [`DevicePacket::words`](crate::device::DevicePacket::words), and then whatever it held.
+    words: Vec<u32>,
+    len: usize,
+}
+
+impl Unpacked {
+    pub fn words(&self) -> &[u32] {
+        &self.words[..self.len]
+    }
+
+    /// Makes `len` words, of which those that there were stay.
+    fn resize(&mut self, len: usize) -> &mut [u32] {
+        if self.words.len() < len {
+            self.words.reserve_exact(len - self.words.len());
+            self.words.resize(len, 0);
+        }
+        self.len = len;
+        &mut self.words[..len]
+    }
+
+    /// Takes the place of the last payload, whose header was `last`. Nothing that this accepts makes a decoder fail.
+    pub fn read(
+        &mut self,
+        (grid, sample_type): (Grid, SampleType),
+        mut payload: &[u8],
+        last: Option<&Header>,
+    ) -> Result<Header, PacketError> {
+        let input = &mut payload;
+        let header = Header::take(input)?;
+        header.check_follows(last)?;
+        if header.masking == Masking::New {
+            self.mask.resize(grid.rows(), 0);
+            take_mask(input, &mut self.mask)?;
+        }
+        let cubes = header.paper.map(|size| Cubes::new(grid, size));
+        self.modes.resize(cubes.map_or(grid.block_count(), Cubes::count), 0);
+        take_streams(input, [&mut self.modes[..]])?;
+        match cubes {
+            Some(cubes) => with_sample_type!(sample_type, T => self.read_cubes::<T>(cubes, &header, input))?,
+            None => self.read_blocks(grid, &header, input)?,
+        }
+        Ok(header)
+    }
+
+    fn read_cubes<T: Sample>(
+        &mut self,
+        cubes: Cubes,
+        header: &Header,
+        input: &[u8],
+    ) -> Result<(), PacketError> {
+        let allowed = if header.age < 2 { 1..=1 } else { 0..=1 };
+        if !self.modes.iter().all(|mode| allowed.contains(mode)) {
+            return Err(UNKNOWN_MODE);
+        }
+        let (mut table, mut sent, mut len) = (Vec::with_capacity(cubes.count()), Vec::new(), cubes.count());
+        for (index, &is_sent) in self.modes.iter().enumerate() {
+            table.push(len as u32 * u32::from(is_sent));
+            if is_sent != 0 {
+                len += sent.push_mut(cubes.region(index).len()).div_ceil(2);
+            }
+        }
+        check_len(input, sent.iter().sum::<usize>() * size_of::<T>())?;
+        let ((head, mut rest), mut input) = (self.resize(len).split_at_mut(table.len()), input);
+        head.copy_from_slice(&table);
+        let sent = sent.into_iter().filter_map(|len| {
+            Some((input.split_off(..len * size_of::<T>())?, rest.split_off_mut(..len.div_ceil(2))?))
+        });
+        sent.collect::<Vec<_>>().into_par_iter().with_min_len(64).for_each(|(samples, codes)| {
+            code_sent::<T>(header, samples, bytemuck::cast_slice_mut(codes));
+        });
+        Ok(())
+    }
+
+    fn read_blocks(&mut self, grid: Grid, header: &Header, input: &mut &[u8]) -> Result<(), PacketError> {
+        // The widths of each block that has residuals.
+        let (mut table, mut spans, mut groups) = (Vec::with_capacity(self.modes.len()), Vec::new(), 0);
+        for (index, &byte) in self.modes.iter().enumerate() {
+            let mode = Mode::from_byte(byte).filter(|mode| header.age > 0 || mode.0 == Temporal::Level);
+            table.push(u32::from(byte) | ((self.modes.len() + RECORD * spans.len()) as u32) << 4);
+            if mode.ok_or(UNKNOWN_MODE)?.1.is_some() {
+                groups = spans.push_mut(groups..groups + group_count(grid.block(index))).end;
+            }
+        }
+        let widths_at = table.len() + RECORD * spans.len();
+        let streams_at = widths_at + groups.div_ceil(4);
+        let (head, widths) = self.resize(streams_at).split_at_mut(widths_at);
+        let widths = &mut bytemuck::cast_slice_mut(widths)[..groups];
+        take_streams(input, [&mut *widths])?;
+        if widths.iter().fold(0, |widest, &width| width.max(widest)) > MAX_WIDTH {
+            return Err(PacketError::Malformed("residuals that are too wide"));
+        }
+
+        // A block has under 2^10 words in a stream of top bits, so one sum adds up all six.
+        let sizes: [u64; 32] = from_fn(|width| {
+            stream_bytes(width as u32).iter().rev().fold(0, |sizes, &bytes| sizes << 10 | (bytes / 4) as u64)
+        });
+        let (modes, records) = head.split_at_mut(table.len());
+        modes.copy_from_slice(&table);
+        let records = records.as_chunks_mut::<RECORD>().0;
+        records.par_iter_mut().zip(spans).with_min_len(1024).for_each(|([first, lens @ ..], span)| {
+            *first = (4 * widths_at + span.start) as u32;
+            let all: u64 = widths[span].iter().map(|&width| sizes[usize::from(width % 32)]).sum();
+            *lens =
+                from_fn(|stream| (all >> (10 * stream)) as u32 & if stream < STREAMS { 1023 } else { !0 });
+        });
+        let lens: [usize; STREAMS + 1] =
+            from_fn(|stream| records.iter().map(|record| record[1 + stream] as usize).sum());
+        let mut next: [u32; STREAMS + 1] =
+            from_fn(|stream| (streams_at + lens[..stream].iter().sum::<usize>()) as u32);
+        for [_, starts @ ..] in records {
+            starts
+                .iter_mut()
+                .zip(&mut next)
+                .for_each(|(start, next)| (*start, *next) = (*next, *next + *start));
+        }
+        if input.len() < 4 * lens[STREAMS] {
+            return Err(PacketError::Truncated);
+        }
+        let mut rest: &mut [u8] =
+            bytemuck::cast_slice_mut(&mut self.resize(next[STREAMS] as usize + OVERREAD / 4)[streams_at..]);
+        let [tops @ .., lows] = lens.map(|len| rest.split_off_mut(..4 * len).expect("room for each stream"));
+        take_streams(input, tops)?;
+        check_len(input, lows.len())?;
+        lows.copy_from_slice(input);
+        Ok(())
+    }
+
+    /// For a block that has residuals: its widths and what follows them, all the bytes, and where its streams start.
+    #[inline(always)]
+    pub fn streams(&self, block: usize) -> (&[u8], &[u8], [usize; STREAMS + 1]) {
+        let (bytes, record) =
+            (bytemuck::cast_slice(&self.words), &self.words[self.words[block] as usize >> 4..]);
+        (&bytes[record[0] as usize..], bytes, from_fn(|stream| 4 * record[1 + stream] as usize))
+    }
+}
+
+const UNKNOWN_MODE: PacketError = PacketError::Malformed("a block in a mode that it cannot have");
+
+pub(crate) fn check_len(input: &[u8], len: usize) -> Result<(), PacketError> {
+    match input.len().cmp(&len) {
+        std::cmp::Ordering::Less => Err(PacketError::Truncated),
+        std::cmp::Ordering::Equal => Ok(()),
+        std::cmp::Ordering::Greater => Err(PacketError::Malformed("bytes after its end")),
+    }
+}

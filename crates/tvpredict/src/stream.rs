@@ -1,0 +1,173 @@
+//! A stream that can be played and searched, wherever its packets come from.
+
+use crate::codec::Track;
+use crate::description::Description;
+use crate::feed::{Address, Feed, lock};
+use crate::link::Link;
+use crate::packet::{Entry, Payload};
+use crate::{Decoder, Method};
+use spt_core::{DEFAULT_BRICK_CELLS, Layer, Octree, ReadError, VolumeInfo};
+use std::sync::{Arc, Mutex};
+
+/// A `.tvp` file, a server's stream, a live producer's, or a source that is encoded as it is read.
+///
+/// It is a [`BrickSource`](spt_core::BrickSource), and [`Stream::reader`] makes it a [`Source`](spt_core::Source).
+/// The next step costs one packet, and any other at most those since its key frame. Its steps are those that there
+/// were when it was opened; see [`Stream::refreshed`]. Clones share one decoder.
+#[derive(Clone)]
+pub struct Stream {
+    pub(crate) shared: Arc<Shared>,
+    /// Of the steps from `first` on.
+    pub(crate) description: Arc<Description>,
+    /// What the encoder called step 0 of this stream.
+    pub(crate) first: usize,
+}
+
+pub(crate) struct Shared {
+    pub link: Link,
+    pub octree: Octree,
+    pub memory: u64,
+    /// Made when a frame is first decoded on the CPU.
+    pub playhead: Mutex<Option<Playhead>>,
+}
+
+pub(crate) struct Playhead {
+    pub decoder: Decoder,
+    /// For each channel, the step whose refinement the decoder has.
+    refined: Vec<Option<usize>>,
+}
+
+impl Stream {
+    pub(crate) fn of_feed(feed: Arc<dyn Feed>, memory: u64) -> Result<Self, ReadError> {
+        let (first, description) = (feed.held(0)?.start, feed.describe()?);
+        let octree = Octree::for_volume(&description.info, DEFAULT_BRICK_CELLS);
+        let octree = octree.map_err(|why| ReadError::invalid(feed.name(), why))?;
+        let link = Link::new(feed, &description.info);
+        Ok(Self::from_step(
+            Arc::new(Shared { link, octree, memory, playhead: Mutex::default() }),
+            description,
+            first,
+        ))
+    }
+
+    fn from_step(shared: Arc<Shared>, mut description: Description, first: usize) -> Self {
+        let (first, whole) = (first.min(description.info.steps), &description.info);
+        description.info = whole.crop(first..whole.steps, whole.region());
+        Self { shared, description: Arc::new(description), first }
+    }
+
+    /// Opens a `.tvp` file, the URL of one, or the `tvp://` URL of a [`Server`](crate::Server). It holds at most
+    /// about `memory` bytes.
+    ///
+    /// # Errors
+    /// If it cannot be reached or read, or is not an intact stream. No message holds a token.
+    pub fn open(location: impl AsRef<std::path::Path>, memory: u64) -> Result<Self, ReadError> {
+        match location.as_ref().to_str().filter(|_| crate::is_url(location.as_ref())) {
+            Some(url) => Self::connect(url, memory),
+            None => Self::from_bytes(spt_io::open_bytes(location.as_ref(), memory / 8)?, memory),
+        }
+    }
+
+    /// The same stream, with the steps that have been added since. It keeps the numbers of the steps, and the decoder.
+    ///
+    /// # Errors
+    /// If the file or server cannot be read.
+    pub fn refreshed(&self) -> Result<Self, ReadError> {
+        let (description, own) = (self.shared.link.feed.describe()?, self.info());
+        let new = &description.info;
+        if (new.shape, new.sample_type, new.channels.len())
+            != (own.shape, own.sample_type, own.channels.len())
+        {
+            return Err(ReadError::invalid(self.name(), "it has turned into another stream"));
+        }
+        Ok(Self::from_step(self.shared.clone(), description, self.first))
+    }
+
+    /// What the volume is.
+    pub fn info(&self) -> &VolumeInfo {
+        &self.description.info
+    }
+
+    /// What messages call it.
+    pub fn name(&self) -> &str {
+        self.shared.link.feed.name()
+    }
+
+    /// How it was encoded.
+    pub fn method(&self) -> &Method {
+        &self.description.method
+    }
+
+    /// The max error or ε with which each channel was encoded, in physical units.
+    pub fn bounds(&self) -> &[f64] {
+        &self.description.bounds
+    }
+
+    /// The most steps from one key frame to the next.
+    pub fn key_interval(&self) -> usize {
+        self.description.key_interval
+    }
+
+    /// The producer's number of step 0. It is not 0 if a live stream was joined late, at its latest key frame.
+    pub fn first_step(&self) -> usize {
+        self.first
+    }
+
+    /// The size of the file, if it is one.
+    pub fn file_bytes(&self) -> Option<u64> {
+        self.shared.link.feed.file_bytes()
+    }
+
+    /// The most memory that it holds, which is no more than it was opened with.
+    pub fn memory(&self) -> u64 {
+        // Beside the decoder: bricks of refined samples, packets that came early, and pages of entries.
+        let others = (self.info().step_bytes() + (36 << 20)).min(self.shared.memory / 4);
+        Decoder::memory(self.info()).saturating_add(others).min(self.shared.memory)
+    }
+
+    pub(crate) fn entry(&self, step: usize, channel: usize) -> Result<Entry, ReadError> {
+        self.info().check_request(step, channel, self.info().region())?;
+        self.shared.link.entry(self.first + step, channel)
+    }
+
+    /// How far the base of `entry` can be from the original, in physical units.
+    pub(crate) fn base_error(&self, entry: &Entry, channel: usize) -> f64 {
+        self.description.inherited[channel] + entry.error.get() * self.info().channels[channel].scale.abs()
+    }
+
+    /// A step and the end of this stream, as the encoder counted them.
+    pub(crate) fn counted(&self, step: usize) -> [usize; 2] {
+        [step, self.info().steps].map(|step| self.first + step)
+    }
+
+    /// Decodes `step` of `channel`, and lends `work` the frame and, if `layer` asks for it, its refinement.
+    pub(crate) fn with_frame<R>(
+        &self,
+        Address { step, channel, layer }: Address,
+        work: impl FnOnce(&Track, &[u8]) -> Result<R, crate::PacketError>,
+    ) -> Result<R, ReadError> {
+        self.info().check_request(step, channel, self.info().region())?;
+        let (Shared { link, memory, playhead, .. }, [step, end]) = (&*self.shared, self.counted(step));
+        let mut playhead = lock(playhead);
+        let Playhead { decoder, refined } = match &mut *playhead {
+            Some(playhead) => playhead,
+            none => none.insert(Playhead {
+                decoder: Decoder::new(&link.layout, memory - memory / 4)?,
+                refined: vec![None; link.layout.channels.len()],
+            }),
+        };
+        let Decoder { tracks, refinements, unpacked, .. } = decoder;
+        let (track, refinement, at) = (&mut tracks[channel], &mut refinements[channel], refined[channel]);
+        link.catch_up(channel, track.step(), [step, end], |base| {
+            Ok::<_, ReadError>(track.decode(base, unpacked))
+        })?;
+        if layer == Layer::Refined && at != Some(step) {
+            let end = if at.is_some_and(|at| at + 1 == step) { end } else { step + 1 };
+            (*refinement, refined[channel]) = (Payload::default(), None);
+            (*refinement, refined[channel]) =
+                (link.payload(Address { step, channel, layer }, end)?, Some(step));
+        }
+        work(track, if layer == Layer::Refined { refinement } else { &[] })
+            .map_err(|error| link.refused(step, error))
+    }
+}

@@ -1,0 +1,9 @@
+//! What a stream promises, through the public interface.
+
+mod codec;
+mod damage;
+mod fields;
+mod files;
+mod network;
+mod paper;
+mod stored;
