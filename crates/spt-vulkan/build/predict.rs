@@ -1,5 +1,8 @@
-//! The shaders of the feature.
+//! The shaders that decode predictive streams.
 
 pub(crate) fn compile() -> std::io::Result<()> {
-    super::write_modules("predict.rs", [])
+    // In the order of `predict::shaders::Shader`.
+    let sources = ["predict_bounded", "predict_paper", "predict_survey", "predict_fill"]
+        .map(|name| super::joined(&["predict_frames", name]));
+    super::write_modules("predict.rs", sources.into_iter().collect::<Result<Vec<_>, _>>()?)
 }

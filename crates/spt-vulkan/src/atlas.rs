@@ -183,35 +183,70 @@ impl Atlas {
         shape: [usize; 3],
         samples: &[u16],
     ) -> Result<(), VulkanError> {
+        assert_eq!(samples.len(), shape.iter().product::<usize>(), "the samples do not fit slot {slot}");
+        let region = self.prepare(stream, slot, shape)?;
+        let (staging, offset) = stream.stage(bytemuck::cast_slice(samples))?;
+        let (api, commands) = stream.record()?;
+        // SAFETY: the buffer is recording, and the region was checked to be staged and inside the image.
+        unsafe {
+            api.cmd_copy_buffer_to_image(
+                commands,
+                staging,
+                *self.image,
+                WRITABLE,
+                &[region.buffer_offset(offset)],
+            )
+        };
+        Ok(())
+    }
+
+    /// Records copies from `source` into distinct slots, each given with its size and the offset of its samples.
+    #[cfg(feature = "tvpredict")]
+    pub fn copy(
+        &mut self,
+        stream: &mut Stream,
+        source: &crate::memory::Buffer,
+        slots: &[(u32, [usize; 3], u64)],
+    ) -> Result<(), VulkanError> {
+        let region = |&(slot, shape, offset): &(u32, [usize; 3], u64)| {
+            assert!(offset + 2 * shape.iter().product::<usize>() as u64 <= source.len);
+            Ok(self.prepare(stream, slot, shape)?.buffer_offset(offset))
+        };
+        let regions = slots.iter().map(region).collect::<Result<Vec<_>, VulkanError>>()?;
+        // A barrier on the way has come before all of these copies, and not between them.
+        self.written.extend(slots.iter().map(|&(slot, ..)| slot));
+        let (api, commands) = stream.record()?;
+        // SAFETY: the buffer is recording, and the regions were checked to be inside `source` and the image.
+        unsafe { api.cmd_copy_buffer_to_image(commands, *source.handle, *self.image, WRITABLE, &regions) };
+        Ok(())
+    }
+
+    /// Makes `slot` ready for a copy of samples whose size is `shape`, and returns where they go.
+    fn prepare(
+        &mut self,
+        stream: &mut Stream,
+        slot: u32,
+        shape: [usize; 3],
+    ) -> Result<vk::BufferImageCopy, VulkanError> {
         let Layout { slot_shape, .. } = self.layout;
         let fits =
             (slot as usize) < self.layout.slots() && (0..3).all(|a| (1..=slot_shape[a]).contains(&shape[a]));
-        assert!(
-            fits && samples.len() == shape.iter().product::<usize>(),
-            "the samples do not fit slot {slot}"
-        );
+        assert!(fits, "the samples do not fit slot {slot}");
         // Copies need no order among themselves, unless a frame was abandoned and its slots are being used again.
         if self.state != WRITABLE || self.written.contains(&slot) {
             self.transition(stream, WRITABLE)?;
         }
         self.written.insert(slot);
-        let (staging, offset) = stream.stage(bytemuck::cast_slice(samples))?;
         let place = self.layout.place(slot);
         let [x, y, z] = from_fn(|a| (place[a] * slot_shape[a]) as i32);
-        let region = vk::BufferImageCopy::default()
-            .buffer_offset(offset)
-            .image_subresource(
-                vk::ImageSubresourceLayers::default()
-                    .aspect_mask(WHOLE.aspect_mask)
-                    .base_array_layer(z as u32)
-                    .layer_count(shape[2] as u32),
-            )
+        let layers = vk::ImageSubresourceLayers::default()
+            .aspect_mask(WHOLE.aspect_mask)
+            .base_array_layer(z as u32)
+            .layer_count(shape[2] as u32);
+        Ok(vk::BufferImageCopy::default()
+            .image_subresource(layers)
             .image_offset(vk::Offset3D { x, y, z: 0 })
-            .image_extent(extent(shape));
-        let (api, commands) = stream.record()?;
-        // SAFETY: the buffer is recording, and the region was checked to be staged and inside the image.
-        unsafe { api.cmd_copy_buffer_to_image(commands, staging, *self.image, WRITABLE, &[region]) };
-        Ok(())
+            .image_extent(extent(shape)))
     }
 }
 

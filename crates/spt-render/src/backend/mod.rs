@@ -4,6 +4,7 @@
 //! slots of 16-bit samples, and marches the rays of a [`View`] through a [`PageTable`].
 
 mod caster;
+mod own_bricks;
 mod pages;
 mod rays;
 mod table;
@@ -11,6 +12,7 @@ mod view;
 mod warp;
 
 pub use caster::{Caster, Job};
+pub use own_bricks::{BricksWanted, Filling, Survey, SurveyedBrick};
 pub(crate) use pages::block_cells;
 pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
 pub use rays::Rays;
@@ -20,6 +22,7 @@ pub use warp::Warp;
 
 use crate::RenderError;
 use ndarray::ArrayViewMut3;
+use spt_core::NodeId;
 
 /// The most channels that are drawn together.
 pub const MAX_CHANNELS: usize = 8;
@@ -53,6 +56,22 @@ pub trait Backend: Send {
     /// # Errors
     /// If the device fails.
     fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError>;
+
+    /// Says what bricks hold, if the back end can make them itself. With `None` they are read from the source.
+    ///
+    /// # Errors
+    /// If they cannot be read, or the device fails.
+    fn survey(&mut self, _wanted: &BricksWanted<'_>) -> Result<Option<Survey>, RenderError> {
+        Ok(None)
+    }
+
+    /// Fills the slots of those bricks of the last survey that need any.
+    ///
+    /// # Errors
+    /// If the device fails.
+    fn fill(&mut self, _bricks: &[(NodeId, Filling)]) -> Result<(), RenderError> {
+        Err(RenderError::Backend(format!("{} surveys bricks, but does not fill them", self.name()).into()))
+    }
 
     /// Marches every ray through the pages that `table` draws. Any slot may be written once it returns.
     ///

@@ -1,6 +1,6 @@
 //! Decoded bricks in the form that the pool keeps.
 
-use crate::backend::{BLOCKS, Encoding};
+use crate::backend::{BLOCKS, Encoding, Filling, SurveyedBrick};
 use spt_core::{Brick, ValueMap, ValueRange, vectorized};
 use std::ops::Range;
 
@@ -43,6 +43,40 @@ impl Summary {
         Self { encoding: Encoding::Constant, map: ValueMap::IDENTITY, rounding: 0.0, range, blocks: None }
     }
 
+    fn if_constant(extremes @ [low, high]: Extremes, masked: bool, map: ValueMap) -> Option<Self> {
+        let value = if low > high { f64::NAN } else { physical(extremes, map).min };
+        (low > high || (low == high && !masked)).then(|| Self::constant(value))
+    }
+
+    /// A brick whose kept samples lead through `within` to the values of `blocks`, and those through `map`.
+    fn kept(encoding: Encoding, within: ValueMap, blocks: [Extremes; BLOCKS.pow(3)], map: ValueMap) -> Self {
+        let range = physical(blocks.into_iter().fold(NONE, widened), map);
+        let both =
+            ValueMap { origin: map.origin + map.scale * within.origin, scale: map.scale * within.scale };
+        Self { encoding, map: both, rounding: 0.0, range, blocks: Some(Box::new((blocks, map))) }
+    }
+
+    /// A brick that the back end has surveyed, and how to fill the slots that `take_slot` gives it.
+    pub fn surveyed(
+        &SurveyedBrick { blocks, has_missing }: &SurveyedBrick,
+        map: ValueMap,
+        mut take_slot: impl FnMut() -> u32,
+    ) -> (Self, Option<Filling>) {
+        let extremes @ [low, high] = blocks.into_iter().fold(NONE, widened);
+        if let Some(constant) = Self::if_constant(extremes, has_missing, map) {
+            return (constant, None);
+        }
+        if has_missing || !(high - low).is_finite() {
+            let encoding = if has_missing { Encoding::Masked } else { Encoding::Wide };
+            let filling = Filling::Wide { slots: [take_slot(), take_slot()] };
+            return (Self::kept(encoding, ValueMap::IDENTITY, blocks, map), Some(filling));
+        }
+        let within = ValueMap { origin: low.into(), scale: quantum(extremes) };
+        let filling =
+            Filling::Narrow { slot: take_slot(), low: low as i16, shift: -within.scale.log2() as u8 };
+        (Self::kept(Encoding::Narrow, within, blocks, map), Some(filling))
+    }
+
     pub fn slots(&self) -> usize {
         self.encoding.slots()
     }
@@ -56,6 +90,11 @@ impl Summary {
     }
 }
 
+/// The step between 16-bit samples that span `extremes`: a power of two, so that integers stay exact.
+fn quantum([low, high]: Extremes) -> f64 {
+    ((f64::from(high) - f64::from(low)) / f64::from(u16::MAX)).log2().ceil().exp2()
+}
+
 /// Summarises `brick`, and returns the contents of its slots one after the other.
 ///
 /// It takes one slot if that moves no value by more than `precision`, as with any 16-bit data.
@@ -65,18 +104,15 @@ pub(crate) fn pack(brick: &Brick, block_cells: usize, precision: f64) -> (Summar
         || {
             let (blocks, masked) = survey(brick, block_cells);
             let extremes @ [low, high] = blocks.into_iter().fold(NONE, widened);
-            let range = physical(extremes, brick.map);
-            if low > high || (low == high && !masked) {
-                return (Summary::constant(if low > high { f64::NAN } else { range.min }), Vec::new());
+            if let Some(constant) = Summary::if_constant(extremes, masked, brick.map) {
+                return (constant, Vec::new());
             }
-            let summary = |encoding, within: ValueMap, rounding| {
-                let ValueMap { origin, scale } = brick.map;
-                let map = ValueMap { origin: origin + scale * within.origin, scale: scale * within.scale };
-                Summary { encoding, map, rounding, range, blocks: Some(Box::new((blocks, brick.map))) }
+            let summary = |encoding, within, rounding| Summary {
+                rounding,
+                ..Summary::kept(encoding, within, blocks, brick.map)
             };
             if !masked && (1e-30..1e30).contains(&(high - low)) {
-                // A power of two, so that integers stay exact.
-                let quantum = ((f64::from(high) - f64::from(low)) / f64::from(u16::MAX)).log2().ceil().exp2();
+                let quantum = quantum(extremes);
                 let (codes, exact) = narrow(brick.values(), low, quantum as f32);
                 let rounding = if exact { 0.0 } else { quantum / 2.0 * brick.map.scale.abs() };
                 if rounding <= precision {

@@ -1,10 +1,11 @@
 //! Which bricks the back end holds, and in which slots.
 
 use super::pack::{Summary, pack};
+use crate::backend::{BricksWanted, Filling};
 use crate::{Backend, RenderError};
 use spt_core::{Brick, BrickKey, BrickSource, CutBrick, Layer, NodeId, TimeSpan};
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Mutex, PoisonError};
 
 /// Leaves out the span, so that a brick that repeats in time is loaded once.
@@ -143,11 +144,21 @@ impl Pool {
         source: &dyn BrickSource,
         backend: &mut dyn Backend,
     ) -> Result<u64, RenderError> {
-        let mut stored = Vec::new();
-        for &(brick, precision) in bricks {
+        let mut frames = BTreeMap::<_, Vec<Wanted<'_>>>::new();
+        for &wanted @ (brick, _) in bricks {
             match constant(brick) {
                 Some(value) => self.insert(brick, Summary::constant(value), [0; 2]),
-                None => stored.push((brick, precision)),
+                None => frames
+                    .entry((brick.key.span, brick.key.channel, brick.key.layer))
+                    .or_default()
+                    .push(wanted),
+            }
+        }
+        let (mut stored, mut bytes_surveyed) = (Vec::new(), 0);
+        for bricks in frames.into_values() {
+            match self.load_on_device(&bricks, backend)? {
+                Some(bytes) => bytes_surveyed += bytes,
+                None => stored.extend(bricks),
             }
         }
         let keys: Vec<BrickKey> = stored.iter().map(|(brick, _)| brick.key).collect();
@@ -169,7 +180,40 @@ impl Pool {
             pool.insert(brick, summary, slots);
         });
         shared.into_inner().unwrap_or_else(PoisonError::into_inner).3?;
-        Ok(bytes?)
+        Ok(bytes? + bytes_surveyed)
+    }
+
+    /// Lets `backend` make `bricks`, which are of one span, channel and layer. Returns the bytes read if it did.
+    fn load_on_device(
+        &mut self,
+        bricks: &[Wanted<'_>],
+        backend: &mut dyn Backend,
+    ) -> Result<Option<u64>, RenderError> {
+        let BrickKey { span: TimeSpan { level: 0, index: step }, channel, layer, .. } = bricks[0].0.key
+        else {
+            return Ok(None);
+        };
+        let nodes: Vec<NodeId> = bricks.iter().map(|(brick, _)| brick.key.node).collect();
+        let precision = bricks.iter().map(|&(_, precision)| precision).fold(f64::INFINITY, f64::min);
+        let Some(survey) =
+            backend.survey(&BricksWanted { step, channel, layer, nodes: &nodes, precision })?
+        else {
+            return Ok(None);
+        };
+        let (mut fillings, mut victims) = (Vec::new(), None);
+        for ((brick, _), surveyed) in bricks.iter().zip(&survey.bricks) {
+            let (mut summary, filling) =
+                Summary::surveyed(surveyed, survey.map, || self.take_slot(&mut victims));
+            summary.rounding = survey.rounding;
+            let slots = match filling {
+                Some(Filling::Narrow { slot, .. }) => [slot, 0],
+                Some(Filling::Wide { slots }) => slots,
+                None => [0; 2],
+            };
+            self.insert(brick, summary, slots);
+            fillings.extend(filling.map(|filling| (brick.key.node, filling)));
+        }
+        backend.fill(&fillings).map(|()| Some(survey.bytes_read))
     }
 }
 

@@ -1,0 +1,190 @@
+//! A [`VulkanBackend`] that makes the bricks of a stream itself.
+
+use super::Route;
+use super::bricks::Cutter;
+use super::frames::Frames;
+use super::race::Race;
+use crate::device::Device;
+use crate::{VulkanBackend, VulkanError, VulkanOptions};
+use spt_core::{BrickSource, Layer, NodeId, TimeSpan};
+use spt_render::RenderError;
+use spt_render::backend::{Backend, BricksWanted, Filling, PageTable, Pass, Reservation, Survey, View};
+use std::time::{Duration, Instant};
+use tvpredict::Stream;
+
+/// Makes a stream of a source's steps from the given one on, with the given max error for each channel, if it can.
+pub type Encode = Box<dyn FnMut(usize, Vec<f64>) -> Option<Stream> + Send>;
+
+/// Draws one volume, whose packets it decodes on the device. Give it to a renderer of that volume.
+///
+/// The host still decodes refinements, and everything if the frames would take over half of the device's budget.
+pub struct StreamBackend {
+    /// Dropped first, since it waits for the commands that use the rest.
+    backend: VulkanBackend,
+    /// If there is room for them.
+    decoder: Option<(Frames, Cutter)>,
+    supply: Supply,
+}
+
+enum Supply {
+    Recorded(Stream),
+    Live(Live),
+}
+
+/// An input that is encoded as it is played.
+struct Live {
+    encode: Encode,
+    race: Race,
+    /// The finest precision that has been asked of each channel.
+    bounds: Vec<f64>,
+    /// With the input's number of its step 0.
+    stream: Option<(usize, Stream)>,
+    /// The last step that was loaded, and whether it followed the one before.
+    last: Option<(usize, bool)>,
+    /// How long the frame in hand has spent on loading, and since when it has been at it again.
+    lap: (Duration, Option<Instant>),
+}
+
+impl StreamBackend {
+    /// Opens the best device that `options` allow, to draw `stream`.
+    ///
+    /// # Errors
+    /// As [`VulkanBackend::new`].
+    pub fn new(options: VulkanOptions, stream: Stream) -> Result<Self, VulkanError> {
+        Self::open(options, &stream.clone(), Supply::Recorded(stream))
+    }
+
+    /// The same for an unbuilt `source`, whose steps `encode` can send through the live encoder.
+    ///
+    /// Unless a `route` is given, it times both on the first ten steps that are played forwards, and keeps the faster.
+    /// The encoder moves no value further than rounding to the pool's 16 bits may.
+    ///
+    /// # Errors
+    /// As [`VulkanBackend::new`].
+    pub fn live(
+        options: VulkanOptions,
+        source: &dyn BrickSource,
+        encode: Encode,
+        route: Option<Route>,
+    ) -> Result<Self, VulkanError> {
+        let (mut race, bounds) = (Race::default(), vec![f64::MAX / 16.0; source.info().channels.len()]);
+        race.winner = route;
+        Self::open(
+            options,
+            source,
+            Supply::Live(Live { encode, race, bounds, stream: None, last: None, lap: Default::default() }),
+        )
+    }
+
+    fn open(options: VulkanOptions, source: &dyn BrickSource, supply: Supply) -> Result<Self, VulkanError> {
+        let (allowed, device) = (options.memory, Device::open(options)?);
+        let (budget, needed) = (device.budget(allowed), Frames::memory(&device, source.info()));
+        let taken = needed
+            .map(|frames| frames + Cutter::memory(source.octree()))
+            .filter(|&bytes| bytes <= budget / 2);
+        let decoder = taken
+            .map(|_| Ok((Frames::new(&device, source.info())?, Cutter::new(&device, source.octree())?)))
+            .transpose()?;
+        Ok(Self {
+            backend: VulkanBackend::on(device, Some(budget - taken.unwrap_or(0)), None)?,
+            decoder,
+            supply,
+        })
+    }
+
+    /// How steps reach the device, unless that is still being timed.
+    pub fn route(&self) -> Option<Route> {
+        match &self.supply {
+            _ if self.decoder.is_none() => Some(Route::Whole),
+            Supply::Recorded(_) => Some(Route::Encoded),
+            Supply::Live(live) => live.race.winner,
+        }
+    }
+}
+
+impl Live {
+    /// The stream that has the bricks, and the step in it, if they should come that way.
+    fn stream(&mut self, wanted: &BricksWanted<'_>) -> Result<Option<(Stream, usize)>, RenderError> {
+        let &BricksWanted { step, channel, precision, .. } = wanted;
+        let follows =
+            self.last.is_some_and(|(last, followed)| last + 1 == step || (last == step && followed));
+        self.last = Some((step, follows));
+        self.bounds[channel] = self.bounds[channel].min(precision);
+        self.stream.take_if(|(_, stream)| {
+            !follows || stream.bounds()[channel] > precision || self.race.route() == Route::Whole
+        });
+        if !follows {
+            return Ok(None);
+        }
+        self.lap.1.get_or_insert_with(Instant::now);
+        if self.race.route() == Route::Whole {
+            return Ok(None);
+        }
+        self.stream = self.stream.take().or_else(|| Some((step, (self.encode)(step, self.bounds.clone())?)));
+        if let Some((first, stream)) = &self.stream
+            && stream.node(channel, TimeSpan::step(step - first), wanted.nodes[0])?.refinement.is_none()
+        {
+            return Ok(Some((stream.clone(), step - first)));
+        }
+        // There is no room for an encoder, or the precision is beyond 16 bits.
+        self.race.winner = Some(Route::Whole);
+        Ok(None)
+    }
+}
+
+impl Backend for StreamBackend {
+    fn name(&self) -> &str {
+        self.backend.name()
+    }
+
+    fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError> {
+        let slots = self.backend.reserve(request);
+        self.decoder.iter_mut().for_each(|(frames, _)| frames.forget());
+        slots
+    }
+
+    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+        self.backend.write(slot, shape, samples)
+    }
+
+    fn survey(&mut self, wanted: &BricksWanted<'_>) -> Result<Option<Survey>, RenderError> {
+        let are_bases = wanted.layer == Layer::Base && wanted.nodes.iter().all(|node| node.level == 0);
+        let Some((frames, cutter)) = self.decoder.as_mut().filter(|_| are_bases) else { return Ok(None) };
+        let (stream, step, is_live) = match &mut self.supply {
+            Supply::Recorded(stream) => (stream.clone(), wanted.step, false),
+            Supply::Live(live) => match live.stream(wanted)? {
+                Some((stream, step)) => (stream, step, true),
+                None => return Ok(None),
+            },
+        };
+        let (_, commands, _) = self.backend.parts();
+        let packet_bytes = frames.seek(commands, &stream, wanted.channel, step)?;
+        Ok(Some(Survey {
+            bricks: cutter.survey(commands, frames, wanted.nodes)?,
+            map: frames.current().1.map.physical(&stream.info().channels[wanted.channel]),
+            rounding: if is_live { stream.bounds()[wanted.channel] } else { 0.0 },
+            bytes_read: if is_live && packet_bytes > 0 { stream.info().step_bytes() } else { packet_bytes },
+        }))
+    }
+
+    fn fill(&mut self, bricks: &[(NodeId, Filling)]) -> Result<(), RenderError> {
+        let ((frames, cutter), (_, commands, atlas)) =
+            (self.decoder.as_mut().expect("bricks were surveyed"), self.backend.parts());
+        Ok(cutter.fill(commands, frames, atlas, bricks)?)
+    }
+
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+        if let Supply::Live(Live { race, lap: (spent, since), .. }) = &mut self.supply
+            && race.winner.is_none()
+        {
+            if let Some(since) = since.take() {
+                self.backend.parts().1.finish()?;
+                *spent += since.elapsed();
+            }
+            if pass.image.is_some() && !spent.is_zero() {
+                race.record(std::mem::take(spent));
+            }
+        }
+        self.backend.march(view, table, pass)
+    }
+}
