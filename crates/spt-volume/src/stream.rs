@@ -1,4 +1,105 @@
-//! Predictive streams.
+//! Predictive streams: all of `tvpredict`, and what a [`Volume`] does with it.
 
-#[allow(unused_imports)]
 pub use tvpredict::*;
+
+use crate::content::stream::statistics_of;
+use crate::{Scene, Selection, Volume};
+use spt_core::{Progress, ReadError, Region, Source, Tolerance, VolumeInfo, VoxelsMut};
+use std::path::Path;
+
+impl From<Error> for crate::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Read(error) => error.into(),
+            Error::Exists { path } => ooc_build::BuildError::Exists { path }.into(),
+            other => Self::Other(other.into()),
+        }
+    }
+}
+
+/// A volume as a source that is owned.
+struct Finest(Volume);
+
+impl Source for Finest {
+    fn info(&self) -> &VolumeInfo {
+        self.0.info()
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        self.0.with_source(|_| Tolerance::EXACT, |source| source.read(step, channel, region, out))
+    }
+}
+
+impl Volume {
+    /// Encodes a `selection` of the volume into a `.tvp` file, as [`build`] does.
+    ///
+    /// # Errors
+    /// If `output` is an input, or the build fails. What an existing output held is then as it was.
+    pub fn build_stream(
+        &self,
+        selection: &Selection,
+        output: impl AsRef<Path>,
+        options: &FileOptions,
+        progress: Progress<'_>,
+    ) -> Result<Report, crate::Error> {
+        self.with_selection(selection, output.as_ref(), |source| {
+            Ok(build(source, output.as_ref(), options, progress)?)
+        })
+    }
+
+    /// Adds the steps of `selection` that the `.tvp` file at `output` does not hold yet, or builds it if it is absent.
+    ///
+    /// # Errors
+    /// If `output` is an input, or as [`Writer::append`].
+    pub fn append_stream(
+        &self,
+        selection: &Selection,
+        output: impl AsRef<Path>,
+        options: &FileOptions,
+        progress: Progress<'_>,
+    ) -> Result<Report, crate::Error> {
+        let output = output.as_ref();
+        if options.replace || output.symlink_metadata().is_err() {
+            return self.build_stream(selection, output, options, progress);
+        }
+        self.with_selection(selection, output, |source| {
+            Ok(Writer::open(output, options)?.append(source, progress)?)
+        })
+    }
+
+    /// The volume as a stream that is encoded with `options` as it is read, such as for a [`Server`].
+    ///
+    /// A volume that is a stream already has one with its own packets: see [`Volume::downcast`].
+    ///
+    /// # Errors
+    /// As [`Stream::encode`].
+    pub fn encoded(&self, options: EncoderOptions) -> Result<Stream, crate::Error> {
+        Ok(Stream::encode(Box::new(Finest(self.clone())), statistics_of(&*self.bricks())?, options)?)
+    }
+
+    /// The paper's [`Overlay`] of a volume that is a stream. It changes `scene`, which was for the stream, to show
+    /// that with the same opacities.
+    ///
+    /// # Errors
+    /// If the volume is not a stream, or the scene does not fit it.
+    pub fn overlay(&self, scene: &mut Scene) -> Result<Self, crate::Error> {
+        let refusal = || ReadError::Request("only a .tvp file or a served stream has an overlay".into());
+        let stream = self.downcast::<Stream>().ok_or_else(refusal)?;
+        let (overlay, styles) = (stream.overlay(), scene.resolve(stream, [1; 2])?.channels);
+        let pairs = styles.iter().flat_map(|style| [style; 2]).cloned().zip(&overlay.info().channels);
+        let coloured = pairs.map(|(mut style, channel)| {
+            let rgb = channel.colour.unwrap_or_default().map(f64::from);
+            style.transfer.iter_mut().flatten().for_each(|point| point.rgb = rgb);
+            style
+        });
+        scene.channels = coloured.collect();
+        // A quarter of this is for the slices that bricks are cut from.
+        self.derived(overlay, stream.memory() * 4 / 3)
+    }
+}

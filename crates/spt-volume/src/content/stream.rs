@@ -1,21 +1,121 @@
 //! `.tvp` files and served streams.
 
-use super::Content;
-use crate::Error;
-use spt_core::ReadError;
-use spt_io::ByteSource;
+use super::{Content, StoreDescription};
+use crate::{BackendOptions, Error};
+use serde_json::json;
+use spt_core::{BrickSource, Progress, Source, Tolerance, VolumeInfo};
+use spt_io::{ByteSource, Damage};
+use spt_render::{RenderOptions, Renderer};
 use std::path::Path;
 use std::sync::Arc;
+use tvpredict::{Method, Stream};
 
-pub(super) fn open(bytes: Arc<dyn ByteSource>, _memory: u64) -> Result<Box<dyn Content>, Error> {
-    Err(ReadError::unsupported(bytes.name(), "a .tvp file").into())
+pub(super) use tvpredict::is_url as is_served;
+
+pub(super) fn open(bytes: Arc<dyn ByteSource>, memory: u64) -> Result<Box<dyn Content>, Error> {
+    Ok(Box::new(Stream::from_bytes(bytes, memory)?))
 }
 
-/// Whether `location` is the URL of a served stream.
-pub(super) fn is_served(location: &Path) -> bool {
-    location.to_str().is_some_and(|url| url.starts_with("tvp://"))
+pub(super) fn connect(location: &Path, memory: u64) -> Result<Box<dyn Content>, Error> {
+    Ok(Box::new(Stream::connect(&location.to_string_lossy(), memory)?))
 }
 
-pub(super) fn connect(_location: &Path, _memory: u64) -> Result<Box<dyn Content>, Error> {
-    Err(ReadError::unsupported("tvp://", "a served stream").into())
+impl Content for Stream {
+    fn info(&self) -> &VolumeInfo {
+        Stream::info(self)
+    }
+
+    fn bricks(&self) -> Arc<dyn BrickSource> {
+        Arc::new(self.clone())
+    }
+
+    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&mut dyn Source)) {
+        work(&mut self.reader_within(|channel| tolerances[channel].total.min(tolerances[channel].spatial)));
+    }
+
+    fn memory(&self) -> u64 {
+        Stream::memory(self)
+    }
+
+    fn describe(&self) -> Result<Option<StoreDescription>, Error> {
+        let (method, interval, first) = (self.method(), self.key_interval(), self.first_step());
+        let mut lines = vec![("stream", format!("{method}; a key frame at least every {interval} steps"))];
+        let mut fields =
+            vec![("method", json!(method)), ("key_interval", json!(interval)), ("first_step", json!(first))];
+        if *method != Method::Bounded {
+            lines.push(("epsilon", self.bounds().iter().map(f64::to_string).collect::<Vec<_>>().join(", ")));
+            fields.push(("epsilon", json!(self.bounds())));
+        }
+        lines.extend((first > 0).then(|| ("joined", format!("at the producer's step {first}"))));
+        let is_lossless = self.info().channels.iter().all(|channel| channel.max_error == 0.0);
+        let fidelity = if is_lossless { "lossless" } else { "error-bounded" }.into();
+        let fields = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        Ok(Some(StoreDescription { format: "tvp", fidelity, bytes: self.file_bytes(), lines, fields }))
+    }
+
+    fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, Error> {
+        Ok(Stream::verify(self, progress)?)
+    }
+
+    fn renderer(&self, backend: BackendOptions, options: RenderOptions) -> Result<Renderer<'static>, Error> {
+        #[cfg(feature = "vulkan")]
+        let backend = or_cpu(
+            backend.on_vulkan(|device| spt_vulkan::predict::StreamBackend::new(device, self.clone()))?,
+        );
+        #[cfg(not(feature = "vulkan"))]
+        let backend = backend.open()?;
+        Ok(Renderer::new(self.bricks(), backend, options)?)
+    }
+
+    fn extended(&self, _: &Path) -> Result<Option<Box<dyn Content>>, Error> {
+        let now = self.refreshed()?;
+        Ok((now.info().steps > self.info().steps).then(|| Box::new(now) as _))
+    }
+}
+
+/// The statistics that a viewer of `bricks` starts from.
+pub(crate) fn statistics_of(
+    bricks: &dyn BrickSource,
+) -> Result<Vec<spt_core::Statistics>, spt_core::ReadError> {
+    (0..bricks.info().channels.len()).map(|channel| bricks.statistics(channel)).collect()
+}
+
+/// A renderer of an `unbuilt` input that is played on Vulkan through the live encoder if that is faster.
+#[cfg(feature = "vulkan")]
+pub(super) fn live_renderer(
+    unbuilt: super::Unbuilt,
+    backend: BackendOptions,
+    mut options: RenderOptions,
+) -> Result<Renderer<'static>, Error> {
+    use crate::{Selected, Selection};
+    use tvpredict::{Encoder, EncoderOptions};
+    /// Fewer steps would be over before the better way is known.
+    const LEAST_STEPS: usize = 24;
+
+    let (bricks, memory) = (unbuilt.bricks(), Encoder::memory(Content::info(&unbuilt)));
+    let is_worth_trying = options.playing.as_ref().is_some_and(|steps| steps.len() >= LEAST_STEPS)
+        && options.accuracy != spt_render::Accuracy::Exact
+        && memory <= options.memory / 2;
+    if !is_worth_trying {
+        return Ok(Renderer::new(bricks, backend.open()?, options)?);
+    }
+    let encode = Box::new(move |first: usize, bounds: Vec<f64>| {
+        let (mut settings, statistics) = (EncoderOptions::default(), statistics_of(&*unbuilt.bricks()).ok()?);
+        // The device never goes back, so it needs one key frame.
+        (settings.bounds, settings.memory, settings.key_interval) = (bounds, memory, usize::MAX);
+        let rest = Selection { steps: Some(first..Content::info(&unbuilt).steps), ..Selection::default() };
+        Stream::encode(Box::new(Selected::new(unbuilt.clone(), &rest).ok()?), statistics, settings).ok()
+    });
+    let gpu = backend
+        .on_vulkan(|device| spt_vulkan::predict::StreamBackend::live(device, &*bricks, encode, None))?;
+    options.memory -= gpu.as_ref().map_or(0, |_| memory);
+    Ok(Renderer::new(bricks, or_cpu(gpu), options)?)
+}
+
+#[cfg(feature = "vulkan")]
+fn or_cpu(gpu: Option<spt_vulkan::predict::StreamBackend>) -> Box<dyn spt_render::Backend> {
+    match gpu {
+        Some(gpu) => Box::new(gpu),
+        None => Box::new(spt_render::CpuBackend::new()),
+    }
 }
