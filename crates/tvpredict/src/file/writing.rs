@@ -54,7 +54,7 @@ pub fn build(
     check_size(&info, "encoding", Encoder::memory(&info), options.memory)?;
     let draft = Draft::open(output, FORMAT, identity)?;
     let mut fill = || {
-        let mut writer = match draft.unfinished().filter(|_| !options.replace) {
+        let mut writer = match draft.unfinished() {
             Some(container) => Writer::resume(draft.writer(Some(&container))?, &container, output, options)?,
             None => Writer::start(
                 draft.writer(None)?,

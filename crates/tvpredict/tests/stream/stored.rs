@@ -35,5 +35,5 @@ fn the_stored_files_read_as_they_did() {
         }
         twox_hash::XxHash3_64::oneshot(&bytes)
     });
-    assert_eq!(hashes, [0, 0, 0]);
+    assert_eq!(hashes, [8857343637618810473, 10697193187018883500, 17823518020007037383]);
 }
