@@ -12,14 +12,15 @@ var<workgroup> found: array<vec3i, BLOCKS * LINES>;
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
     let job = jobs[group.y];
     let block = vec3u(thread.x, group.x % BLOCKS, group.x / BLOCKS);
-    // A block beyond the brick's end has its last sample.
-    let low = min(block * constants.block_cells, job.shape - 1u);
-    let size = min((block + 1u) * constants.block_cells + 1u, job.shape) - low;
+    let edge = constants.block_cells + 1u;
     // The lowest, minus the highest, and minus whether any is missing.
     var least = vec3i(2 * INFINITE, 2 * INFINITE, 0);
-    for (var line = thread.y; line < size.y * size.z; line += LINES) {
-        for (var x = 0u; x < size.x; x++) {
-            let voxel = job.start + low + vec3u(x, line % size.y, line / size.y);
+    for (var first = 0u; first < edge * edge; first += LINES) {
+        let line = min(first + thread.y, edge * edge - 1u);
+        let start = block * constants.block_cells + vec3u(0u, line % edge, line / edge);
+        for (var x = 0u; x < edge; x++) {
+            // What lies beyond the brick's end counts as its last sample.
+            let voxel = job.start + min(start + vec3u(x, 0u, 0u), job.shape - 1u);
             let kind = class_at(voxel);
             let code = select(select(INFINITE, -INFINITE, kind == 3u), code_at(voxel), kind == 0u);
             least = min(least, select(vec3i(code, -code, 0), vec3i(least.xy, -1), kind == 1u));

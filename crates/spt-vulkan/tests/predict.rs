@@ -166,8 +166,8 @@ impl BrickSource for PacketsOnly {
 }
 
 /// Two channels of waves, with a flat part, and in odd steps a hole and an infinity.
-fn holed(steps: usize) -> Array5<f32> {
-    Array5::from_shape_fn([steps, 20, 35, 70, 2], |(t, z, y, x, c)| match (t % 2, [z, y, x]) {
+fn holed(steps: usize, [nz, ny]: [usize; 2]) -> Array5<f32> {
+    Array5::from_shape_fn([steps, nz, ny, 70, 2], |(t, z, y, x, c)| match (t % 2, [z, y, x]) {
         (_, [_, _, 63..70]) => 0.0,
         (1, [..10, _, ..20]) => f32::NAN,
         (1, [15, 15, 40]) => f32::INFINITY,
@@ -183,7 +183,7 @@ fn pictures_from_packets_are_those_from_the_hosts_bricks() {
     let shots = [(0, &plain), (1, &plain), (2, &mip), (5, &mip), (3, &plain)];
     for options in [settings(0.01, None), settings(0.05, Some(BlockSize::Eight)), settings(0.0, None)] {
         let (stream, accuracy) =
-            (recorded(holed(6), options), Accuracy::Within(vec![Tolerance::total(0.01)]));
+            (recorded(holed(6, [20, 35]), options), Accuracy::Within(vec![Tolerance::total(0.01)]));
         let host = validated(None, |options| {
             play(
                 Arc::new(stream.clone()),
@@ -217,12 +217,12 @@ fn pictures_from_packets_are_those_from_the_hosts_bricks() {
 #[test]
 #[ignore = "needs a Vulkan device"]
 fn the_host_decodes_refinements_and_what_the_device_has_no_room_for() {
-    let (scene, stream) = (Scene::default(), recorded(holed(2), settings(0.0, None)));
+    let (scene, stream) = (Scene::default(), recorded(holed(2, [40, 66]), settings(0.0, None)));
     let exact = |backend: Box<dyn Backend>| {
         play(Arc::new(stream.clone()), backend, Accuracy::Exact, &[(1, &scene)]).remove(0)
     };
     let host = validated(None, |options| exact(Box::new(VulkanBackend::new(options).unwrap())));
-    for (memory, route) in [(None, Route::Encoded), (Some(5 << 20), Route::Whole)] {
+    for (memory, route) in [(None, Route::Encoded), (Some(8 << 20), Route::Whole)] {
         let frame = validated(memory, |options| {
             let backend = StreamBackend::new(options, stream.clone()).unwrap();
             assert_eq!(backend.route(), Some(route));

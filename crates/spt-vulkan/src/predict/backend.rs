@@ -12,6 +12,9 @@ use spt_render::backend::{Backend, BricksWanted, Filling, PageTable, Pass, Reser
 use std::time::{Duration, Instant};
 use tvpredict::Stream;
 
+/// The bound of a channel that is not drawn.
+const UNSEEN: f64 = 1e30;
+
 /// Makes a stream of a source's steps from the given one on, with the given max error for each channel, if it can.
 pub type Encode = Box<dyn FnMut(usize, Vec<f64>) -> Option<Stream> + Send>;
 
@@ -67,7 +70,7 @@ impl StreamBackend {
         encode: Encode,
         route: Option<Route>,
     ) -> Result<Self, VulkanError> {
-        let (mut race, bounds) = (Race::default(), vec![f64::MAX / 16.0; source.info().channels.len()]);
+        let (mut race, bounds) = (Race::default(), vec![UNSEEN; source.info().channels.len()]);
         race.winner = route;
         Self::open(
             options,
@@ -122,7 +125,8 @@ impl Live {
         }
         self.stream = self.stream.take().or_else(|| Some((step, (self.encode)(step, self.bounds.clone())?)));
         if let Some((first, stream)) = &self.stream
-            && stream.node(channel, TimeSpan::step(step - first), wanted.nodes[0])?.refinement.is_none()
+            && stream.node(channel, TimeSpan::step(step - first), wanted.nodes[0])?.error()
+                <= stream.info().channels[channel].max_error
         {
             return Ok(Some((stream.clone(), step - first)));
         }

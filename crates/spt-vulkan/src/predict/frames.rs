@@ -155,8 +155,17 @@ impl Common {
             count: blocks as u32,
             ..constants
         };
-        let shader = if packet.paper_edge.is_some() { Shader::Paper } else { Shader::Bounded };
-        self.run(commands, shader, (channel, None), constants, [blocks.min(FOLD), blocks.div_ceil(FOLD)])?;
+        let shaders: &[_] =
+            if packet.paper_edge.is_some() { &[Shader::Paper] } else { &[Shader::Filter, Shader::Correct] };
+        for &shader in shaders {
+            self.run(
+                commands,
+                shader,
+                (channel, None),
+                constants,
+                [blocks.min(FOLD), blocks.div_ceil(FOLD)],
+            )?;
+        }
         // The device works on this one while the host unpacks the next.
         commands.submit()
     }

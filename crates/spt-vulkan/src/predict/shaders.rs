@@ -1,4 +1,4 @@
-//! The four shaders, and what they are handed. `predict_frames.wgsl` has the same layouts.
+//! The shaders, and what they are handed. `predict_frames.wgsl` has the same layouts.
 
 use crate::VulkanError;
 use crate::compute::Interface;
@@ -13,7 +13,8 @@ static MODULES: &[&[u32]] = include!(concat!(env!("OUT_DIR"), "/predict.rs"));
 
 #[derive(Clone, Copy)]
 pub(super) enum Shader {
-    Bounded,
+    Filter,
+    Correct,
     Paper,
     Survey,
     Fill,
@@ -43,7 +44,7 @@ pub(super) type Bindings<'a> = [&'a Buffer; 8];
 
 pub(super) struct Shaders {
     /// Each is compiled when it is first needed.
-    pipelines: [Option<Owned<vk::Pipeline>>; 4],
+    pipelines: [Option<Owned<vk::Pipeline>>; 5],
     interface: Interface,
 }
 

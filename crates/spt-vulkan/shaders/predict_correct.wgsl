@@ -1,9 +1,6 @@
-// Decodes bounded mode, a block to a workgroup. Each thread has two lanes of one y, and goes along z.
+// Adds bounded mode's corrections to the prediction, a block to a workgroup. Each thread has two lanes of some rows.
 
-const LEVEL = 0u;
-const HOLD = 1u;
 const THREADS = 128u;
-const PASSES = 9u;
 const TOP_BITS = 4u;
 
 // Two rows of residuals are a group, and a block has a group for each thread.
@@ -85,9 +82,9 @@ fn correction(row: u32, word: u32) -> vec2i {
 }
 
 // Fills `corrections` from the `rows` links that start at `first`.
-fn correct(first: u32, rows: u32, thread: vec2u) {
+fn correct(first: u32, rows: u32, passes: u32, thread: vec2u) {
     var number = thread.y;
-    for (var round = 0u; round < PASSES; round++) {
+    for (var round = 0u; round < passes; round++) {
         for (; number < rows && links[first + number].place >> 16u == round; number += EDGE) {
             let link = links[first + number];
             var sum = residuals(number, thread.x) * constants.step_codes;
@@ -105,90 +102,21 @@ fn correct(first: u32, rows: u32, thread: vec2u) {
     }
 }
 
-// Sums over one slice of the filter, for a thread's two voxels.
-struct Gifts {
-    own: vec2i,
-    beside: vec2i,
-}
-
-// What the codes from x - 1 to x + 2 of the rows y - 1, y and y + 1 give to their slice, and to those beside it.
-fn gifts_of(before: vec4i, own: vec4i, after: vec4i, weights: vec4i) -> Gifts {
-    let around = before + after;
-    let faces = own.xy + own.zw + around.yz;
-    let edges = around.xy + around.zw;
-    return Gifts(
-        weights.x * own.yz + weights.y * faces + weights.z * edges,
-        weights.y * own.yz + weights.z * faces + weights.w * edges,
-    );
-}
-
-fn gifts(voxel: vec3u) -> Gifts {
-    let top = constants.shape - 1u;
-    let xs = min(vec4u(max(voxel.x, 1u) - 1u, voxel.x + vec3u(0u, 1u, 2u)), top.xxxx);
-    let ys = vec3u(max(voxel.y, 1u) - 1u, voxel.y, min(voxel.y + 1u, top.y)) * ROW_WORDS;
-    let starts = vec3u(word_of(vec3u(xs.x, 0u, voxel.z)), word_of(vec3u(xs.y, 0u, voxel.z)), word_of(vec3u(xs.w, 0u, voxel.z)));
-    let a = gifts_of(in_last(starts + ys.x, xs), in_last(starts + ys.y, xs), in_last(starts + ys.z, xs), constants.last_weights);
-    let b = gifts_of(in_older(starts + ys.x, xs), in_older(starts + ys.y, xs), in_older(starts + ys.z, xs), constants.older_weights);
-    return Gifts(a.own + b.own, a.beside + b.beside);
-}
-
-// The codes at `xs`, of which the middle two share a word.
-fn spread(three: vec3u, xs: vec4u) -> vec4i {
-    return bitcast<vec4i>(three.xyyz << (16u - xs % 2u * 16u)) >> vec4u(16u);
-}
-
-fn in_last(at: vec3u, xs: vec4u) -> vec4i {
-    return spread(vec3u(last[at.x], last[at.y], last[at.z]), xs);
-}
-
-fn in_older(at: vec3u, xs: vec4u) -> vec4i {
-    return spread(vec3u(older[at.x], older[at.y], older[at.z]), xs);
-}
-
 @compute @workgroup_size(ROW_WORDS, EDGE)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
     let block = group.y * FOLD + group.x;
-    if block >= constants.count {
+    if block >= constants.count || (words[block] & 12u) == 0u {
         return;
     }
     let start = block_start(block, EDGE);
     let size = min(constants.shape - start, vec3u(EDGE));
-    let temporal = words[block] & 3u;
-    let spatial = words[block] >> 2u & 3u;
-    if spatial != 0u {
-        let kind = 2u * u32(size.z < EDGE) + u32(size.y < EDGE);
-        find_groups(words[block] >> 4u, (size.y * size.z + 1u) / 2u, thread.y * ROW_WORDS + thread.x);
-        correct((3u * kind + spatial - 1u) * EDGE * EDGE, size.y * size.z, thread.xy);
-    }
-    if 2u * thread.x >= size.x || thread.y >= size.y {
-        return;
-    }
-
-    var voxel = start + vec3u(2u * thread.x, thread.y, 0u);
-    var below = vec2i(0);
-    var here = Gifts();
-    if temporal > HOLD {
-        below = gifts(vec3u(voxel.xy, max(voxel.z, 1u) - 1u)).beside;
-        here = gifts(voxel);
-    }
-    for (var z = 0u; z < size.z; z++) {
-        let at = word_of(voxel);
-        var codes = vec2i(constants.level);
-        if temporal != LEVEL {
-            codes = unpacked(last[at]);
-        }
-        if temporal > HOLD {
-            let above = gifts(vec3u(voxel.xy, min(voxel.z + 1u, constants.shape.z - 1u)));
-            let sum = below + here.own + above.beside + ((1 << constants.shift) >> 1u);
-            let motion = (codes - unpacked(older[at])) * i32(constants.is_moving);
-            codes = limited(wrapped(codes + motion + (wrapped(sum) >> vec2u(constants.shift))));
-            below = here.beside;
-            here = above;
-        }
-        if spatial != 0u {
-            codes = limited(wrapped(codes + correction(z * EDGE + thread.y, thread.x)));
-        }
-        frame[at] = packed(codes);
-        voxel.z++;
+    let rows = size.y * size.z;
+    let kind = 2u * u32(size.z < EDGE) + u32(size.y < EDGE);
+    let first = (3u * kind + (words[block] >> 2u & 3u) - 1u) * EDGE * EDGE;
+    find_groups(words[block] >> 4u, (rows + 1u) / 2u, thread.y * ROW_WORDS + thread.x);
+    correct(first, rows, (links[first + rows - 1u].place >> 16u) + 1u, thread.xy);
+    for (var z = 0u; z < size.z && 2u * thread.x < size.x && thread.y < size.y; z++) {
+        let at = word_of(start + vec3u(2u * thread.x, thread.y, z));
+        frame[at] = packed(limited(wrapped(unpacked(frame[at]) + correction(z * EDGE + thread.y, thread.x))));
     }
 }
