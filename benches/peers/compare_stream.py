@@ -18,7 +18,7 @@ import numpy.typing as npt
 
 os.environ["OMP_NUM_THREADS"] = "1"
 
-import pysz
+import pysz  # type: ignore[import-untyped]
 
 
 def sz3(series: npt.NDArray[np.float32], bound: float) -> dict[str, float]:
@@ -40,7 +40,9 @@ def compare(program: Path, npy: Path, percent: float, runs: int) -> str:
     for _ in range(runs):
         ours.append(json.loads(subprocess.check_output([program, "codec", npy, str(percent)])))
         theirs.append(sz3(series, ours[-1]["bound"]))
-    own, peer = ({key: statistics.median(run[key] for run in side) for key in side[0]} for side in (ours, theirs))
+    own, peer = (
+        {key: statistics.median(run[key] for run in side) for key in side[0]} for side in (ours, theirs)
+    )
     if own["error"] > own["bound"]:
         raise SystemExit(f"{npy}: an error of {own['error']} is over the bound of {own['bound']}")
 

@@ -3,8 +3,7 @@
 use crate::{MEMORY, Outcome};
 use ndarray::{Array3, Array4};
 use spt_benches::timed;
-use spt_volume::core::{ArraySource, VoxelsMut};
-use spt_volume::{Source, no_progress};
+use spt_core::{ArraySource, Source, VoxelsMut, no_progress};
 use std::path::Path;
 use tvpredict::{Decoder, Encoder, EncoderOptions, FileOptions, MaxDiff, Packet, Paper, Stream, Target};
 

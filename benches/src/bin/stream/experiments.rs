@@ -3,11 +3,10 @@
 use crate::{MEMORY, Outcome};
 use ndarray::{Array3, Array4, ArrayView3, Axis, s};
 use spt_benches::{Panel, plot, timed};
-use spt_volume::core::{ArraySource, BrickSource, SourceBricks};
-use spt_volume::render::{Backend, CpuBackend};
-use spt_volume::vulkan::predict::StreamBackend;
-use spt_volume::vulkan::{DeviceChoice, VulkanBackend, VulkanOptions};
-use spt_volume::{Accuracy, RenderOptions, Renderer, Scene, Source};
+use spt_core::{ArraySource, BrickSource, Source, SourceBricks};
+use spt_render::{Accuracy, Backend, CpuBackend, RenderOptions, Renderer, Scene};
+use spt_vulkan::predict::StreamBackend;
+use spt_vulkan::{DeviceChoice, VulkanBackend, VulkanOptions};
 use ssimulacra2::{ColorPrimaries, Rgb, TransferCharacteristic, compute_frame_ssimulacra2};
 use std::path::Path;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Measures predictive streams of a float32 series that fits in memory.
+//! Measures predictive streams of a float32 `.npy` series that fits in memory.
 //!
 //! | Command | Prints |
 //! | --- | --- |
@@ -12,8 +12,7 @@ mod experiments;
 mod network;
 
 use ndarray::Array4;
-use spt_volume::core::{ValueRange, VoxelsMut};
-use spt_volume::{Tolerance, Volume};
+use spt_core::ValueRange;
 
 type Outcome<T = ()> = Result<T, Box<dyn std::error::Error>>;
 
@@ -21,18 +20,7 @@ const MEMORY: u64 = 4 << 30;
 
 /// The series at `path`, and the width of its range.
 fn load(path: &str) -> Outcome<(Array4<f32>, f64)> {
-    let volume = Volume::open(path)?;
-    let (info, [z, y, x]) = (volume.info(), volume.info().shape);
-    if info.sample_type != spt_volume::core::SampleType::F32 {
-        return Err(format!("{path} holds {}, not float32", info.sample_type).into());
-    }
-    let mut series = Array4::zeros([info.steps, z, y, x]);
-    for (step, frame) in series.outer_iter_mut().enumerate() {
-        volume.with_source(
-            |_| Tolerance::EXACT,
-            |source| source.read(step, 0, info.region(), VoxelsMut::new(frame)),
-        )?;
-    }
+    let series: Array4<f32> = ndarray_npy::read_npy(path)?;
     let range = ValueRange::of(series.as_slice().ok_or("not contiguous")?, None).width();
     Ok((series, range))
 }

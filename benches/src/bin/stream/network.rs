@@ -4,11 +4,12 @@ use crate::codec::build;
 use crate::{MEMORY, Outcome};
 use ndarray::{Array3, Array4};
 use spt_benches::timed;
-use spt_volume::core::VoxelsMut;
-use spt_volume::{BackendChoice, BackendOptions, RenderOptions, Scene, Source, Volume};
+use spt_core::{Source, VoxelsMut};
+use spt_render::{CpuBackend, RenderOptions, Renderer, Scene};
 use std::io::{self, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 use tvpredict::{Server, ServerOptions, Stream};
@@ -63,8 +64,8 @@ pub fn run(series: &Array4<f32>, bound: f64, folder: &Path) -> Outcome {
     });
     let (drawn, draw) = timed(|| -> Outcome {
         let options = RenderOptions { size: [256; 2], playing: Some(0..steps), ..RenderOptions::default() };
-        let mut renderer = Volume::open(&url)?
-            .renderer_on(BackendOptions { choice: BackendChoice::Cpu, gpu_memory: None }, options)?;
+        let mut renderer =
+            Renderer::new(Arc::new(Stream::connect(&url, MEMORY)?), Box::new(CpuBackend::new()), options)?;
         Ok((0..steps).try_for_each(|step| renderer.render(&Scene::default(), step).map(drop))?)
     });
     decoded.and(drawn)?;
