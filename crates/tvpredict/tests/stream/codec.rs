@@ -103,10 +103,9 @@ fn awkward_values_come_back() {
     {
         for special in specials {
             let frame = |step: usize| {
-                Array3::from_shape_fn(
-                    info.shape,
-                    |(z, y, x)| if (z + y + x + step / 4) % 3 == 0 { special } else { 0.0 },
-                )
+                Array3::from_shape_fn(info.shape, |(z, y, x)| {
+                    if (z + y + x + step / 4).is_multiple_of(3) { special } else { 0.0 }
+                })
             };
             round_trip(&info, options(bound, paper, 32), (0..8).map(frame));
         }
