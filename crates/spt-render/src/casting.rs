@@ -214,12 +214,15 @@ impl<'a> Optics<'a> {
                     table.entries[table.index(self.presence(parts, parts) * LAST)][3] * left.min(1.0) as f32;
                 (light, clear) = (light + parts.truncate() * opacity * clear, clear * (1.0 - opacity));
             }
-            point += stride;
+            (point, left) = (point + stride, left - 1.0);
+            if self.path.is_none() || left <= 0.0 {
+                continue;
+            }
             let Some(turned) = self.steer(to_world.transform_point3(point), direction).try_normalize() else {
                 break;
             };
             (direction, stride) = (turned, to_grid * turned);
-            left = if left <= 1.0 { 0.0 } else { self.kept(point, stride, &to_world)[1] };
+            left = self.kept(point, stride, &to_world)[1];
         }
         // What a ray that stopped early would still have met is most likely more of the same.
         let colour =

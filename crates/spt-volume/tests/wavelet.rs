@@ -10,13 +10,14 @@ use spt_volume::{
     Accuracy, BackendChoice, BackendOptions, RenderOptions, Renderer, Scene, Selection, Task, Volume,
     no_progress,
 };
+use std::sync::LazyLock;
 
 const SIZE: [usize; 2] = [72, 56];
 const LOSSY: Recipe =
     Recipe { coding: Coding::Adaptive, psnr: Some(45.0), max_error: None, background: None };
 
 /// A tree in a folder of its own.
-struct Built(Volume, #[expect(dead_code, reason = "it acts when dropped")] tempfile::TempDir);
+struct Built(Volume, tempfile::TempDir);
 
 impl Built {
     /// Two striped balls that fade into black, in voxels that are longer along z.
@@ -25,7 +26,8 @@ impl Built {
         let voxels = Array5::from_shape_fn((1, nz, ny, nx, channels), |(_, z, y, x, c)| {
             let [z, y, x] = [(z, nz), (y, ny), (x, nx)].map(|(i, n)| (i as f64 + 0.5) / n as f64);
             let ball = |[cz, cy, cx]: [f64; 3], radius: f64| {
-                ((radius - (z - cz).hypot(y - cy).hypot(x - cx)) * 5.0).clamp(0.0, 1.0)
+                ((radius - ((z - cz).powi(2) + (y - cy).powi(2) + (x - cx).powi(2)).sqrt()) * 5.0)
+                    .clamp(0.0, 1.0)
             };
             let stripes =
                 [0.7 + 0.3 * (9.0 * x).sin(), 0.6 + 0.4 * (7.0 * y + 5.0 * z).cos(), z, 1.0 - 0.5 * y];
@@ -50,6 +52,19 @@ impl Built {
 
     fn usual() -> Self {
         Self::balls::<u8>([50, 75, 100], 3, LOSSY)
+    }
+
+    /// It is built once, but each test reads a copy of its own.
+    fn large() -> Self {
+        static FILE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+            std::fs::read(
+                Built::balls::<u8>([130, 200, 260], 3, Recipe::default()).1.path().join("balls.wvt"),
+            )
+            .unwrap()
+        });
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("balls.wvt"), &*FILE).unwrap();
+        Self(Volume::open(folder.path().join("balls.wvt")).unwrap(), folder)
     }
 
     fn tree(&self) -> &WaveTree {
@@ -134,7 +149,7 @@ fn check_pictures(open: impl Fn(&Built, RenderOptions) -> Renderer<'static>) {
 
 /// From afar, few bytes are read for a picture that is as good.
 fn check_detail(open: impl Fn(&Built, RenderOptions) -> Renderer<'static>, scene: &Scene) {
-    let (built, size) = (Built::balls::<u8>([130, 200, 260], 3, Recipe::default()), [48, 40]);
+    let (built, size) = (Built::large(), [48, 40]);
     let frame = open(&built, RenderOptions { size, ..RenderOptions::default() }).render(scene, 0).unwrap();
     assert_within(40.0, &frame.image, &built.expected(&Scene::default(), size), scene);
     assert!(
@@ -153,6 +168,22 @@ fn pictures_on_the_cpu_are_the_oracles() {
 fn distant_voxels_come_from_coarse_levels_on_the_cpu() {
     check_detail(Built::on_cpu, &Scene::default());
     check_detail(Built::on_cpu, &bent(&Scene::default(), RayPath::closure(|_, direction, _| direction)));
+}
+
+#[test]
+fn what_is_hidden_is_not_read_if_its_bricks_would_not_fit() {
+    let built = Built::large();
+    let scene = Scene::from_json(
+        r#"{"camera": {"eye": [60, 60, 75], "target": [250, 170, 130]}, "colour": {"opacity": 0.9}}"#,
+    )
+    .unwrap();
+    let [tight, ample] = [4 << 20, 1 << 30].map(|memory| {
+        built.on_cpu(RenderOptions { memory, ..options(Accuracy::Exact) }).render(&scene, 0).unwrap()
+    });
+    assert!(
+        tight.stats.cut == 0 && ample.stats.cut > 0 && 4 * tight.stats.bytes_read < ample.stats.bytes_read
+    );
+    assert_within(45.0, &tight.image, &ample.image, &scene);
 }
 
 #[test]
@@ -284,8 +315,7 @@ mod vulkan {
     #[test]
     #[ignore = "needs Vulkan"]
     fn pages_stay_if_they_fit_and_a_picture_is_the_same_if_they_do_not() {
-        let (built, scene) =
-            (Built::balls::<u8>([130, 200, 260], 3, Recipe::default()), scenes().nth(1).unwrap());
+        let (built, scene) = (Built::large(), scenes().nth(1).unwrap());
         let mut ample = on_gpu(&built, options(Accuracy::Exact));
         let [first, second] = [(); 2].map(|()| ample.render(&scene, 0).unwrap());
         assert!(first.stats.bytes_read > 3 << 19 && first.stats.loaded < 5 * 7 * 9 / 2, "{:?}", first.stats);

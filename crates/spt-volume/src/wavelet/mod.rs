@@ -1,10 +1,11 @@
 //! Wavelet trees: colour volumes that are drawn while they are compressed.
 
-mod paths;
+mod caster;
+mod walker;
 
 pub use wavetree::*;
 
-pub(crate) use paths::TreeCaster;
+pub(crate) use caster::TreeCaster;
 
 use crate::{Error, Selection, Task, Volume};
 use spt_core::Progress;
