@@ -49,7 +49,7 @@ def bc7(voxels: Voxels, runs: int) -> tuple[float, float]:
     settings = ispc_texcomp.BC7EncSettings.from_profile("basic")
     blocks: list[bytes] = []
     took = seconds(lambda: blocks.append(ispc_texcomp.compress_blocks_bc7(surface, settings)), runs)
-    decoded = imagecodecs.bcn_decode(blocks[0], 7, shape=(rows, width, 4))
+    decoded = np.asarray(imagecodecs.bcn_decode(blocks[0], 7, shape=(rows, width, 4)))
     return psnr(rgb, decoded[..., :3].reshape(rgb.shape)), rows * width / took
 
 
