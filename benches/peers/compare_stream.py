@@ -72,7 +72,7 @@ def main() -> None:
     print("| --- " * 6 + "|")
     for npy in arguments.npy:
         for percent in arguments.percent:
-            print(compare(arguments.program, npy, percent, arguments.runs), flush=True)
+            print(compare(arguments.program.resolve(), npy, percent, arguments.runs), flush=True)
 
 
 if __name__ == "__main__":

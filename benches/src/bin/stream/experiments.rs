@@ -39,7 +39,7 @@ pub fn quality(series: &Array4<f32>, range: f64, folder: &Path) -> Outcome {
     println!(
         "| Test | ε | Extrapolated | Mean score | Worst score | Size ratio |\n| --- | --- | --- | --- | --- | --- |"
     );
-    let mut panels = ["Blocks extrapolated, %", "Mean SSIMULACRA 2 score"]
+    let mut panels = ["Blocks not extrapolated, %", "100 less the mean SSIMULACRA 2 score"]
         .map(|title| Panel { title: title.into(), lines: Vec::new() });
     for name in ["MaxDiff", "RMS", "RASH", "Bounded mode"] {
         let (paper, mut lines) = (Paper::named(&name.to_lowercase()), [Vec::new(), Vec::new()]);
@@ -64,8 +64,8 @@ pub fn quality(series: &Array4<f32>, range: f64, folder: &Path) -> Outcome {
             println!("| {name} | {percent}% | {share:.1}% | {mean:.1} | {worst:.1} | {ratio:.1} |");
             lines
                 .iter_mut()
-                .zip([share, mean])
-                .filter(|&(_, y)| y > 0.0)
+                .zip([100.0 - share, 100.0 - mean])
+                .filter(|&(_, y)| y >= 0.05)
                 .for_each(|(line, y)| line.push((percent, y)));
         }
         panels
