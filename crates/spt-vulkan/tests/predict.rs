@@ -222,7 +222,7 @@ fn the_host_decodes_refinements_and_what_the_device_has_no_room_for() {
         play(Arc::new(stream.clone()), backend, Accuracy::Exact, &[(1, &scene)]).remove(0)
     };
     let host = validated(None, |options| exact(Box::new(VulkanBackend::new(options).unwrap())));
-    for (memory, route) in [(None, Route::Encoded), (Some(8 << 20), Route::Whole)] {
+    for (memory, route) in [(None, Route::Encoded), (Some(11 << 20), Route::Whole)] {
         let frame = validated(memory, |options| {
             let backend = StreamBackend::new(options, stream.clone()).unwrap();
             assert_eq!(backend.route(), Some(route));
