@@ -77,10 +77,10 @@ pub fn quality(series: &Array4<f32>, range: f64, folder: &Path) -> Outcome {
     plot(&folder.join("predictive-epsilon.svg"), &panels, ["ε, % of the value range", ""])
 }
 
-/// Prints the paper's Table 1 for forty steps from the middle, on the best Vulkan device.
+/// Prints the paper's Table 1 for twelve steps from the middle, on the best Vulkan device.
 pub fn step_times(series: &Array4<f32>, range: f64) -> Outcome {
     let middle = series.dim().0 / 2;
-    let (part, device) = (series.slice(s![middle - 21..middle + 21, .., .., ..]), || VulkanOptions {
+    let (part, device) = (series.slice(s![middle - 7..middle + 7, .., .., ..]), || VulkanOptions {
         device: DeviceChoice::Any,
         ..Default::default()
     });
@@ -100,7 +100,7 @@ pub fn step_times(series: &Array4<f32>, range: f64) -> Outcome {
                 .collect::<Outcome<Vec<_>>>()?;
             Ok(each(times[2..].iter().sum()))
         };
-        Outcome::Ok([at([1; 2])?, at(SIZE)?])
+        Outcome::Ok([at([1; 2])?, at([128; 2])?])
     };
     println!("On {}:\n", VulkanBackend::new(device())?.name());
     println!(
