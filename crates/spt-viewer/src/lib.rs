@@ -84,7 +84,7 @@ pub fn view(volume: Volume, options: ViewerOptions) -> Result<(), ViewerError> {
     let create = |context: &eframe::CreationContext<'_>| {
         Ok(Box::new(app::App::new(&context.egui_ctx, volume, options, &mut fatal)) as _)
     };
-    eframe::run_native("spt", native, Box::new(|context| create(context)))
+    eframe::run_native("spt", native, Box::new(create))
         .map_err(|error| ViewerError::Window(error.to_string()))?;
     fatal.map_or(Ok(()), |error| Err(error.into()))
 }

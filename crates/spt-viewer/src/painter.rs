@@ -8,9 +8,9 @@ use spt_volume::{BackendOptions, Error};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
-/// While things move, pictures are made so small that they take about this long.
+/// While things move, rays are so far apart that a picture takes about this long.
 const FRAME_TIME: Duration = Duration::from_millis(40);
-/// After so long with no change, the picture is made at its full size.
+/// After so long with no change, every pixel gets its ray.
 const SETTLING: Duration = Duration::from_millis(150);
 /// How often the planner is looked at while a picture is unfinished.
 const POLL: Duration = Duration::from_millis(2);
@@ -22,17 +22,15 @@ pub(crate) enum Order {
 
 pub(crate) struct Picture {
     pub image: ColorImage,
-    /// It is finished only at its full size.
+    /// It is finished only if every pixel had its ray.
     pub status: Status,
     pub took: Duration,
     pub backend: String,
 }
 
-/// The size at which `pixels_a_second` make a picture in time, in steps of √2 so that it does not flutter.
-fn affordable(size: [usize; 2], pixels_a_second: f64) -> [usize; 2] {
-    let excess = (size[0] * size[1]) as f64 / (pixels_a_second * FRAME_TIME.as_secs_f64());
-    let shrink = excess.log2().round().clamp(0.0, 6.0).exp2().sqrt();
-    size.map(|side| ((side as f64 / shrink).round() as usize).max(1))
+/// The pixels between rays at which a picture that takes `in_full` takes `allowed`, in steps so that it does not flutter.
+fn affordable_spacing(in_full: Duration, allowed: Duration) -> f32 {
+    in_full.div_duration_f32(allowed).log2().round().clamp(0.0, 6.0).exp2().sqrt()
 }
 
 /// Follows `orders` until the window has closed. `largest` is the size that room is made for.
@@ -44,8 +42,9 @@ pub(crate) fn paint(
 ) -> Result<(), Error> {
     let mut backend = backend.open()?;
     let mut planner = Planner::new(source, &mut *backend, largest, memory)?;
-    let (mut wanted, mut asked, mut changed) = (None::<Request>, None, Instant::now());
-    let (mut is_idle, mut pixels_a_second) = (true, f64::INFINITY);
+    let (mut wanted, mut changed, mut in_full) = (None::<Request>, Instant::now(), Duration::ZERO);
+    // The camera and size of the last picture, and whether it was rough.
+    let (mut is_idle, mut drawn, mut was_rough) = (true, None, false);
     loop {
         let first = match orders.recv_timeout(if is_idle { Duration::MAX } else { POLL }) {
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
@@ -57,27 +56,23 @@ pub(crate) fn paint(
                 Order::Follow(source) => planner.follow(source),
             }
         }
-        let Some(mut request) = wanted.clone().filter(|_| !is_idle) else { continue };
-        let (full_size, is_patient) = (request.size, request.patience.is_none());
-        if changed.elapsed() < SETTLING && !is_patient {
-            request.size = affordable(full_size, pixels_a_second);
-        }
+        let Some(request) = wanted.as_ref().filter(|_| !is_idle) else { continue };
+        let haste = request.patience.filter(|_| changed.elapsed() < SETTLING || request.playing.is_some());
+        let spacing = haste.map_or(1.0, |patience| affordable_spacing(in_full, patience.max(FRAME_TIME)));
         let mut step = || {
-            planner.request(&request)?;
-            let (has_moved, is_new) =
-                (asked.as_ref() != Some(&request), planner.update(&mut *backend, 256 << 20)?);
-            // The last plan is drawn again for a new camera, but not for another step or other colours.
-            let is_turned = asked
-                .replace(request.clone())
-                .is_some_and(|old: Request| old.scene.camera != request.scene.camera);
-            let Some(drawing) = planner.drawing().filter(|_| is_new || (has_moved && is_turned)) else {
-                return Ok(false);
-            };
+            planner.request(request)?;
+            let (is_new, aim) =
+                (planner.update(&mut *backend, 256 << 20)?, Some((request.scene.camera, request.size)));
+            let is_due = is_new || drawn != aim || (was_rough && haste.is_none());
+            let Some(drawing) = planner.drawing().filter(|_| is_due) else { return Ok(false) };
             let started = Instant::now();
-            let image = drawing.march(&mut *backend)?;
+            let image = drawing.march_roughly(&mut *backend, spacing)?;
             let (took, mut status) = (started.elapsed(), drawing.status);
-            pixels_a_second = (request.size[0] * request.size[1]) as f64 / took.as_secs_f64().max(1e-4);
-            status.is_finished &= request.size == full_size;
+            // A rough picture's time is partly that of enlarging it, so it may only lower the estimate, or raise it if it is late.
+            let scaled = took.mul_f32(spacing * spacing);
+            in_full = if spacing == 1.0 || took > 2 * FRAME_TIME { scaled } else { in_full.min(scaled) };
+            (drawn, was_rough) = (aim, spacing > 1.0);
+            status.is_finished &= !was_rough;
             let image = ColorImage::from_rgb(request.size, image.as_slice().expect("standard layout"));
             reporter.send(Event::Picture(Picture { image, status, took, backend: backend.name().into() }));
             Ok::<_, Error>(status.is_finished)

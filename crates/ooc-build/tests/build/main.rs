@@ -7,5 +7,6 @@ mod fields;
 mod guarantees;
 mod lemmas;
 mod lifecycle;
+mod parts;
 mod resources;
 mod slices;

@@ -3,5 +3,14 @@
 mod building;
 mod exporting;
 mod folder;
+#[cfg(any(feature = "http", feature = "viewer"))]
+#[allow(dead_code, reason = "each feature uses its own part")]
+mod process;
 mod rendering;
 mod resources;
+mod scenes;
+#[cfg(feature = "http")]
+mod servers;
+mod sharing;
+#[cfg(all(feature = "viewer", target_os = "linux"))]
+mod window;

@@ -84,7 +84,14 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
 
     for node in cut.iter().filter(|_| wanted.cut) {
         let colour = blend(SPECTRUM, 0.2 * f64::from(node.level + 1)).into();
-        outline::draw(&mut canvas, setup, setup.grid.extent(octree.voxels(*node)), (thin, colour), false);
+        let ([low, high], [least, most]) = (setup.grid.extent(octree.voxels(*node)), setup.kept.corners);
+        outline::draw(
+            &mut canvas,
+            setup,
+            [low.clamp(least, most), high.clamp(least, most)],
+            (thin, colour),
+            false,
+        );
     }
     if wanted.outline {
         outline::draw(&mut canvas, setup, setup.kept.corners, (thin, ink), true);

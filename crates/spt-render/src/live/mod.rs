@@ -27,6 +27,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod enlarge;
 mod relay;
 mod target;
 mod worker;
@@ -118,8 +119,26 @@ impl Drawing<'_> {
     /// # Errors
     /// If `backend`, which must be the planner's, fails.
     pub fn march(&self, backend: &mut dyn Backend) -> Result<Array3<u8>, RenderError> {
-        let mut image = Array3::zeros((self.view.size[1], self.view.size[0], 3));
-        backend.march(self.view, self.table, Pass { first: true, image: Some(image.view_mut()) })?;
+        self.march_roughly(backend, 1.0)
+    }
+
+    /// As [`Drawing::march`], with rays that are `spacing` pixels apart, for speed while the camera moves.
+    ///
+    /// # Errors
+    /// As [`Drawing::march`].
+    pub fn march_roughly(&self, backend: &mut dyn Backend, spacing: f32) -> Result<Array3<u8>, RenderError> {
+        let (mut view, size) = (self.view.clone(), self.view.size);
+        view.size = size.map(|pixels| ((pixels as f32 / spacing).round() as usize).clamp(1, pixels));
+        for (axis, pixels) in size.into_iter().enumerate() {
+            let shrink = view.size[axis] as f32 / pixels as f32;
+            (view.rays.pixel[axis], view.rays.middle[axis]) =
+                (view.rays.pixel[axis] / shrink, view.rays.middle[axis] * shrink);
+        }
+        let mut image = Array3::zeros((view.size[1], view.size[0], 3));
+        backend.march(&view, self.table, Pass { first: true, image: Some(image.view_mut()) })?;
+        if view.size != size {
+            image = enlarge::enlarged(image.view(), size);
+        }
         let (Planned { setup, nodes, .. }, info, octree) =
             (self.planned, self.source.info(), self.source.octree());
         annotate(image.view_mut(), 0, &Subject { setup, info, octree, step: self.status.step, cut: nodes });

@@ -1,7 +1,10 @@
 //! What every back end must draw. A test crate defines `backend()`, and calls `suite!` with its tests' attributes.
 
+pub mod features;
 pub mod fixtures;
 
+#[allow(unused_imports, reason = "a test crate may want only the fixtures")]
+pub use features::*;
 use fixtures::*;
 use ndarray::s;
 use spt_core::{ChannelKind, Coordinates};
@@ -31,6 +34,15 @@ macro_rules! suite {
             several_passes_give_the_picture_of_one
             a_movie_made_cold_equals_one_made_warm
             very_long_rays_reach_their_end
+            orthographic_cameras_match_the_oracle_and_keep_sizes
+            clips_match_the_oracle_and_save_reading
+            a_clip_box_shows_what_a_crop_does
+            unsmoothed_slices_show_only_the_voxels_own_values
+            colour_maps_windows_and_levels_match_the_oracle
+            opacity_follows_brightness_or_nearness_to_a_colour
+            matrices_give_the_picture_of_the_same_camera
+            a_picture_in_bands_is_the_picture_made_whole
+            a_finished_live_picture_is_the_renderers
         );
     };
 }

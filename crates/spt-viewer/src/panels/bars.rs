@@ -45,6 +45,12 @@ pub(crate) fn time(ui: &mut Ui, state: &mut State, shown: Option<usize>) {
     });
 }
 
+/// A bound to two significant digits.
+fn rounded_up(bound: f64) -> f64 {
+    let unit = 10f64.powf(bound.log10().floor() - 1.0);
+    (bound / unit).ceil() * unit
+}
+
 pub(crate) fn status(
     ui: &mut Ui,
     state: &State,
@@ -73,9 +79,8 @@ pub(crate) fn status(
         ));
         ui.label(match status.error {
             Some(0.0) => "exact".into(),
-            // Rounded up, since it is a bound.
             Some(error) => {
-                format!("error at most {} {}", short(error * 1.0001), channels[state.channel].units)
+                format!("error at most {} {}", short(rounded_up(error)), channels[state.channel].units)
             }
             None => "no bound on the error".into(),
         });

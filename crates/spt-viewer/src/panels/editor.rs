@@ -60,9 +60,11 @@ fn draw(painter: &Painter, plot: Plot, statistics: &Statistics, points: &[Transf
     painter.rect_filled(rect, 0.0, Color32::from_gray(14));
     // Each column has the densest bin that it touches, on a log scale.
     let mut columns = vec![0f32; rect.width() as usize + 1];
-    for bin in statistics.histogram().into_iter().filter(|bin| bin.values.max >= plot.domain[0]) {
-        let [first, last] =
-            [bin.values.min, bin.values.max].map(|value| (plot.x(value) - rect.left()) as usize);
+    let bins = statistics.histogram();
+    for (index, bin) in bins.iter().enumerate().filter(|(_, bin)| bin.values.max >= plot.domain[0]) {
+        // A bin of integers reaches to the next.
+        let end = bins.get(index + 1).map_or(bin.values.max, |next| next.values.min);
+        let [first, last] = [bin.values.min, end].map(|value| (plot.x(value) - rect.left()) as usize);
         columns[first..=last].iter_mut().for_each(|column| *column = column.max((bin.count as f32).ln_1p()));
     }
     let (tallest, mut curve) = (columns.iter().copied().fold(1.0, f32::max), Vec::new());
@@ -72,8 +74,12 @@ fn draw(painter: &Painter, plot: Plot, statistics: &Statistics, points: &[Transf
         let column = |from: f32, to: f32, colour| {
             painter.rect_filled(Rect::from_x_y_ranges(x..=x + 1.0, from..=to), 0.0, colour)
         };
-        column(rect.bottom() - 0.95 * rect.height() * count / tallest, rect.bottom(), Color32::from_gray(62));
-        column(top, rect.bottom(), Color32::from_rgba_unmultiplied(r, g, b, 150));
+        column(top, rect.bottom(), Color32::from_rgba_unmultiplied(r, g, b, 120));
+        column(
+            rect.bottom() - 0.9 * rect.height() * count / tallest,
+            rect.bottom(),
+            Color32::from_white_alpha(56),
+        );
         column(rect.bottom() + 3.0, rect.bottom() + STRIP - 3.0, Color32::from_rgb(r, g, b));
         curve.push(pos2(x, top));
     }

@@ -1,5 +1,9 @@
 //! What every back end must draw from a store, with its coarse levels, time nodes and layers.
 
+mod live;
+
+pub use live::*;
+
 use crate::fixtures::*;
 use ndarray::{Array3, s};
 use spt_core::{CutOrder, Sample, Tolerance};
@@ -26,6 +30,11 @@ macro_rules! suite {
             the_pixel_rule_applies_to_automatic_scenes_and_lossy_stores
             transparent_bricks_are_not_read
             channels_with_different_cuts_draw_alike_in_several_passes
+            a_late_brick_has_its_ancestor_stand_in_and_the_label_never_runs_ahead
+            a_camera_that_turns_before_the_next_plan_sees_no_holes
+            with_no_patience_for_coarse_pictures_only_finished_ones_are_shown
+            a_live_cut_that_exceeds_the_pool_is_coarser_and_says_so
+            ten_thousand_steps_each_cost_what_the_first_did
         );
     };
 }

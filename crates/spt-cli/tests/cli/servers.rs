@@ -1,0 +1,182 @@
+//! Stores on real servers, on loopback.
+
+use crate::folder::{Folder, ball};
+use crate::process::{Running, free_ports, wait_until};
+use ndarray::Array4;
+use std::net::TcpStream;
+use std::process::{Command, Stdio};
+
+/// A folder with a store of each kind, and one in parts, in `files`. Returns their names.
+fn stores() -> (Folder, Vec<&'static str>) {
+    let folder = Folder::new();
+    std::fs::create_dir(folder.path("files")).unwrap();
+    folder.save("ball.npy", &ball(5));
+    let colours = Array4::from_shape_fn((20, 36, 40, 3), |(z, y, x, c)| (z * y + x * (c + 1)) as u8);
+    ndarray_npy::write_npy(folder.path("colours.npy"), &colours).unwrap();
+    for flags in [
+        "ball.npy -o files/one.spt",
+        "ball.npy -o files/ball.tvp",
+        "colours.npy --axes zyxc --colour -o files/colours.wvt",
+    ] {
+        folder.ok(&format!("build {flags}"));
+    }
+    for task in ["--part 1/2", "--part 2/2", "--merge 2"] {
+        folder.ok(&format!("build ball.npy -o files/two.spt {task}"));
+    }
+    (folder, vec!["one.spt", "two.spt", "ball.tvp", "colours.wvt"])
+}
+
+/// Runs a command with `variables`, and returns whether it succeeded and what it printed.
+fn run(folder: &Folder, variables: &[(&str, &str)], arguments: &str) -> (bool, String) {
+    let output = folder.command(arguments).env_clear().envs(variables.iter().copied()).output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(!printed.contains("hush"), "{printed}");
+    (output.status.success(), printed)
+}
+
+fn assert_reads_as_local(folder: &Folder, variables: &[(&str, &str)], url: &str, name: &str) {
+    folder.ok(&format!("export files/{name} -o local.npy"));
+    folder.ok(&format!("render files/{name} --time : --size 50x40 -o local.apng"));
+    for command in
+        ["info {}", "verify {}", "export {} -o remote.npy", "render {} --time : --size 50x40 -o remote.apng"]
+    {
+        let (succeeded, printed) = run(folder, variables, &command.replace("{}", url));
+        assert!(succeeded, "{command} of {name}: {printed}");
+    }
+    assert!(
+        folder.read("local.npy") == folder.read("remote.npy")
+            && folder.read("local.apng") == folder.read("remote.apng"),
+        "{name}"
+    );
+}
+
+#[track_caller]
+fn assert_refused(folder: &Folder, variables: &[(&str, &str)], url: &str, cause: &str) {
+    let (succeeded, printed) = run(folder, variables, &format!("info {url}"));
+    assert!(!succeeded && printed.contains(cause), "{printed}");
+}
+
+#[test]
+#[ignore = "needs nginx and openssl"]
+fn every_kind_of_store_opens_from_nginx() {
+    let ((folder, names), [plain, secure]) = (stores(), free_ports());
+    let certificate = "req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem -subj /CN=test \
+        -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    assert!(
+        Command::new("openssl")
+            .args(certificate.split_whitespace())
+            .current_dir(folder.path(""))
+            .output()
+            .unwrap()
+            .status
+            .success()
+    );
+    folder.write("passwords", "ann:{PLAIN}hush\n");
+    folder.write(
+        "nginx.conf",
+        format!(
+            "daemon off; master_process off; pid nginx.pid; error_log error.log; events {{}}
+            http {{
+                access_log off; client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .; scgi_temp_path .;
+                server {{
+                    listen 127.0.0.1:{plain}; listen 127.0.0.1:{secure} ssl; ssl_certificate cert.pem; ssl_certificate_key key.pem;
+                    root files;
+                    location /locked/ {{ alias files/; auth_basic locked; auth_basic_user_file passwords; }}
+                    location /whole/ {{ alias files/; max_ranges 0; }}
+                    location /moved/ {{ rewrite ^/moved(.*) $1 redirect; }}
+                }}
+            }}"
+        ),
+    );
+    let _nginx = Running::start(Command::new("nginx").arg("-p").arg(folder.path("")).args([
+        "-c",
+        "nginx.conf",
+        "-e",
+        "error.log",
+    ]));
+    wait_until("nginx listens", || TcpStream::connect(("127.0.0.1", plain)).is_ok());
+
+    let trusted = [("SSL_CERT_FILE", "cert.pem")];
+    for name in names {
+        assert_reads_as_local(&folder, &[], &format!("http://127.0.0.1:{plain}/{name}"), name);
+    }
+    assert_reads_as_local(
+        &folder,
+        &trusted,
+        &format!("https://ann:hush@127.0.0.1:{secure}/locked/two.spt?key=hush"),
+        "two.spt",
+    );
+    assert_reads_as_local(&folder, &[], &format!("http://127.0.0.1:{plain}/moved/one.spt"), "one.spt");
+    assert_refused(&folder, &[], &format!("https://127.0.0.1:{secure}/one.spt"), "certificate");
+    assert_refused(&folder, &[], &format!("http://ann:hushh@127.0.0.1:{plain}/locked/one.spt"), "401");
+    assert_refused(
+        &folder,
+        &[],
+        &format!("http://127.0.0.1:{plain}/whole/one.spt"),
+        "ignores range requests",
+    );
+    assert_refused(
+        &folder,
+        &[],
+        &format!("http://127.0.0.1:{plain}/absent.spt"),
+        "absent.spt: the server answered 404",
+    );
+}
+
+#[cfg(feature = "s3")]
+#[test]
+#[ignore = "needs SeaweedFS and curl"]
+fn every_kind_of_store_opens_from_s3() {
+    let ((folder, names), ports) = (stores(), free_ports::<8>());
+    folder.write("keys.json", r#"{"identities": [{"name": "lab", "credentials": [{"accessKey": "hushkey", "secretKey": "hushsecret"}], "actions": ["Read"]}]}"#);
+    let flags = ["master", "volume", "filer", "s3"]
+        .into_iter()
+        .zip(ports.as_chunks().0)
+        .map(|(service, [http, grpc])| format!("-{service}.port={http} -{service}.port.grpc={grpc} "));
+    let flags = flags.collect::<String>()
+        + "-s3 -s3.config=keys.json -s3.port.iceberg=0 -s3.localSocket=s3.sock -filer.localSocket=filer.sock -dir=. \
+        -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.volumeSizeLimitMB=16 -volume.max=32";
+    let _weed = Running::start(
+        Command::new("weed")
+            .arg("server")
+            .args(flags.split_whitespace())
+            .current_dir(folder.path(""))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null()),
+    );
+    let parts = std::fs::read_dir(folder.path("files/two.spt.parts"))
+        .unwrap()
+        .map(|entry| format!("two.spt.parts/{}", entry.unwrap().file_name().display()));
+    let files = names.iter().map(|&name| name.to_owned()).chain(parts).map(|name| (name.clone(), name));
+    for (name, key) in files.chain([("one.spt".into(), "a+b%3Fc.spt".into())]) {
+        let mut upload = Command::new("curl");
+        upload
+            .args(["--noproxy", "*", "--fail", "-T"])
+            .arg(folder.path("files").join(name))
+            .arg(format!("http://127.0.0.1:{}/buckets/lab/{key}", ports[4]));
+        wait_until("the file is uploaded", || upload.output().unwrap().status.success());
+    }
+    wait_until("S3 listens", || TcpStream::connect(("127.0.0.1", ports[6])).is_ok());
+
+    let endpoint = format!("http://127.0.0.1:{}", ports[6]);
+    let with_secret = |secret| {
+        [
+            ("AWS_ENDPOINT_URL", &endpoint[..]),
+            ("AWS_ACCESS_KEY_ID", "hushkey"),
+            ("AWS_SECRET_ACCESS_KEY", secret),
+        ]
+    };
+    for name in names {
+        assert_reads_as_local(&folder, &with_secret("hushsecret"), &format!("s3://lab/{name}"), name);
+    }
+    assert_reads_as_local(&folder, &with_secret("hushsecret"), "s3://lab/a+b?c.spt", "one.spt");
+    assert_refused(
+        &folder,
+        &with_secret("hushwrong"),
+        "s3://lab/one.spt",
+        "s3://lab/one.spt: the server answered 403",
+    );
+    assert_refused(&folder, &with_secret(""), "s3://lab/one.spt", "403");
+    assert_refused(&folder, &with_secret("hushsecret"), "s3://lab/absent.spt", "404");
+    assert_refused(&folder, &with_secret("hushsecret"), "s3://lab", "s3://BUCKET/KEY");
+}
