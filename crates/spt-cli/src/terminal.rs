@@ -14,8 +14,8 @@ pub fn plain(text: impl Display) -> String {
 
 /// Tells the user something that is not the command's result.
 pub fn say(message: impl Display) {
-    // With nowhere to write to, there is nobody to tell.
-    let _ = writeln!(std::io::stderr(), "{}", plain(message));
+    // In one write, so that the lines of several ranks do not mix. With nowhere to write to, there is nobody to tell.
+    let _ = std::io::stderr().write_all((plain(message) + "\n").as_bytes());
 }
 
 pub fn note(message: impl Display) {

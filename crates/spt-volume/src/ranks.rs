@@ -44,6 +44,8 @@ impl Ranks {
     /// Waits until every rank has called this. The first gets the `bytes` of them all, in order.
     pub fn gather(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         let world = self.universe.world();
+        // An empty slice may have the address 1, which Open MPI takes for `MPI_IN_PLACE`.
+        let bytes = &[bytes, &[0]].concat()[..bytes.len()];
         let (first, mut counts) = (world.process_at_rank(0), vec![0; world.size() as usize]);
         world.all_gather_into(&(bytes.len() as mpi::Count), &mut counts[..]);
         if world.rank() != 0 {
@@ -52,8 +54,9 @@ impl Ranks {
         }
         let starts: Vec<_> =
             counts.iter().scan(0, |end, count| Some(std::mem::replace(end, *end + count))).collect();
-        let mut all = vec![0; counts.iter().map(|&count| count as usize).sum()];
+        let mut all = vec![0; 1 + counts.iter().map(|&count| count as usize).sum::<usize>()];
         first.gather_varcount_into_root(bytes, &mut PartitionMut::new(&mut all[..], counts, starts));
+        all.pop();
         Some(all)
     }
 

@@ -109,7 +109,7 @@ fn a_user_opens_scrubs_edits_and_saves() {
 
     window.change("key Right Right");
     window.wait_for(&format!("{size} --time 2"));
-    window.drag([130, 657], [400, 657]);
+    window.drag([90, 657], [290, 657]);
     window.wait_for(&format!("{size} --time 8"));
 
     // The volume is turned, the lower opacities are wiped out, and the clip box is narrowed.

@@ -12,7 +12,8 @@ use spt_render::{
 use std::sync::Arc;
 
 fn parallel_from(direction: [f64; 3]) -> Camera {
-    Camera { from: Some(direction), projection: Some(Projection::Orthographic), ..Camera::default() }
+    // At the automatic size, the rays of two columns would lie exactly in faces of the volume.
+Camera { from: Some(direction), zoom: Some(0.99), projection: Some(Projection::Orthographic), ..Camera::default() }
 }
 
 /// The rows and columns that have any light.
@@ -30,7 +31,7 @@ pub fn orthographic_cameras_match_the_oracle_and_keep_sizes() {
             }
         }
     }
-    let camera = Camera { height: Some(SIZE[1] as f64), ..parallel_from([0.0, 0.0, 1.0]) };
+    let camera = Camera { height: Some(SIZE[1] as f64), zoom: None, ..parallel_from([0.0, 0.0, 1.0]) };
     let solid = Scene { camera, channels: vec![style(&[(0.0, WHITE, 1.0)])], ..Scene::default() };
     assert_eq!(lit_extent(&checked(&volume([32, 22, 200], |_| 1u8), &solid)), [21, 31]);
 }
