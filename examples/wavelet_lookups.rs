@@ -33,8 +33,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     }
 
     // After each step a ray turns a little, up or down as x changes.
-    let wavy = RayPath::closure(|[x, _, _], [dx, dy, dz], step| [dx, dy, dz + 0.02 * step * (x / 10.0).sin()]);
-    let mut renderer = Volume::open(&path)?.renderer(RenderOptions { size: [320, 240], ..Default::default() })?;
+    let wavy =
+        RayPath::closure(|[x, _, _], [dx, dy, dz], step| [dx, dy, dz + 0.02 * step * (x / 10.0).sin()]);
+    let mut renderer =
+        Volume::open(&path)?.renderer(RenderOptions { size: [320, 240], ..Default::default() })?;
     let frame = renderer.render(&Scene { path: Some(wavy), ..Scene::default() }, 0)?;
-    Ok(save_png(frame.image.view(), "wavy-rods.png")?)
+    Ok(save_png(frame.image.view(), std::env::temp_dir().join("spt-wavy-rods.png"))?)
 }

@@ -13,7 +13,12 @@ use std::sync::Arc;
 
 fn parallel_from(direction: [f64; 3]) -> Camera {
     // At the automatic size, the rays of two columns would lie exactly in faces of the volume.
-Camera { from: Some(direction), zoom: Some(0.99), projection: Some(Projection::Orthographic), ..Camera::default() }
+    Camera {
+        from: Some(direction),
+        zoom: Some(0.99),
+        projection: Some(Projection::Orthographic),
+        ..Camera::default()
+    }
 }
 
 /// The rows and columns that have any light.

@@ -162,7 +162,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         _ => {}
     }
     let mut inputs = volume.protected().clone();
-    inputs.extend(arguments.scene.files());
+    inputs.extend(arguments.scene.files().chain(arguments.wavelet.path_shader.as_deref()));
     let reports = arguments.stats.iter().chain(&arguments.save_scene).cloned();
     let mut outputs = frames.clone().map(|frame| names.name(movie.number(frame))).chain(reports);
     outputs.try_for_each(|path| check_replaceable(&path, &inputs))?;

@@ -19,7 +19,7 @@ pub struct WaveletArguments {
     path: Option<RayPath>,
     /// Bend them on Vulkan by a file of WGSL with `fn bend(point: vec3f, direction: vec3f, step: f32) -> vec3f`
     #[arg(long, value_name = "FILE", conflicts_with = "ray_path")]
-    path_shader: Option<PathBuf>,
+    pub path_shader: Option<PathBuf>,
 }
 
 fn parse_path(text: &str) -> Result<RayPath, String> {
