@@ -50,6 +50,7 @@ pub(crate) fn paint(
             Err(mpsc::RecvTimeoutError::Disconnected) => return Ok(()),
             first => first.ok(),
         };
+        let finished = wanted.clone().filter(|_| is_idle);
         for order in first.into_iter().chain(orders.try_iter()) {
             match order {
                 Order::Show(request) => (wanted, changed, is_idle) = (Some(*request), Instant::now(), false),
@@ -57,6 +58,10 @@ pub(crate) fn paint(
             }
         }
         let Some(request) = wanted.as_ref().filter(|_| !is_idle) else { continue };
+        if finished.as_ref() == Some(request) {
+            // A change was undone before it was seen here, and the window waits for a picture all the same.
+            drawn = None;
+        }
         let haste = request.patience.filter(|_| changed.elapsed() < SETTLING || request.playing.is_some());
         let spacing = haste.map_or(1.0, |patience| affordable_spacing(in_full, patience.max(FRAME_TIME)));
         let mut step = || {

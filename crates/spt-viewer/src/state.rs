@@ -34,10 +34,12 @@ impl State {
         options: &ViewerOptions,
         size: [usize; 2],
     ) -> Result<Self, RenderError> {
-        let scene = Scene { path: None, ..options.scene.clone() };
-        let mut state = Self {
-            resolved: scene.resolve(&*source, size)?,
-            settled: Scene { mode: Some(Mode::Iso), colour: Some(Default::default()), ..Scene::default() },
+        let mut scene = Scene { path: None, ..options.scene.clone() };
+        let resolved = scene.resolve(&*source, size)?;
+        scene.camera = resolved.camera;
+        Ok(Self {
+            resolved,
+            settled: scene.clone(),
             channel: scene.drawn_channels(source.statistics.len()).first().copied().unwrap_or(0),
             playback: Playback::new(options.step.min(source.info().steps - 1)),
             accuracy: options.accuracy.clone(),
@@ -45,8 +47,7 @@ impl State {
             scene,
             source,
             size,
-        };
-        state.settle().map(|()| state)
+        })
     }
 
     /// Works out what the controls have left out. A scene that is not valid is put back as it was.

@@ -179,7 +179,6 @@ pub fn ten_thousand_steps_each_cost_what_the_first_did() {
         mode: Some(Mode::Slice),
         ..Scene::default()
     };
-    // With so few slots, any that a step did not give back would soon be missed.
     let options = spt_render::RenderOptions { size: [1, 1], playing: Some(0..10_000), ..exact() };
     let mut renderer = spt_render::Renderer::new(built.store.bricks(), cramped(4), options).unwrap();
     for step in (0..200).chain(9_800..10_000) {
