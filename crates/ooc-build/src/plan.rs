@@ -4,6 +4,9 @@ use spt_core::{Octree, ReadError, SampleType};
 use spt_io::{ContainerWriter, Scratch};
 use spt_store::layout::Pages;
 
+/// The most that coarse bricks take while they wait to be written together.
+pub(crate) const HELD_BYTES: usize = 1 << 20;
+
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
     /// Threads that encode at once.
@@ -35,7 +38,8 @@ impl Plan {
         let workspace = (13 + sample_type.size().max(4) as u64) * footprint
             + brick * (36 + 6 * sample_type.size() as u64)
             + (768 << 10);
-        let fixed = source_memory + 2 * ContainerWriter::BUFFER_BYTES as u64 + Pages::MIN_MEMORY;
+        let fixed =
+            source_memory + (2 * ContainerWriter::BUFFER_BYTES + HELD_BYTES) as u64 + Pages::MIN_MEMORY;
         let least = 2 * (workspace + Self::bytes_a_parent(footprint, sample_type.size().max(4)));
         if scratch.memory < fixed + least {
             return Err(ReadError::Budget {

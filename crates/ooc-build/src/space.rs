@@ -6,6 +6,7 @@ use crate::builder::Context;
 use crate::coarse::Coarsening;
 use crate::distribution::{Portion, portions};
 use crate::node_table::{NodeTable, write_bricks};
+use crate::plan::HELD_BYTES;
 use crate::workspace::{Encoded, Workspace, copy_out, map_in_order};
 use crate::{BuildError, leaves};
 use ndarray::ArrayView3;
@@ -81,6 +82,16 @@ struct Io<'a> {
     coarse: Vec<ScratchVolume>,
     /// The samples of one portion of this level, on their way there.
     gathered: Voxels,
+    held: Held,
+}
+
+/// Coarse nodes of one step that wait to be written side by side. Scattered among their leaves, each would cost a
+/// reader a seek or a request.
+#[derive(Default)]
+struct Held {
+    step: usize,
+    nodes: Vec<(NodeId, Encoded)>,
+    bytes: usize,
 }
 
 /// Builds the octrees of `steps` of `source`, and returns their directories.
@@ -98,6 +109,7 @@ pub(crate) fn build(
     let mut io = Io {
         prefetched: 0,
         gathered,
+        held: Held::default(),
         context,
         writer,
         source,
@@ -157,6 +169,7 @@ fn build_level(
         std::mem::swap(current, next);
     }
     io.store(&mut unwritten)?;
+    io.store_held()?;
     recycle(unwritten.1, workspaces);
     Ok(())
 }
@@ -270,6 +283,9 @@ impl Io<'_> {
                 self.gathered.reshape(self.gathered.sample_type(), region.shape());
             }
             for (node, Finished { nodes, smooth }) in portion.nodes().zip(finished.by_ref()) {
+                if let Some(parent) = nodes.pop_if(|(id, _)| id.level > 0) {
+                    self.hold(step, parent)?;
+                }
                 self.store_nodes(step, nodes)?;
                 if !self.coarse.is_empty() {
                     gather(smooth, octree.owned_samples(node).relative_to(&region), &mut self.gathered);
@@ -280,6 +296,26 @@ impl Io<'_> {
             }
         }
         Ok(())
+    }
+
+    fn hold(&mut self, step: usize, mut parent: (NodeId, Encoded)) -> Result<(), BuildError> {
+        // A fixed allowance for the node itself, so that the order of records is the same on every platform.
+        let mut bytes = 256;
+        if let Some(Base::Coded(base)) = &mut parent.1.base {
+            base.shrink_to_fit();
+            bytes += base.len();
+        }
+        if step != self.held.step || self.held.bytes + bytes > HELD_BYTES {
+            self.store_held()?;
+        }
+        (self.held.step, self.held.bytes) = (step, self.held.bytes + bytes);
+        self.held.nodes.push(parent);
+        Ok(())
+    }
+
+    fn store_held(&mut self) -> Result<(), BuildError> {
+        let Held { step, mut nodes, .. } = std::mem::take(&mut self.held);
+        self.store_nodes(step, &mut nodes)
     }
 
     fn store_nodes(&mut self, step: usize, nodes: &mut [(NodeId, Encoded)]) -> Result<(), BuildError> {

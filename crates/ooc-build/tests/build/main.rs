@@ -8,5 +8,6 @@ mod guarantees;
 mod lemmas;
 mod lifecycle;
 mod parts;
+mod placement;
 mod resources;
 mod slices;

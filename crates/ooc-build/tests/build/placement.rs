@@ -1,0 +1,49 @@
+//! Where bricks lie in the file.
+
+use crate::fields::*;
+use spt_core::*;
+use spt_io::ByteSource;
+use spt_store::Store;
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+struct Watched {
+    bytes: Vec<u8>,
+    reads: Mutex<Vec<Range<u64>>>,
+}
+
+impl ByteSource for Watched {
+    fn name(&self) -> &str {
+        "watched"
+    }
+
+    fn size(&self) -> io::Result<u64> {
+        Ok(self.bytes.len() as u64)
+    }
+
+    fn read_at(&self, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+        self.reads.lock().unwrap().push(offset..offset + buffer.len() as u64);
+        io::Read::read_exact(&mut &self.bytes[offset as usize..], buffer)
+    }
+}
+
+#[test]
+fn the_parents_of_the_leaves_lie_side_by_side() {
+    let field = Field { steps: 1, shape: [33, 65, 65], brick_cells: 8, ..PLAIN };
+    let bytes = built_bytes(&mut field.source::<f32>(), &field.options());
+    let watched = Arc::new(Watched { bytes, reads: Mutex::default() });
+    let store = Store::from_bytes(watched.clone(), 64 << 20).unwrap();
+    let (octree, span) = (store.octree(), TimeSpan::step(0));
+    let key = |ordinal| BrickKey { channel: 0, span, node: octree.node_at(ordinal), layer: Layer::Base };
+    let keys: Vec<_> = octree.ordinals(1).map(key).collect();
+    // The first time, the pages of nodes are read too.
+    store.read_bricks(&keys, &|_, _| ()).unwrap();
+    watched.reads.lock().unwrap().clear();
+    store.read_bricks(&keys, &|_, _| ()).unwrap();
+
+    let mut reads = watched.reads.lock().unwrap().clone();
+    reads.sort_by_key(|range| range.start);
+    assert_eq!(reads.len(), 32);
+    assert!(reads.array_windows().all(|[first, second]| first.end == second.start), "{reads:?}");
+}
