@@ -37,7 +37,7 @@ fn aim(pixel: vec2u) {
     let inside = crossing(frame.rays.low, frame.rays.high);
     let enter = clamp(inside.x, min(ray.limits.x, 1e12), 1e12);
     origin = at(enter + 0.5);
-    steps = min(min(inside.y, ray.limits.y) - enter, frame.most_samples);
+    steps = min(min(inside.y, ray.limits.y) - enter - END_MARGIN, frame.most_samples);
 }
 
 fn is_open() -> bool {

@@ -5,6 +5,7 @@ const LAST_ENTRY = 4095.0;
 const OPAQUE = 1.0 / 255.0;
 const MIDWAY = 0.5 - 1.0 / 512.0;
 const SLICE_MARGIN = 1.0 / 128.0;
+const END_MARGIN = 1.0 / 1024.0;
 // The rows of `states` for each ray.
 const STATE = select(2u, 3u, CURVED);
 
@@ -202,7 +203,7 @@ fn march(from_eye: Ray) -> vec4f {
     let enter = clamp(max(inside.x, from_eye.limits.x), 0.0, 1e12);
     // A straight ray starts where it enters, and a curved one where its next step does.
     var ray = Ray(from_eye.start + from_eye.stride * enter, from_eye.stride, from_eye.ahead, vec2(0.0, FAR));
-    var end = min(min(inside.y, from_eye.limits.y) - enter, frame.most_steps);
+    var end = min(min(inside.y, from_eye.limits.y) - enter - END_MARGIN, frame.most_steps);
     var light = vec4(0.0, 0.0, 0.0, 1.0);
     var sample = 0.0;
     let state = STATE * invocation;

@@ -36,6 +36,9 @@ pub const MIDWAY: f32 = 0.5 - 1.0 / 512.0;
 /// How far outside the clip box in grid space, and outside the other clips in steps, a slice still shows. Rounding
 /// must not hide one that lies on a face.
 pub const SLICE_MARGIN: f32 = 1.0 / 128.0;
+/// How many steps short of its end a ray stops. Along an axis a ray is often a whole number of steps long, and rounding
+/// must not decide whether it gets one more sample.
+pub const END_MARGIN: f32 = 1.0 / 1024.0;
 
 /// The weights of red, green and blue in a colour's brightness.
 pub const LUMA: [f32; 3] = [0.2126, 0.7152, 0.0722];

@@ -2,7 +2,7 @@
 
 use super::field::dot;
 use super::{Lanes, Mask, PACKET, Triple};
-use crate::backend::{Link, PageTable, View};
+use crate::backend::{END_MARGIN, Link, PageTable, View};
 use fearless_simd::{Simd, i32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
@@ -86,7 +86,7 @@ impl<S: Simd> Rays<S> {
         let [enter, leave] = rays.crossing(&camera.corners);
         let (enter, leave) = (enter.max(from).min(1e12), leave.min(to));
         rays.origin = rays.at(enter + 0.5);
-        rays.length = (leave - enter).min(view.most_samples as f32);
+        rays.length = (leave - enter - END_MARGIN).min(view.most_samples as f32);
         rays
     }
 

@@ -3,7 +3,7 @@
 use super::field::{Field, Voxel};
 use crate::Measure;
 use crate::Mode;
-use crate::backend::{LUMA, Lighting, OPAQUE, SLICE_MARGIN};
+use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN};
 use crate::scene::{ColourKey, Setup};
 use crate::transfer::stacked;
 use glam::{DVec2, DVec3, DVec4, Vec3};
@@ -44,7 +44,7 @@ impl<'a> Ray<'a> {
 
     /// Each sample's position, and the part of its step that is inside the volume.
     fn samples(&self) -> impl Iterator<Item = (DVec3, f64)> {
-        let [enter, leave] = self.inside;
+        let (enter, leave) = (self.inside[0], self.inside[1] - f64::from(END_MARGIN));
         let starts = (0..).map(move |k| enter + f64::from(k)).take_while(move |&start| start < leave);
         starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)))
     }
