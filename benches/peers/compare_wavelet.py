@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import imagecodecs
-import ispc_texcomp  # type: ignore[import-not-found, import-untyped, unused-ignore]
+import ispc_texcomp
 import numpy as np
 from numpy.typing import NDArray
 
