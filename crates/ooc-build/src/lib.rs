@@ -13,6 +13,7 @@ mod leaves;
 mod node_table;
 mod options;
 mod parts;
+mod placement;
 mod plan;
 mod scan;
 mod space;

@@ -1,10 +1,8 @@
-//! The nodes of an octree in the making, and the writing of their bricks.
+//! The nodes of an octree in the making.
 
-use crate::workspace::Encoded;
-use spt_codec::Base;
 use spt_core::{NodeId, Octree, ReadError};
-use spt_io::{Codec, ContainerWriter, RecordRef, Scratch, Spool, WriteError};
-use spt_store::layout::{Node, Payload, write_pages};
+use spt_io::{ContainerWriter, RecordRef, Scratch, Spool, WriteError};
+use spt_store::layout::write_pages;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// A row for each node of an octree, on disk if memory is short.
@@ -57,51 +55,4 @@ impl<'a, Row: FromBytes + IntoBytes + Immutable + Clone> NodeTable<'a, Row> {
             Ok(rows)
         })
     }
-}
-
-/// Writes the bricks of `nodes`, each paired with the node at its place one step earlier, and points them there.
-///
-/// Bases go first and together, because playback reads only those. A brick that repeats is not written again.
-pub(crate) fn write_bricks(
-    writer: &mut ContainerWriter,
-    mut nodes: Vec<(&mut Encoded, Option<Node>)>,
-) -> Result<(), WriteError> {
-    for (Encoded { node, base, .. }, earlier) in nodes.iter_mut() {
-        node.base = match base {
-            None => node.base,
-            Some(Base::Constant(value)) => Payload::Constant(*value),
-            Some(Base::Coded(bytes)) => Payload::Coded(append_once(
-                writer,
-                Codec::BRICK_BASE,
-                bytes,
-                earlier.and_then(|node| node.base.record()),
-            )?),
-        };
-    }
-    for (Encoded { node, refinement, .. }, earlier) in nodes {
-        if let Some(layer) = refinement {
-            // The same refinement of another base is another brick.
-            let same = earlier.filter(|earlier| earlier.base.content() == node.base.content());
-            let candidate = same.and_then(|earlier| earlier.refinement).map(|(record, _)| record);
-            node.refinement =
-                Some((append_once(writer, Codec::BRICK_REFINEMENT, &layer.bytes, candidate)?, layer.error));
-        }
-    }
-    Ok(())
-}
-
-fn append_once(
-    writer: &mut ContainerWriter,
-    codec: Codec,
-    bytes: &[u8],
-    candidate: Option<RecordRef>,
-) -> Result<RecordRef, WriteError> {
-    if let Some(record) = candidate.filter(|record| record.matches(bytes)) {
-        let mut stored = Vec::new();
-        writer.records()?.read_stored(record, codec, bytes.len(), &mut stored)?;
-        if stored == bytes {
-            return Ok(record);
-        }
-    }
-    writer.append(codec, bytes)
 }

@@ -1,11 +1,9 @@
 //! How a build shares out its memory.
 
+use crate::placement::RUN_BYTES;
 use spt_core::{Octree, ReadError, SampleType};
 use spt_io::{ContainerWriter, Scratch};
 use spt_store::layout::Pages;
-
-/// The most that coarse bricks take while they wait to be written together.
-pub(crate) const HELD_BYTES: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Plan {
@@ -39,7 +37,7 @@ impl Plan {
             + brick * (36 + 6 * sample_type.size() as u64)
             + (768 << 10);
         let fixed =
-            source_memory + (2 * ContainerWriter::BUFFER_BYTES + HELD_BYTES) as u64 + Pages::MIN_MEMORY;
+            source_memory + 2 * (ContainerWriter::BUFFER_BYTES + RUN_BYTES) as u64 + Pages::MIN_MEMORY;
         let least = 2 * (workspace + Self::bytes_a_parent(footprint, sample_type.size().max(4)));
         if scratch.memory < fixed + least {
             return Err(ReadError::Budget {

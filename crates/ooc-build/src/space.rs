@@ -5,8 +5,8 @@
 use crate::builder::Context;
 use crate::coarse::Coarsening;
 use crate::distribution::{Portion, portions};
-use crate::node_table::{NodeTable, write_bricks};
-use crate::plan::HELD_BYTES;
+use crate::node_table::NodeTable;
+use crate::placement::Run;
 use crate::workspace::{Encoded, Workspace, copy_out, map_in_order};
 use crate::{BuildError, leaves};
 use ndarray::ArrayView3;
@@ -82,16 +82,9 @@ struct Io<'a> {
     coarse: Vec<ScratchVolume>,
     /// The samples of one portion of this level, on their way there.
     gathered: Voxels,
-    held: Held,
-}
-
-/// Coarse nodes of one step that wait to be written side by side. Scattered among their leaves, each would cost a
-/// reader a seek or a request.
-#[derive(Default)]
-struct Held {
-    step: usize,
-    nodes: Vec<(NodeId, Encoded)>,
-    bytes: usize,
+    /// The leaves and the coarse nodes that wait to be written, and the step that they are of.
+    runs: [Run; 2],
+    run_step: usize,
 }
 
 /// Builds the octrees of `steps` of `source`, and returns their directories.
@@ -109,7 +102,8 @@ pub(crate) fn build(
     let mut io = Io {
         prefetched: 0,
         gathered,
-        held: Held::default(),
+        runs: Default::default(),
+        run_step: 0,
         context,
         writer,
         source,
@@ -169,7 +163,7 @@ fn build_level(
         std::mem::swap(current, next);
     }
     io.store(&mut unwritten)?;
-    io.store_held()?;
+    io.write_runs()?;
     recycle(unwritten.1, workspaces);
     Ok(())
 }
@@ -283,9 +277,6 @@ impl Io<'_> {
                 self.gathered.reshape(self.gathered.sample_type(), region.shape());
             }
             for (node, Finished { nodes, smooth }) in portion.nodes().zip(finished.by_ref()) {
-                if let Some(parent) = nodes.pop_if(|(id, _)| id.level > 0) {
-                    self.hold(step, parent)?;
-                }
                 self.store_nodes(step, nodes)?;
                 if !self.coarse.is_empty() {
                     gather(smooth, octree.owned_samples(node).relative_to(&region), &mut self.gathered);
@@ -298,39 +289,27 @@ impl Io<'_> {
         Ok(())
     }
 
-    fn hold(&mut self, step: usize, mut parent: (NodeId, Encoded)) -> Result<(), BuildError> {
-        // A fixed allowance for the node itself, so that the order of records is the same on every platform.
-        let mut bytes = 256;
-        if let Some(Base::Coded(base)) = &mut parent.1.base {
-            base.shrink_to_fit();
-            bytes += base.len();
+    fn store_nodes(&mut self, step: usize, nodes: &[(NodeId, Encoded)]) -> Result<(), BuildError> {
+        if step != self.run_step {
+            self.write_runs()?;
+            self.run_step = step;
         }
-        if step != self.held.step || self.held.bytes + bytes > HELD_BYTES {
-            self.store_held()?;
+        for &(id, ref encoded) in nodes {
+            let earlier = match step.checked_sub(1) {
+                Some(step) => Some(self.tables[step].get(id)?),
+                None => self.before.map(|directory| self.context.stored(directory, id)).transpose()?,
+            };
+            let run = &mut self.runs[usize::from(id.level > 0)];
+            run.add((self.writer, &mut self.tables[step]), (id, encoded), earlier)?;
         }
-        (self.held.step, self.held.bytes) = (step, self.held.bytes + bytes);
-        self.held.nodes.push(parent);
         Ok(())
     }
 
-    fn store_held(&mut self) -> Result<(), BuildError> {
-        let Held { step, mut nodes, .. } = std::mem::take(&mut self.held);
-        self.store_nodes(step, &mut nodes)
-    }
-
-    fn store_nodes(&mut self, step: usize, nodes: &mut [(NodeId, Encoded)]) -> Result<(), BuildError> {
-        let earlier = |&(id, _): &(NodeId, Encoded)| match step.checked_sub(1) {
-            Some(step) => self.tables[step].get(id).map(Some),
-            None => self.before.map(|directory| self.context.stored(directory, id)).transpose(),
-        };
-        let earlier = nodes.iter().map(earlier).collect::<Result<Vec<_>, _>>()?;
-        write_bricks(self.writer, nodes.iter_mut().map(|(_, encoded)| encoded).zip(earlier).collect())?;
-        for &mut (id, Encoded { node, .. }) in nodes {
-            let step_bytes =
-                (node.base.size() + node.refinement.map_or(0, |(record, _)| record.size())) as u32;
-            self.tables[step].set(id, Node { step_bytes, ..node })?;
-        }
-        Ok(())
+    fn write_runs(&mut self) -> Result<(), BuildError> {
+        Ok(self
+            .runs
+            .iter_mut()
+            .try_for_each(|run| run.write(self.writer, &mut self.tables[self.run_step]))?)
     }
 }
 

@@ -2,7 +2,8 @@
 
 use crate::BuildError;
 use crate::builder::Context;
-use crate::node_table::{NodeTable, write_bricks};
+use crate::node_table::NodeTable;
+use crate::placement::write_base;
 use crate::time_node::TimeNode;
 use crate::workspace::{Workspace, map_in_order};
 use spt_core::{NodeId, ReadError};
@@ -31,13 +32,12 @@ pub(crate) fn build(
                 Ok(TimeNode::new(octree.samples(id).shape(), [early?, late?], children))
             };
             let tasks = places.iter().map(task).collect::<Result<Vec<_>, ReadError>>()?;
-            let mut nodes = map_in_order(workspaces, &tasks, |task, workspace| {
+            let nodes = map_in_order(workspaces, &tasks, |task, workspace| {
                 let settled = task.settled(metric).map(|node| Ok(node.into()));
                 settled.unwrap_or_else(|| task.encode(&coarsening, metric, workspace))
             })?;
-            write_bricks(writer, nodes.iter_mut().map(|encoded| (encoded, None)).collect())?;
             for ((span, id), encoded) in places.into_iter().zip(nodes) {
-                tables[span].set(id, encoded.node)?;
+                tables[span].set(id, write_base(writer, &encoded, None)?)?;
             }
         }
     }

@@ -29,21 +29,23 @@ impl ByteSource for Watched {
 }
 
 #[test]
-fn the_parents_of_the_leaves_lie_side_by_side() {
+fn the_bases_of_a_level_lie_side_by_side() {
     let field = Field { steps: 1, shape: [33, 65, 65], brick_cells: 8, ..PLAIN };
     let bytes = built_bytes(&mut field.source::<f32>(), &field.options());
     let watched = Arc::new(Watched { bytes, reads: Mutex::default() });
     let store = Store::from_bytes(watched.clone(), 64 << 20).unwrap();
     let (octree, span) = (store.octree(), TimeSpan::step(0));
     let key = |ordinal| BrickKey { channel: 0, span, node: octree.node_at(ordinal), layer: Layer::Base };
-    let keys: Vec<_> = octree.ordinals(1).map(key).collect();
-    // The first time, the pages of nodes are read too.
-    store.read_bricks(&keys, &|_, _| ()).unwrap();
-    watched.reads.lock().unwrap().clear();
-    store.read_bricks(&keys, &|_, _| ()).unwrap();
+    for (level, count) in [(0, 256), (1, 32)] {
+        let keys: Vec<_> = octree.ordinals(level).map(key).collect();
+        // The first time, the pages of nodes are read too.
+        store.read_bricks(&keys, &|_, _| ()).unwrap();
+        watched.reads.lock().unwrap().clear();
+        store.read_bricks(&keys, &|_, _| ()).unwrap();
 
-    let mut reads = watched.reads.lock().unwrap().clone();
-    reads.sort_by_key(|range| range.start);
-    assert_eq!(reads.len(), 32);
-    assert!(reads.array_windows().all(|[first, second]| first.end == second.start), "{reads:?}");
+        let mut reads = watched.reads.lock().unwrap().clone();
+        reads.sort_by_key(|range| range.start);
+        assert_eq!(reads.len(), count);
+        assert!(reads.array_windows().all(|[first, second]| first.end == second.start), "{reads:?}");
+    }
 }

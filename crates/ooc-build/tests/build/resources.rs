@@ -16,8 +16,8 @@ fn the_bytes_do_not_depend_on_threads_memory_or_access() {
     let expected = on_threads(1, || built_bytes(&mut Recorded::new(WIDE.source::<f32>()), &WIDE.options()));
     let cases = [
         (5, 1 << 30, Access::Random),
-        (3, 8 << 20, Access::InOrder),
-        (2, 8 << 20, Access::Chunks([7, 50, 64])),
+        (3, 9 << 20, Access::InOrder),
+        (2, 9 << 20, Access::Chunks([7, 50, 64])),
     ];
     for (threads, memory, access) in cases {
         let (output, mut options) = (Output::new(), WIDE.options());
