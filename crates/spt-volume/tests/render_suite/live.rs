@@ -66,6 +66,8 @@ impl Player {
 
     /// Lets so many more `reads` through, and returns the picture once the reader is held up or has finished.
     fn after(&mut self, request: &Request, reads: usize) -> Option<(Array3<u8>, Status)> {
+        // Shut first, or the reads that were left over could answer the new request.
+        self.source.gate.lock().unwrap().0 = 0;
         self.planner.request(request).unwrap();
         let mut gate = self.source.gate.lock().unwrap();
         *gate = (reads, gate.1 && reads == 0);
