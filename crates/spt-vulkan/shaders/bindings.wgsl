@@ -7,13 +7,8 @@ const ISO = 2;
 const SLICE = 3;
 
 const MAX_CHANNELS = 8;
-const LAST_ENTRY = 4095.0;
 const MISSING = -1e30;
 const VALUE_LIMIT = 1e15;
-const OPAQUE = 1.0 / 255.0;
-const MIDWAY = 0.5 - 1.0 / 512.0;
-const SLICE_MARGIN = 1.0 / 128.0;
-const END_MARGIN = 1.0 / 1024.0;
 const LUMA = vec3(0.2126, 0.7152, 0.0722);
 
 // The flags and index of a link.

@@ -1,5 +1,12 @@
 // Where each pixel's ray runs. `spt_render::backend::Rays` says what each part means, and `rays.rs` fills it in.
 
+// How every marcher samples a ray. `spt_render::backend` says what each means.
+const LAST_ENTRY = 4095.0;
+const OPAQUE = 1.0 / 255.0;
+const MIDWAY = 0.5 - 1.0 / 512.0;
+const SLICE_MARGIN = 1.0 / 128.0;
+const END_MARGIN = 1.0 / 1024.0;
+
 // Stands in for infinity, on which shaders cannot rely.
 const FAR = 1e15;
 

@@ -1,11 +1,6 @@
 // One ray for each invocation, through the compressed pages of a wavelet tree. A ray that lacks a page, or has had
 // its share of a dispatch, is put aside and carries on in the next.
 
-const LAST_ENTRY = 4095.0;
-const OPAQUE = 1.0 / 255.0;
-const MIDWAY = 0.5 - 1.0 / 512.0;
-const SLICE_MARGIN = 1.0 / 128.0;
-const END_MARGIN = 1.0 / 1024.0;
 // The rows of `states` for each ray.
 const STATE = select(2u, 3u, CURVED);
 
