@@ -1,6 +1,6 @@
 //! Adding steps to a store that others may be reading.
 
-use crate::build::{conclude, identity};
+use crate::build::identity;
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
 use ndarray::{ArrayView3, ArrayView4, Axis};
@@ -34,13 +34,11 @@ impl Appender {
         }
         let bounds = vec![options.bound(None)?; info.channels.len()];
         let draft = Draft::open(path, FORMAT, identity(info, None, options))?;
-        let create = || {
+        let builder = draft.complete(false, |draft| {
             let mut builder =
                 Builder::create(draft.writer(None)?, (info, bounds), options, options.scratch_for(path))?;
             builder.commit().map(|()| builder)
-        };
-        let created = create();
-        let builder = conclude(draft, created, false)?;
+        })?;
         Ok(Self { builder, path: path.into(), scratch: options.scratch_for(path) })
     }
 

@@ -27,22 +27,9 @@ pub fn build(
     if let Some(report) = finished(output, identity, source.info().steps, options)? {
         return Ok(report);
     }
-    let draft = Draft::open(output, FORMAT, identity)?;
-    let built = fill(source, &draft, None, (output, options), progress);
-    conclude(draft, built, source.fingerprint().is_some())
-}
-
-/// Publishes `draft` if it was `built`, and otherwise gives it up.
-pub(crate) fn conclude<T>(
-    draft: Draft,
-    built: Result<T, BuildError>,
-    may_resume: bool,
-) -> Result<T, BuildError> {
-    match built {
-        Ok(_) => draft.publish()?,
-        Err(_) => draft.abandon(may_resume),
-    }
-    built
+    Draft::open(output, FORMAT, identity)?.complete(source.fingerprint().is_some(), |draft| {
+        fill(source, draft, None, (output, options), progress)
+    })
 }
 
 /// A hash of everything that decides a store's content, or a random number if that is not all known.

@@ -1,6 +1,6 @@
 //! Building ranges of steps apart, and joining them without the input.
 
-use crate::build::{conclude, fill, finished, identity};
+use crate::build::{fill, finished, identity};
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
 use spt_core::{Progress, ReadError, Source};
@@ -103,9 +103,9 @@ pub fn build_part(
             ..Default::default()
         });
     }
-    let draft = parts.draft(part.number)?;
-    let built = fill(source, &draft, Some(steps), (output, options), progress);
-    conclude(draft, built, true)
+    parts
+        .draft(part.number)?
+        .complete(true, |draft| fill(source, draft, Some(steps), (output, options), progress))
 }
 
 /// Joins the `count` parts that [`build_part`] made with the same arguments into the store `output`.
@@ -127,8 +127,8 @@ pub fn merge_parts(
         Err(report) => return Ok(report),
     };
     (1..=count.get()).try_for_each(|part| parts.open(part).map(drop))?;
-    let (info, head) = (source.info(), parts.head()?);
-    let merge = || {
+    let info = source.info();
+    parts.head()?.complete(false, |head| {
         let bounds = vec![options.bound(None)?; info.channels.len()];
         let mut builder =
             Builder::create(head.writer(None)?, (info, bounds), options, options.scratch_for(output))?;
@@ -145,7 +145,5 @@ pub fn merge_parts(
         }
         builder.commit()?;
         Ok(BuildReport { added: info.steps, store_bytes: builder.total_size()?, ..Default::default() })
-    };
-    let merged = merge();
-    conclude(head, merged, false)
+    })
 }

@@ -66,6 +66,23 @@ impl Draft {
         Ok(())
     }
 
+    /// Has `fill` finish the draft and then [publishes](Self::publish) it, or [abandons](Self::abandon) it if that fails.
+    ///
+    /// # Errors
+    /// What `fill` returns, or as [`Draft::publish`].
+    pub fn complete<T, E: From<WriteError>>(
+        self,
+        may_resume: bool,
+        fill: impl FnOnce(&Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        let filled = fill(&self);
+        match filled {
+            Ok(_) => self.publish()?,
+            Err(_) => self.abandon(may_resume),
+        }
+        filled
+    }
+
     /// Gives up after a failure. The draft is kept if it has a commit and `may_resume`.
     pub fn abandon(self, may_resume: bool) {
         if !may_resume || self.unfinished().is_none() {

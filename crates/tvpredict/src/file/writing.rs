@@ -52,8 +52,7 @@ pub fn build(
     let options =
         &FileOptions { memory: options.memory.saturating_sub(source.working_memory()), ..options.clone() };
     check_size(&info, "encoding", Encoder::memory(&info), options.memory)?;
-    let draft = Draft::open(output, FORMAT, identity)?;
-    let mut fill = || {
+    Draft::open(output, FORMAT, identity)?.complete(fingerprint.is_some(), |draft| {
         let mut writer = match draft.unfinished() {
             Some(container) => Writer::resume(draft.writer(Some(&container))?, &container, output, options)?,
             None => Writer::start(
@@ -66,22 +65,12 @@ pub fn build(
         let steps: Vec<_> =
             (writer.info().steps..info.steps).map(|step| (step, info.time.coordinates.at(step))).collect();
         writer.add(source, &steps, progress)
-    };
-    let built = fill();
-    conclude(draft, built, fingerprint.is_some())
+    })
 }
 
 fn check_free(output: &Path, options: &FileOptions) -> Result<(), Error> {
     let is_taken = output.is_dir() || (!options.replace && output.symlink_metadata().is_ok());
     if is_taken { Err(Error::Exists { path: output.into() }) } else { Ok(()) }
-}
-
-fn conclude<R>(draft: Draft, outcome: Result<R, Error>, may_resume: bool) -> Result<R, Error> {
-    match outcome {
-        Ok(_) => draft.publish()?,
-        Err(_) => draft.abandon(may_resume),
-    }
-    outcome
 }
 
 /// The only writer of a file. Each call commits, so a reader sees whole steps only.
@@ -109,12 +98,10 @@ impl Writer {
         let encoder =
             Encoder::new(info, options.with_bounds(vec![options.known_bound().ok_or_else(unknown)?]))?;
         check_free(path, options)?;
-        let draft = Draft::open(path, FORMAT, options.identity(info, None))?;
-        let started = draft.writer(None).map_err(Error::from).and_then(|container| {
-            let mut writer = Self::start(container, encoder, path, options);
+        Draft::open(path, FORMAT, options.identity(info, None))?.complete(false, |draft| {
+            let mut writer = Self::start(draft.writer(None)?, encoder, path, options);
             writer.commit().map(|()| writer)
-        });
-        conclude(draft, started, false)
+        })
     }
 
     fn start(container: ContainerWriter, encoder: Encoder, path: &Path, options: &FileOptions) -> Self {

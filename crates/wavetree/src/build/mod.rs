@@ -43,7 +43,7 @@ pub fn build(
     if let Some(report) = finished(output, identity, options)? {
         return Ok(report);
     }
-    publish(Draft::open(output, FORMAT, identity)?, fingerprint.is_some(), |draft| {
+    Draft::open(output, FORMAT, identity)?.complete(fingerprint.is_some(), |draft| {
         let mut builder = Builder::new(draft, manifest, options, output)?;
         builder.add(source, 0..builder.finest_layers(), progress)?;
         builder.finish(true)
@@ -74,18 +74,4 @@ fn finished(
     let container = Draft::published(output, FORMAT, identity)
         .ok_or_else(|| BuildError::Exists { path: output.into() })?;
     report_of(&container).map(Some)
-}
-
-/// Has `fill` finish `draft`, and then gives that its name.
-fn publish(
-    draft: Draft,
-    may_resume: bool,
-    fill: impl FnOnce(&Draft) -> Result<BuildReport, BuildError>,
-) -> Result<BuildReport, BuildError> {
-    let built = fill(&draft);
-    match &built {
-        Ok(_) => draft.publish()?,
-        Err(_) => draft.abandon(may_resume),
-    }
-    built
 }

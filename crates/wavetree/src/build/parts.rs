@@ -1,7 +1,7 @@
 //! Building slabs of slices apart, and joining them without the input.
 
 use super::builder::Builder;
-use super::{BuildError, BuildOptions, BuildReport, finished, identity, publish, report_of};
+use super::{BuildError, BuildOptions, BuildReport, finished, identity, report_of};
 use crate::FORMAT;
 use crate::manifest::Manifest;
 use spt_core::{Progress, Source};
@@ -56,7 +56,7 @@ pub fn build_part(
     let start = (options.manifest(source.info())?, source.fingerprint());
     in_parts(start, output, count, options, |manifest, parts| match parts.open(number) {
         Ok(done) => report_of(&done),
-        Err(_) => publish(parts.draft(number)?, true, |draft| {
+        Err(_) => parts.draft(number)?.complete(true, |draft| {
             let mut builder = Builder::new(draft, manifest, options, output)?;
             let layers = slab(builder.finest_layers(), options.recipe.coding.fanout(), number, count);
             builder.add(source, layers, progress)?;
@@ -95,7 +95,7 @@ pub fn merge_parts(
                 }
                 whole.adopt(manifest);
             }
-            publish(parts.head()?, false, |draft| {
+            parts.head()?.complete(false, |draft| {
                 let mut builder = Builder::new(draft, whole, options, output)?;
                 builder.add_straddling(progress)?;
                 builder.finish(true)
