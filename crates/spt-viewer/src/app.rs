@@ -189,7 +189,12 @@ fn shortcuts(ui: &Ui, state: &mut State) -> bool {
     }
     (0..pressed(Key::R)).for_each(|_| state.reframe(None));
     state.is_flying ^= pressed(Key::F) % 2 == 1;
-    ui.input_mut(|input| input.consume_key(Modifiers::COMMAND, Key::S))
+    ui.input_mut(|input| {
+        let wants_saving = input.consume_key(Modifiers::COMMAND, Key::S);
+        state.is_in_shortcut =
+            wants_saving || input.modifiers.command || (state.is_in_shortcut && !input.keys_down.is_empty());
+        wants_saving
+    })
 }
 
 impl eframe::App for App<'_> {

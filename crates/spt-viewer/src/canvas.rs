@@ -52,7 +52,7 @@ pub(crate) fn show(
     if response.hovered() && zoom != 1.0 {
         navigator.zoom(zoom);
     }
-    let held = |key| f64::from(input.key_down(key) && !is_typing && !input.modifiers.command);
+    let held = |key| f64::from(input.key_down(key) && !is_typing && !state.is_in_shortcut);
     let way =
         [[Key::D, Key::A], [Key::Q, Key::E], [Key::W, Key::S]].map(|[forth, back]| held(forth) - held(back));
     if way != [0.0; 3] {

@@ -24,6 +24,8 @@ pub(crate) struct State {
     pub channel: usize,
     /// Whether a drag turns the camera where it stands.
     pub is_flying: bool,
+    /// Whether the keys that are down went with Ctrl, which may be let go before them.
+    pub is_in_shortcut: bool,
     /// The picture's width and height.
     pub size: [usize; 2],
 }
@@ -44,6 +46,7 @@ impl State {
             playback: Playback::new(options.step.min(source.info().steps - 1)),
             accuracy: options.accuracy.clone(),
             is_flying: false,
+            is_in_shortcut: false,
             scene,
             source,
             size,

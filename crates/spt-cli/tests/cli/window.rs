@@ -88,7 +88,8 @@ impl<'a> Window<'a> {
     fn save(&mut self) -> Value {
         self.saved += 1;
         let name = format!("ball_view_{:03}", self.saved);
-        self.act("key ctrl+s");
+        // Ctrl is let go first, which must not leave S to move the camera.
+        self.act("keydown ctrl keydown s keyup ctrl sleep 0.3 keyup s");
         wait_until("the picture is saved", || self.folder.path(&format!("{name}.png")).exists());
         self.wait_for(&format!("--scene {name}.json"));
         assert!(self.folder.read("expected.png") == self.folder.read(&format!("{name}.png")));
