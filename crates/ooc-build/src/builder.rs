@@ -92,6 +92,7 @@ pub(crate) struct Builder {
     scratch: Scratch,
     checkpoint_bytes: u64,
     workspaces: Vec<Workspace>,
+    buffers: space::Buffers,
     /// For each channel, under that metric.
     variations: Vec<VariationScan>,
     scratch_bytes: AtomicU64,
@@ -130,6 +131,7 @@ impl Builder {
             scratch,
             checkpoint_bytes,
             workspaces: Vec::new(),
+            buffers: space::Buffers::default(),
             variations: Vec::new(),
             scratch_bytes,
         }
@@ -206,6 +208,8 @@ impl Builder {
             }
             added?;
         }
+        // The next input may have another plan.
+        self.buffers = space::Buffers::default();
         let scratch_bytes = self.scratch_bytes.load(Relaxed)
             + source.disk_bytes()
             + self.variations.iter().map(VariationScan::peak_disk_bytes).sum::<u64>();
@@ -244,7 +248,7 @@ impl Builder {
             statistics.iter_mut().zip(&part.statistics).for_each(|(all, own)| all.merge(own));
         }
         for (index, channel) in old.info.channels.iter().enumerate() {
-            self.workspaces.iter_mut().for_each(|workspace| workspace.statistics = None);
+            self.workspaces.iter_mut().for_each(|workspace| workspace.tally = None);
             for level in 0..=added.end.ilog2() as u8 {
                 let complete: Vec<_> = (added.start >> level..added.end >> level)
                     .map(|index| TimeSpan { level, index })
@@ -278,7 +282,14 @@ impl Builder {
                     let before = (added.start > first)
                         .then(|| directory(TimeSpan::step(added.start - 1)))
                         .transpose()?;
-                    space::build(&context, tools, (&mut **source, steps.clone()), before, *tick)?
+                    space::build(
+                        &context,
+                        tools,
+                        (&mut **source, steps.clone()),
+                        before,
+                        &mut self.buffers,
+                        *tick,
+                    )?
                 } else {
                     let halves = complete
                         .iter()
@@ -292,9 +303,9 @@ impl Builder {
                 }
             }
             self.workspaces
-                .iter()
-                .filter_map(|workspace| workspace.statistics.as_ref())
-                .for_each(|part| statistics[index].merge(part));
+                .iter_mut()
+                .filter_map(|workspace| workspace.tally.take())
+                .for_each(|part| statistics[index].merge(&part.finish()));
         }
 
         let mut new = Manifest { statistics, ..old.clone() };
@@ -324,6 +335,7 @@ impl Builder {
         let store =
             Store::from_parts(self.writer.records()?, draft, self.octree.clone(), plan.coarse.memory / 2);
         let mut voxels = store.reader(Tolerance::EXACT);
+        self.buffers = space::Buffers::default();
         // Taken, so that a failure does not leave them out of step with the manifest.
         let mut scans = std::mem::take(&mut self.variations);
         let kept = plan.coarse.with_memory(plan.pages / channels as u64);

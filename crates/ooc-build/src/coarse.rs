@@ -42,15 +42,16 @@ impl Coarsening<'_> {
             smooth.fill(shape, value);
             return Ok((Encoded { base: Some(Base::Constant(value)), ..node.into() }, smooth));
         }
-        let [source, ..] = &mut workspace.bricks;
-        source.assign(fine, fill, ValueMap::covering(node.range));
+        let map = ValueMap::covering(node.range);
         // Most bricks have no mask, and one that has spoils the plain filter's result.
         let mut masked = node.classes != Classes::FINITE;
         if !masked {
-            workspace.resampler.low_pass(self.octree, id, source, false, &mut smooth);
-            masked = !smooth.values().iter().fold(true, |all, value| all & value.is_finite());
+            workspace.resampler.low_pass_samples(self.octree, id, (fine, fill, map), &mut smooth);
+            masked = !ValueRange::survey(smooth.values(), None).1;
         }
         if masked {
+            let [source, ..] = &mut workspace.bricks;
+            source.assign(fine, fill, map);
             workspace.resampler.low_pass(self.octree, id, source, true, &mut smooth);
         }
         clamp(&mut smooth, node.range);
@@ -66,7 +67,7 @@ impl Coarsening<'_> {
             node.range.width() + bound_of_gap(0.0, smooth.map, node.range)
         };
         if node.classes == Classes::FINITE {
-            spatial = spatial.min(self.deviation((id, &decoded), children, node.range, workspace)?);
+            spatial = spatial.min(self.deviation((id, &decoded), (children, fine), node.range, workspace)?);
         }
         workspace.bricks[2] = decoded;
         node.keeps_mask = node.classes == Classes::FINITE;
@@ -79,43 +80,36 @@ impl Coarsening<'_> {
     ///
     /// The parent is trilinear within each cell of a child, so their largest gap is at one of the child's samples.
     /// Leaves are compared as they are in the source, which makes the first coarse level exact.
-    fn deviation(
+    fn deviation<T: Sample>(
         &self,
         parent: (NodeId, &Brick),
-        children: &[(NodeId, Node)],
+        (children, fine): (&[(NodeId, Node)], ArrayView3<'_, T>),
         range: ValueRange,
         workspace: &mut Workspace,
     ) -> Result<f64, ReadError> {
-        let Workspace { reader, resampler, bricks: [source, child, _], .. } = workspace;
-        let map = parent.1.map;
-        // The largest gap at `samples` of the level beneath, of which `truth` has `held`.
-        let mut bound_at = |samples: Region, truth: &Brick, held: Region| {
-            let (part, [_, rows, columns], mut gap) = (samples.relative_to(&held), held.shape(), 0f32);
-            resampler.interpolate_slices(
-                self.octree,
-                parent,
-                (parent.0.level - 1, samples),
-                &mut |z, slice| {
-                    let first = ((part.start[0] + z) * rows + part.start[1]) * columns + part.start[2];
-                    let runs =
-                        truth.values()[first..].chunks(columns).zip(slice.chunks_exact(part.shape()[2]));
-                    gap = gap.max(largest_gap(runs.map(|(truth, row)| (&truth[..row.len()], row))));
-                },
-            );
+        let (Workspace { reader, resampler, bricks: [_, truth, _], .. }, map) = (workspace, parent.1.map);
+        let mut bound_at = |samples: Region, gap_in: &mut dyn FnMut(usize, &[f32]) -> f32| {
+            let (target, mut gap) = ((parent.0.level - 1, samples), 0f32);
+            resampler.interpolate_slices(self.octree, parent, target, &mut |z, slice| {
+                gap = gap.max(gap_in(z, slice))
+            });
             bound_of_gap(gap, map, range)
         };
         if parent.0.level == 1 {
-            return Ok(bound_at(
-                self.octree.voxels(parent.0),
-                source,
-                Resampler::footprint(self.octree, parent.0),
-            ));
+            let voxels = self.octree.voxels(parent.0);
+            let own = fine.slice(voxels.relative_to(&Resampler::footprint(self.octree, parent.0)).slice());
+            return Ok(bound_at(voxels, &mut |z, slice| {
+                truth.assign_slices(own, z..z + 1, None, map);
+                largest_gap(truth.values(), slice)
+            }));
         }
         children.iter().try_fold(0.0, |worst: f64, (id, node)| {
             let samples = self.octree.samples(*id);
-            reader.base(self.records, node.base, samples.shape(), child)?;
-            child.remap(map);
-            Ok(worst.max(bound_at(samples, child, samples) + node.spatial))
+            reader.base(self.records, node.base, samples.shape(), truth)?;
+            truth.remap(map);
+            let gap_in =
+                &mut |z, slice: &[f32]| largest_gap(&truth.values()[z * slice.len()..][..slice.len()], slice);
+            Ok(worst.max(bound_at(samples, gap_in) + node.spatial))
         })
     }
 }

@@ -5,7 +5,6 @@ mod accumulation;
 mod append;
 mod build;
 mod builder;
-mod census;
 mod coarse;
 mod distribution;
 mod error;

@@ -7,7 +7,7 @@ use crate::coarse::Coarsening;
 use crate::distribution::{Portion, portions};
 use crate::node_table::NodeTable;
 use crate::placement::Run;
-use crate::workspace::{Encoded, Workspace, copy_out, map_in_order};
+use crate::workspace::{Encoded, Workspace, map_in_order};
 use crate::{BuildError, leaves};
 use ndarray::ArrayView3;
 use spt_codec::Base;
@@ -42,6 +42,14 @@ struct Loaded {
     batch: Batch,
     inputs: Vec<Voxels>,
     tasks: Vec<Task>,
+}
+
+/// The largest buffers, which are kept from one group of steps to the next. Fresh memory is slow to touch.
+#[derive(Default)]
+pub(crate) struct Buffers {
+    loaded: [Loaded; 2],
+    /// For each step, the samples of the first coarse level.
+    first_coarse: Vec<ScratchVolume>,
 }
 
 struct Finished {
@@ -93,6 +101,7 @@ pub(crate) fn build(
     (writer, workspaces): (&mut ContainerWriter, &mut [Workspace]),
     (source, steps): (&mut dyn Source, Range<usize>),
     before: Option<RecordRef>,
+    buffers: &mut Buffers,
     tick: Tick<'_>,
 ) -> Result<Vec<RecordRef>, BuildError> {
     let Context { octree, plan, .. } = *context;
@@ -113,16 +122,25 @@ pub(crate) fn build(
         fine: Vec::new(),
         coarse: Vec::new(),
     };
-    let mut loaded = Default::default();
     for level in root.min(1)..=root {
-        let scratch = plan.coarse.with_memory(plan.coarse.memory * 2 / 3 / count as u64);
-        io.fine = std::mem::take(&mut io.coarse);
-        let volumes = (0..count)
-            .filter(|_| level < root)
-            .map(|_| ScratchVolume::new(context.coarse_type(), octree.level_shape(level), &scratch));
-        io.coarse = volumes.collect::<Result<_, _>>()?;
-        context.note_scratch(io.fine.iter().chain(&io.coarse).map(ScratchVolume::disk_bytes).sum());
-        build_level(&mut io, workspaces, &mut loaded, level, tick)?;
+        let scratch = plan.coarse.with_memory(plan.coarse.memory / 2 / count as u64);
+        let done = std::mem::replace(&mut io.fine, std::mem::take(&mut io.coarse));
+        match level {
+            1 => io.coarse = std::mem::take(&mut buffers.first_coarse),
+            3 => buffers.first_coarse = done,
+            _ => drop(done),
+        }
+        let wanted = if level < root { count } else { 0 };
+        io.coarse.truncate(wanted);
+        for _ in io.coarse.len()..wanted {
+            io.coarse.push(ScratchVolume::new(context.coarse_type(), octree.level_shape(level), &scratch)?);
+        }
+        let volumes = io.fine.iter().chain(&io.coarse).chain(&buffers.first_coarse);
+        context.note_scratch(volumes.map(ScratchVolume::disk_bytes).sum());
+        build_level(&mut io, workspaces, &mut buffers.loaded, level, tick)?;
+    }
+    if root == 2 {
+        buffers.first_coarse = io.fine;
     }
     Ok(io.tables.iter().map(|table| table.write(io.writer)).collect::<Result<_, _>>()?)
 }
@@ -181,14 +199,8 @@ fn encode(
     workspace: &mut Workspace,
 ) -> Result<Finished, ReadError> {
     let (octree, all) = (context.octree, &loaded.inputs[task.portion]);
-    let (region, sample_type) = (input_of(octree, task.node), all.sample_type());
-    let within = region.relative_to(&loaded.batch[task.portion].1.bounds(|node| input_of(octree, node)));
-    let mut input = workspace.input.take();
-    let finished = with_sample_type!(sample_type, T => {
-        encode_samples::<T>(context, coarsening, task, (copy_out(all.view(), within, &mut input), region), workspace)
-    });
-    workspace.input = input;
-    finished
+    let region = loaded.batch[task.portion].1.bounds(|node| input_of(octree, node));
+    with_sample_type!(all.sample_type(), T => encode_samples::<T>(context, coarsening, task, (all.view(), region), workspace))
 }
 
 fn encode_samples<T: Sample>(
@@ -198,22 +210,21 @@ fn encode_samples<T: Sample>(
     (voxels, region): (ArrayView3<'_, T>, Region),
     workspace: &mut Workspace,
 ) -> Result<Finished, ReadError> {
-    let (mut nodes, mut children, mut fill) = (Vec::new(), task.children.clone(), None);
-    if task.node.level <= 1 {
-        nodes = leaves::encode(
-            context.octree,
-            task.node,
-            (voxels, region),
-            (context.channel, context.max_error),
-            workspace,
-        );
+    let (octree, mut nodes, mut children, mut fill) =
+        (context.octree, Vec::new(), task.children.clone(), None);
+    let mut leaf = |id| {
+        (id, leaves::encode(octree, id, (voxels, region), (context.channel, context.max_error), workspace))
+    };
+    if task.node.level == 0 {
+        return Ok(Finished { nodes: vec![leaf(task.node)], smooth: Brick::default() });
+    }
+    if task.node.level == 1 {
+        nodes.extend(octree.children(task.node).map(leaf));
         children = nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect();
         fill = context.channel.fill_as();
     }
-    if task.node.level == 0 {
-        return Ok(Finished { nodes, smooth: Brick::default() });
-    }
-    let (parent, smooth) = coarsening.encode((task.node, &children), (voxels, fill), workspace)?;
+    let fine = voxels.slice(input_of(octree, task.node).relative_to(&region).slice());
+    let (parent, smooth) = coarsening.encode((task.node, &children), (fine, fill), workspace)?;
     nodes.push((task.node, parent));
     Ok(Finished { nodes, smooth })
 }

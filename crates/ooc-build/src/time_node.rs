@@ -100,7 +100,7 @@ impl TimeNode {
         }
         let gap = |a: &Brick, b: &Brick| match range.is_empty() {
             true => 0.0,
-            false => bound_of_gap(largest_gap([(a.values(), b.values())].into_iter()), map, range),
+            false => bound_of_gap(largest_gap(a.values(), b.values()), map, range),
         };
         let (apart, prunes) = (gap(first, second), metric == Metric::Bound);
         if prunes && self.is_useless(apart / 2.0) {

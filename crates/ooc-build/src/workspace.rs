@@ -2,13 +2,9 @@
 
 use fearless_simd::{Level, dispatch, f32x16, prelude::*};
 use fearless_simd_macros::simd;
-use ndarray::ArrayView3;
 use rayon::prelude::*;
 use spt_codec::{Base, Encoder, RefinementLayer};
-use spt_core::{
-    Brick, ReadError, Region, Resampler, Sample, Statistics, ValueMap, ValueRange, Voxels, copy_box,
-    overlapping_starts,
-};
+use spt_core::{Brick, ReadError, Resampler, Tally, ValueMap, ValueRange, Voxels};
 use spt_store::layout::{BrickReader, Node};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -18,26 +14,12 @@ pub(crate) struct Workspace {
     pub(crate) reader: BrickReader,
     pub(crate) resampler: Resampler,
     pub(crate) bricks: [Brick; 3],
-    /// The input of the node in hand, copied out of its batch so that its slices are contiguous.
-    pub(crate) input: Option<Voxels>,
-    /// The same for the leaf in hand.
+    /// The samples of the leaf in hand.
     pub(crate) leaf: Option<Voxels>,
     /// Low-passed bricks that have been stored, to be filled again.
     pub(crate) spare: Vec<Brick>,
     /// Of the voxels that this thread has seen since they were last collected.
-    pub(crate) statistics: Option<Statistics>,
-}
-
-/// Copies `region` of `from` into `buffer`, in standard layout.
-pub(crate) fn copy_out<'a, T: Sample>(
-    from: ArrayView3<'_, T>,
-    region: Region,
-    buffer: &'a mut Option<Voxels>,
-) -> ArrayView3<'a, T> {
-    let buffer = buffer.get_or_insert_with(|| Voxels::zeros(T::TYPE, [0; 3]));
-    buffer.reshape(T::TYPE, region.shape());
-    copy_box(from, region, bytemuck::cast_slice_mut(buffer.as_mut().into_bytes()));
-    buffer.view()
+    pub(crate) tally: Option<Tally>,
 }
 
 /// Does `work` on each of `tasks`, on one thread for each workspace, and returns the results in order.
@@ -71,28 +53,19 @@ impl From<Node> for Encoded {
     }
 }
 
-/// The largest difference between runs of values. Those that are missing or infinite alike have none.
-pub(crate) fn largest_gap<'a>(runs: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> f32 {
-    dispatch!(Level::new(), simd => largest_gap_on(simd, runs))
+/// The largest difference between two runs of values. Those that are missing or infinite alike have none.
+pub(crate) fn largest_gap(a: &[f32], b: &[f32]) -> f32 {
+    dispatch!(Level::new(), simd => largest_gap_on(simd, a, b))
 }
 
 #[simd]
-fn largest_gap_on<'a, S: Simd>(simd: S, runs: impl Iterator<Item = (&'a [f32], &'a [f32])>) -> f32 {
-    const LANES: usize = 16;
-    let (mut widest, mut largest) = (f32x16::splat(simd, 0.0), 0f32);
-    for (a, b) in runs {
-        if a.len() < LANES {
-            largest = a.iter().zip(b).map(|(a, b)| (a - b).abs()).fold(largest, f32::max);
-            continue;
-        }
-        for at in overlapping_starts(a.len(), LANES) {
-            let gaps = (f32x16::from_slice(simd, &a[at..at + LANES])
-                - f32x16::from_slice(simd, &b[at..at + LANES]))
-            .abs();
-            widest = gaps.simd_gt(widest).select(gaps, widest);
-        }
+fn largest_gap_on<S: Simd>(simd: S, a: &[f32], b: &[f32]) -> f32 {
+    let ((a, a_rest), (b, b_rest), mut widest) = (a.as_chunks(), b.as_chunks(), f32x16::splat(simd, 0.0));
+    for (a, b) in a.iter().zip(b) {
+        let gaps = (f32x16::load_array_ref(simd, a) - f32x16::load_array_ref(simd, b)).abs();
+        widest = gaps.simd_gt(widest).select(gaps, widest);
     }
-    largest.max(widest.reduce_max())
+    a_rest.iter().zip(b_rest).map(|(a, b)| (a - b).abs()).fold(widest.reduce_max(), f32::max)
 }
 
 /// A gap between values in `range`, measured in `map`, as a bound in stored units.

@@ -3,7 +3,7 @@
 use crate::bytes::{DecodeError, finish, take_array};
 use crate::lattice::{MAX_CODE, Predictor, Step, round};
 use crate::{Decoder, Encoder, mask, room};
-use spt_core::{Brick, Layer, ValueMap, ValueRange, vectorized};
+use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
 use std::hint::select_unpredictable;
 
 /// Flags in the first byte of a payload.
@@ -147,24 +147,57 @@ impl Encoder {
             return (Base::Constant(number), rounded_up(error, map));
         }
 
-        let mut out = self.spare.take(Layer::Base);
-        out.push(if masked { MASKED } else { 0 } | if map == ValueMap::IDENTITY { 0 } else { MAPPED });
-        if map != ValueMap::IDENTITY {
-            out.extend([map.origin, map.scale].map(f64::to_le_bytes).as_flattened());
-        }
-        out.extend([low, high, unit].map(f32::to_le_bytes).as_flattened());
+        let (mut out, quantiser) = (self.spare.take(Layer::Base), Quantiser { low, high, unit });
+        put_header(masked, map, quantiser, &mut out);
         if masked {
             mask::bridge(values, shape, codes);
         }
         self.lattice.encode(codes, shape, step, None, &mut out);
         let is_unchanged = numbers == Numbers::Whole && step.is_lossless();
-        let error = if is_unchanged { 0.0 } else { Quantiser { low, high, unit }.replace(values, codes) };
+        let error = if is_unchanged { 0.0 } else { quantiser.replace(values, codes) };
         if masked {
             codes.iter_mut().zip(values).for_each(|(class, value)| *class = mask::class_of(*value));
             self.lattice.encode(codes, shape, Step::within(0), Some(Predictor::Lorenzo), &mut out);
         }
         (Base::Coded(out), if numbers == Numbers::Whole { error.into() } else { rounded_up(error, map) })
     }
+
+    /// What [`Encoder::base_within`] makes of narrow integers that differ, with none missing and no loss, but faster.
+    pub(crate) fn base_of_integers<T: Sample>(
+        &mut self,
+        samples: &[T],
+        shape: [usize; 3],
+        range: ValueRange,
+    ) -> Base {
+        let (map, mut out, least) =
+            (ValueMap::covering(range), self.spare.take(Layer::Base), T::from_f64(range.min));
+        let (within, codes) = (before_map(range, map), room(&mut self.codes, samples.len()));
+        put_header(
+            false,
+            map,
+            Quantiser { low: within.min as f32, high: within.max as f32, unit: 1.0 },
+            &mut out,
+        );
+        let (pairs, mask) = (codes.iter_mut().zip(samples), u64::MAX >> (64 - 8 * size_of::<T>()));
+        vectorized(
+            #[inline(always)]
+            move || {
+                pairs.for_each(|(code, sample)| {
+                    *code = (sample.to_bits().wrapping_sub(least.to_bits()) & mask) as i32
+                })
+            },
+        );
+        self.lattice.encode(codes, shape, Step::within(0), None, &mut out);
+        Base::Coded(out)
+    }
+}
+
+fn put_header(masked: bool, map: ValueMap, Quantiser { low, high, unit }: Quantiser, out: &mut Vec<u8>) {
+    out.push(if masked { MASKED } else { 0 } | if map == ValueMap::IDENTITY { 0 } else { MAPPED });
+    if map != ValueMap::IDENTITY {
+        out.extend([map.origin, map.scale].map(f64::to_le_bytes).as_flattened());
+    }
+    out.extend([low, high, unit].map(f32::to_le_bytes).as_flattened());
 }
 
 /// The values that stand for `range` under `map`, whose scale is positive.

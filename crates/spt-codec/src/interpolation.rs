@@ -1,133 +1,208 @@
 //! Closed-loop cubic interpolation: the predictor for smooth data under a loose bound.
 //!
-//! The odd slices are predicted from the decoded even ones, and the odd rows of those from their even rows. What
-//! is left, the even rows of the even slices, is turned so that x is slowest. Its odd slices are predicted too, and
-//! its even ones are a coarser grid for the same treatment. So every prediction runs along contiguous samples.
-//! The order and the weights are part of the format.
+//! The odd samples along one axis are predicted from the decoded even ones. Those are a grid of half the size, which
+//! is coded first, in the same way along the next axis. The order and the weights are part of the format.
 
 use crate::lattice::Step;
 use crate::room;
-use fearless_simd::{Level, dispatch, i32x16, prelude::*};
+use fearless_simd::{Level, dispatch, i32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
 const LANES: usize = 16;
+/// Samples around a grid of evens, which are read but given no weight.
+const MARGINS: [usize; 2] = [1, LANES + 2];
 
-/// Room for the turned grid of each level.
+/// The orders in which the axes (z, y, x) can be halved. The first axis has half of all residuals.
+pub(crate) const ORDERS: [[usize; 3]; 6] = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]];
+
+/// Room for the evens of each halving.
 #[derive(Default)]
 pub(crate) struct Pyramid(Vec<Vec<i32>>);
 
 /// If `ENCODE`, turns `codes` into `residuals` and leaves in them what a decoder will get. If not, the reverse.
 pub(crate) fn run<const ENCODE: bool>(
     codes: &mut [i32],
-    shape: [usize; 3],
+    (shape, order): ([usize; 3], [usize; 3]),
     step: Step,
     pyramid: &mut Pyramid,
     residuals: &mut [i32],
 ) {
-    let levels = shape.iter().map(|n| n.next_power_of_two().ilog2()).max().unwrap_or(0);
-    let (grids, whole) = (room(&mut pyramid.0, levels as usize), (shape, shape[1] * shape[2]));
-    dispatch!(Level::new(), simd => run_level::<_, ENCODE>(simd, codes, whole, step, grids, residuals));
+    let halvings = shape.iter().map(|n| n.next_power_of_two().ilog2() as usize).sum();
+    let grids = room(&mut pyramid.0, halvings);
+    dispatch!(Level::new(), simd => halve::<_, ENCODE>(simd, codes, (shape, order), step, grids, residuals));
 }
 
-/// Codes a grid of `shape` whose slices start `pitch` apart.
 #[simd]
-fn run_level<S: Simd, const ENCODE: bool>(
+fn halve<S: Simd, const ENCODE: bool>(
     simd: S,
     codes: &mut [i32],
-    ([nz, ny, nx], pitch): ([usize; 3], usize),
+    (shape, mut order): ([usize; 3], [usize; 3]),
     step: Step,
     grids: &mut [Vec<i32>],
     residuals: &mut [i32],
 ) {
     let [grid, grids @ ..] = grids else {
-        return refine::<S, ENCODE>(simd, &mut codes[..1], ([&[0]; 4], [0; 4]), step, residuals);
+        if ENCODE {
+            residuals[0] = step.count(codes[0]);
+        }
+        return codes[0] = step.times(residuals[0]);
     };
-    let [cz, cy, cx] = [nz, ny, nx].map(|n| n.div_ceil(2));
-    let (turned, rows) = (room(grid, nx * cz * cy), cz * cy);
-    let row_starts = || (0..cz).flat_map(|z| (0..cy).map(move |y| 2 * (z * pitch + y * nx))).enumerate();
-    if ENCODE {
-        for (row, start) in row_starts() {
-            turned
-                .chunks_exact_mut(rows)
-                .zip(&codes[start..][..nx])
-                .for_each(|(slice, &code)| slice[row] = code);
-        }
+    while shape[order[0]] == 1 {
+        order = [order[1], order[2], order[0]];
     }
-    let (beneath, mut rest) = residuals.split_at_mut(cx * rows);
-    run_level::<S, ENCODE>(simd, turned, ([cx, cz, cy], 2 * rows), step, grids, beneath);
-    refine_odd::<S, ENCODE>(simd, turned, [nx, rows, rows], step, &mut rest);
-    for (row, start) in row_starts() {
-        turned.chunks_exact(rows).zip(&mut codes[start..][..nx]).for_each(|(slice, code)| *code = slice[row]);
+    let (axis, mut halved) = (order[0], shape);
+    halved[axis] = shape[axis].div_ceil(2);
+    let (count, run, len) = (shape[axis], shape[axis + 1..].iter().product(), halved.iter().product());
+    let (grid, (beneath, odds)) = (room(grid, MARGINS[0] + len + MARGINS[1]), residuals.split_at_mut(len));
+    let evens = &mut grid[MARGINS[0]..][..len];
+    if ENCODE && run == 1 {
+        split_rows(simd, codes, count, evens, odds);
+    } else if ENCODE {
+        let even_runs = codes.chunks_exact(count * run).flat_map(|block| block.chunks_exact(run).step_by(2));
+        evens.chunks_exact_mut(run).zip(even_runs).for_each(|(to, from)| to.copy_from_slice(from));
     }
-    for z in (0..nz).step_by(2) {
-        refine_odd::<S, ENCODE>(simd, &mut codes[z * pitch..], [ny, nx, nx], step, &mut rest);
-    }
-    refine_odd::<S, ENCODE>(simd, codes, [nz, ny * nx, pitch], step, &mut rest);
-}
-
-/// Codes the odd ones of `count` runs of `len` that start `pitch` apart, with residuals from the front of `rest`.
-#[inline(always)]
-fn refine_odd<S: Simd, const ENCODE: bool>(
-    simd: S,
-    codes: &mut [i32],
-    [count, len, pitch]: [usize; 3],
-    step: Step,
-    rest: &mut &mut [i32],
-) {
-    for index in (1..count).step_by(2) {
-        let (before, from_odd) = codes.split_at_mut(index * pitch);
-        let (odd, after) = from_odd.split_at_mut(len);
-        let (a, b) = (index.checked_sub(3).map(|far| &before[far * pitch..]), &before[(index - 1) * pitch..]);
-        let [c, d] = [1, 3].map(|ahead| (index + ahead < count).then(|| &after[ahead * pitch - len..]));
-        let neighbours = (
-            [a.unwrap_or(b), b, c.unwrap_or(b), d.unwrap_or(b)],
-            weights(a.is_some(), c.is_some(), d.is_some()),
-        );
-        refine::<S, ENCODE>(
-            simd,
-            odd,
-            neighbours,
-            step,
-            rest.split_off_mut(..len).expect("a residual for each sample"),
-        );
+    halve::<S, ENCODE>(simd, evens, (halved, [order[1], order[2], axis]), step, grids, beneath);
+    match run {
+        1 => merge_rows::<S, ENCODE>(simd, grid, odds, step, (codes, count)),
+        // With the usual length known, a row needs no loop.
+        33 => merge_runs::<S, ENCODE>(simd, evens, odds, step, (codes, count, 33)),
+        _ => merge_runs::<S, ENCODE>(simd, evens, odds, step, (codes, count, run)),
     }
 }
 
-/// The runs that lie 3 and 1 before and 1 and 3 after another, and their weights.
-type Neighbours<'a> = ([&'a [i32]; 4], [i32; 4]);
-
-/// Codes or decodes a run against its neighbours.
+/// The weights for odd sample number `odd` of `count` samples.
 #[inline(always)]
-fn refine<S: Simd, const ENCODE: bool>(
+fn weights_of(odd: usize, count: usize) -> [i32; 4] {
+    weights(odd > 0, 2 * odd + 2 < count, 2 * odd + 4 < count)
+}
+
+/// Fills `codes`, which are blocks of `count` runs of `len`, from their even runs and the `residuals` of the odd ones.
+#[inline(always)]
+fn merge_runs<S: Simd, const ENCODE: bool>(
     simd: S,
-    codes: &mut [i32],
-    (runs, weights): Neighbours<'_>,
-    step: Step,
+    evens: &[i32],
     residuals: &mut [i32],
+    step: Step,
+    (codes, count, len): (&mut [i32], usize, usize),
 ) {
-    let len = codes.len();
-    let (runs, residuals) =
-        ([&runs[0][..len], &runs[1][..len], &runs[2][..len], &runs[3][..len]], &mut residuals[..len]);
-    let whole = len / LANES * LANES;
-    for i in whole..len {
-        let predicted = blend(weights, [runs[0][i], runs[1][i], runs[2][i], runs[3][i]]);
-        if ENCODE {
-            residuals[i] = step.count(codes[i].wrapping_sub(predicted));
+    let (last, whole) = (count.div_ceil(2) - 1, len / LANES * LANES);
+    let inputs = evens.chunks_exact((last + 1) * len).zip(residuals.chunks_exact_mut(count / 2 * len));
+    for (block, (evens, residuals)) in codes.chunks_exact_mut(count * len).zip(inputs) {
+        for index in 0..count / 2 {
+            let (even, odd) = block[2 * index * len..][..2 * len].split_at_mut(len);
+            let (residuals, weights) = (&mut residuals[index * len..][..len], weights_of(index, count));
+            let run = |at: usize| &evens[at.min(last) * len..][..len];
+            let runs = [run(index.saturating_sub(1)), run(index), run(index + 1), run(index + 2)];
+            for at in (0..len / LANES).map(|vector| vector * LANES) {
+                let (lanes, mut sum) = (at..at + LANES, i32x16::splat(simd, 8));
+                for (run, weight) in runs.into_iter().zip(weights) {
+                    sum += i32x16::from_slice(simd, &run[lanes.clone()]) * weight;
+                }
+                let (predicted, kept) = (sum >> 4, i32x16::from_slice(simd, &runs[1][lanes.clone()]));
+                let counts = match ENCODE {
+                    true => step.count_each(i32x16::from_slice(simd, &odd[lanes.clone()]) - predicted),
+                    false => i32x16::from_slice(simd, &residuals[lanes.clone()]),
+                };
+                if ENCODE {
+                    counts.store_slice(&mut residuals[lanes.clone()]);
+                }
+                kept.store_slice(&mut even[lanes.clone()]);
+                (predicted + counts * step.times(1)).store_slice(&mut odd[lanes]);
+            }
+            for i in whole..len {
+                let predicted = blend(weights, [runs[0][i], runs[1][i], runs[2][i], runs[3][i]]);
+                if ENCODE {
+                    residuals[i] = step.count(odd[i].wrapping_sub(predicted));
+                }
+                (even[i], odd[i]) = (runs[1][i], predicted.wrapping_add(step.times(residuals[i])));
+            }
         }
-        codes[i] = predicted.wrapping_add(step.times(residuals[i]));
+        if count % 2 == 1 {
+            block[(count - 1) * len..].copy_from_slice(&evens[last * len..]);
+        }
     }
-    for lanes in (0..whole / LANES).map(|vector| vector * LANES..(vector + 1) * LANES) {
-        let mut sum = i32x16::splat(simd, 8);
-        for (run, weight) in runs.into_iter().zip(weights) {
-            sum += i32x16::from_slice(simd, &run[lanes.clone()]) * weight;
+}
+
+/// Where vectors of odd samples start in a row of `count`. The last comes first, since it spills into the next row.
+#[inline(always)]
+fn vector_starts(count: usize) -> impl Iterator<Item = usize> {
+    (0..(count / 2).div_ceil(LANES)).rev().map(|vector| vector * LANES)
+}
+
+/// Deals rows of `count` into their even and odd samples.
+#[inline(always)]
+fn split_rows<S: Simd>(simd: S, codes: &[i32], count: usize, evens: &mut [i32], odds: &mut [i32]) {
+    let pitch = count.div_ceil(2);
+    for first in vector_starts(count) {
+        for row in 0..codes.len() / count {
+            let at = row * count + 2 * first;
+            let (even, odd) = load(simd, codes, at).deinterleave(load(simd, codes, at + LANES));
+            store(even, evens, row * pitch + first);
+            store(odd, odds, row * (count / 2) + first);
+            evens[(row + 1) * pitch - 1] = codes[row * count + 2 * (pitch - 1)];
         }
-        let predicted = sum >> 4;
-        if ENCODE {
-            step.count_each(i32x16::from_slice(simd, &codes[lanes.clone()]) - predicted)
-                .store_slice(&mut residuals[lanes.clone()]);
+    }
+}
+
+/// As [`merge_runs`] for runs of one. `grid` has the evens with their margins. If `ENCODE`, `residuals` starts with
+/// the odd samples.
+#[inline(always)]
+fn merge_rows<S: Simd, const ENCODE: bool>(
+    simd: S,
+    grid: &[i32],
+    residuals: &mut [i32],
+    step: Step,
+    (codes, count): (&mut [i32], usize),
+) {
+    let (pitch, odds) = (count.div_ceil(2), count / 2);
+    for first in vector_starts(count) {
+        let mut weights = [i32x16::splat(simd, 0); 4];
+        for lane in 0..LANES.min(odds - first) {
+            weights.iter_mut().zip(weights_of(first + lane, count)).for_each(|(all, own)| all[lane] = own);
         }
-        (predicted + i32x16::from_slice(simd, &residuals[lanes.clone()]) * step.times(1))
-            .store_slice(&mut codes[lanes]);
+        let in_row: mask32x16<S> = weights[1].simd_gt(0);
+        for row in 0..codes.len() / count {
+            let (near, mut sum) = (&grid[row * pitch + first..][..LANES + 3], i32x16::splat(simd, 8));
+            for (shift, weight) in weights.into_iter().enumerate() {
+                sum += i32x16::from_slice(simd, &near[shift..shift + LANES]) * weight;
+            }
+            let (predicted, mut counts) = (sum >> 4, load(simd, residuals, row * odds + first));
+            if ENCODE {
+                counts = in_row.select(step.count_each(counts - predicted), counts);
+                store(counts, residuals, row * odds + first);
+            }
+            let (low, high) =
+                i32x16::from_slice(simd, &near[1..=LANES]).interleave(predicted + counts * step.times(1));
+            store(low, codes, row * count + 2 * first);
+            store(high, codes, row * count + 2 * first + LANES);
+            codes[row * count + 2 * (pitch - 1)] = grid[(row + 1) * pitch];
+        }
+    }
+}
+
+/// The vector at `at`, with zeros past the end of `from`.
+#[inline(always)]
+fn load<S: Simd>(simd: S, from: &[i32], at: usize) -> i32x16<S> {
+    #[cold]
+    fn padded(rest: &[i32]) -> [i32; LANES] {
+        std::array::from_fn(|lane| rest.get(lane).copied().unwrap_or(0))
+    }
+    match from.get(at..at + LANES) {
+        Some(lanes) => i32x16::from_slice(simd, lanes),
+        None => i32x16::load_array(simd, padded(from.get(at..).unwrap_or_default())),
+    }
+}
+
+/// Stores as much of `vector` at `at` as `to` has room for.
+#[inline(always)]
+fn store<S: Simd>(vector: i32x16<S>, to: &mut [i32], at: usize) {
+    #[cold]
+    fn in_part(lanes: [i32; LANES], rest: &mut [i32]) {
+        rest.copy_from_slice(&lanes[..rest.len()]);
+    }
+    match to.get_mut(at..at + LANES) {
+        Some(lanes) => vector.store_slice(lanes),
+        None => in_part(*vector, to.get_mut(at..).unwrap_or_default()),
     }
 }
 
@@ -150,23 +225,20 @@ fn blend(weights: [i32; 4], codes: [i32; 4]) -> i32 {
     term(0).wrapping_add(term(1)).wrapping_add(term(2)).wrapping_add(term(3)).wrapping_add(8) >> 4
 }
 
-/// The open-loop residual at `index`, which is `position` along an axis of `len` samples `stride` apart,
-/// from neighbours `reach` samples away.
-pub(crate) fn residual_at(
+/// The open-loop residual near `index`, which is `position` along an axis of `len` samples `stride` apart,
+/// from neighbours `reach` samples away. It is an estimate, so it keeps clear of the ends.
+#[inline(always)]
+pub(crate) fn residual_near(
     codes: &[i32],
     index: usize,
     (position, len, stride): (usize, usize, usize),
     reach: usize,
 ) -> i32 {
-    let at = |offset: isize| {
-        let offset = offset * reach as isize;
-        position
-            .checked_add_signed(offset)
-            .filter(|&p| p < len)
-            .map(|_| codes[index.wrapping_add_signed(offset * stride as isize)])
-    };
-    let near = [-3, -1, 1, 3].map(at);
-    let Some(before) = near[1] else { return codes[index].wrapping_sub(near[2].unwrap_or(codes[index])) };
-    let weights = weights(near[0].is_some(), near[2].is_some(), near[3].is_some());
-    codes[index].wrapping_sub(blend(weights, near.map(|code| code.unwrap_or(before))))
+    let at = |place: usize| codes[index - position * stride + place * stride];
+    if len <= 6 * reach {
+        return at(position).wrapping_sub(at(position.saturating_sub(reach)));
+    }
+    let middle = position.clamp(3 * reach, len - 1 - 3 * reach);
+    let near = [at(middle - 3 * reach), at(middle - reach), at(middle + reach), at(middle + 3 * reach)];
+    at(middle).wrapping_sub(blend(weights(true, true, true), near))
 }

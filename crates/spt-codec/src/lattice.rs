@@ -1,7 +1,7 @@
 //! Grids of integer codes, each kept to within half a step, under the predictor that suits the grid.
 
 use crate::bytes::{DecodeError, put_number, take_array, take_number};
-use crate::interpolation::{self, Pyramid};
+use crate::interpolation::{self, ORDERS, Pyramid};
 use crate::{Packer, Unpacker, lorenzo, room};
 use fearless_simd::{f32x16, i32x16, prelude::*};
 use spt_core::vectorized;
@@ -53,62 +53,79 @@ pub(crate) fn round(value: f32) -> i32 {
     (value + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) as i32
 }
 
-/// How codes are predicted. The numbers are part of the format.
+/// How codes are predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Predictor {
-    /// By one value, which is best for noise.
-    Constant = 0,
-    Lorenzo = 1,
-    Interpolation = 2,
+    /// By one number of steps, which is best for noise.
+    Constant(i32),
+    Lorenzo,
+    /// In one of the [`ORDERS`].
+    Interpolation(u8),
 }
 
-/// Up to 64 scattered points (z, y, x) of a grid, at which to compare predictors.
+const PROBES: usize = 64;
+
+/// A few scattered points (z, y, x) of a grid, at which to compare predictors.
+#[inline(always)]
 pub(crate) fn probes(shape: [usize; 3]) -> impl Iterator<Item = [usize; 3]> + Clone {
-    scattered(shape, shape.iter().product::<usize>().min(64))
+    scattered(shape, shape.iter().product::<usize>().min(PROBES))
 }
 
 /// `count` points (z, y, x) that cover a grid evenly, as do the first of them.
+#[inline(always)]
 pub fn scattered(shape: [usize; 3], count: usize) -> impl Iterator<Item = [usize; 3]> + Clone {
     // Multiples of powers of the inverse of the root of x^4 = x + 1 fill a cube evenly.
     const STRIDES: [u32; 3] = [0xd1b5_4a33, 0xabc9_8389, 0x8cb9_2ba7];
     (1..=count as u32).map(move |i| {
-        std::array::from_fn(|a| ((u64::from(i.wrapping_mul(STRIDES[a])) * shape[a] as u64) >> 32) as usize)
+        let along = |a: usize| ((u64::from(i.wrapping_mul(STRIDES[a])) * shape[a] as u64) >> 32) as usize;
+        [along(0), along(1), along(2)]
     })
 }
 
 /// About how many bits a residual of this size takes.
+#[inline(always)]
 pub(crate) fn bits(residual: f32) -> f32 {
     // The bits of a float are a piecewise linear logarithm.
     ((1.0 + 2.0 * residual.abs()).to_bits() - 1f32.to_bits()) as f32 / (1 << 23) as f32
 }
 
-/// The predictor that looks cheapest at the probes, and the median there in steps.
-fn choose(codes: &[i32], shape: [usize; 3], step: Step) -> (Predictor, i32) {
+/// The predictor that looks cheapest at the probes.
+fn choose(codes: &[i32], shape: [usize; 3], step: Step) -> Predictor {
+    /// An axis goes before a slower one only if it is clearly smoother, since it takes longer that way.
+    const HANDICAPS: [f32; 3] = [1.0, 1.1, 1.3];
     let strides = [shape[1] * shape[2], shape[2], 1];
-    let index = |at: [usize; 3]| at[0] * strides[0] + at[1] * strides[1] + at[2];
-    let mut counts: Vec<i32> = probes(shape).map(|at| step.count(codes[index(at)])).collect();
+    // Interpolation's bits along each axis and at twice the reach, and the sum of its residuals along each.
+    let (mut counts, mut lorenzo, mut along, mut roughness) =
+        (Vec::with_capacity(PROBES), 0.0, [0.0; 4], [0.0; 3]);
+    for at in probes(shape) {
+        let index = at[0] * strides[0] + at[1] * strides[1] + at[2];
+        let residual = |a: usize, reach| {
+            interpolation::residual_near(codes, index, (at[a], shape[a], strides[a]), reach)
+        };
+        for axis in 0..3 {
+            let residual = residual(axis, 1);
+            along[axis] += bits(step.count(residual) as f32);
+            roughness[axis] += (residual as f32).abs() * HANDICAPS[axis];
+        }
+        along[3] += bits(step.count(residual(counts.len() % 3, 2)) as f32);
+        lorenzo += bits(lorenzo::residual_at(|i| step.count(codes[i]), shape, at) as f32);
+        counts.push(step.count(codes[index]));
+    }
     let middle = counts.len() / 2;
     let median = *counts.select_nth_unstable(middle).1;
     let constant: f32 = counts.iter().map(|count| bits((count - median) as f32)).sum();
-    let lorenzo: f32 =
-        probes(shape).map(|at| bits(lorenzo::residual_at(|i| step.count(codes[i]), shape, at) as f32)).sum();
-    let interpolation = probes(shape).map(|at| {
-        // The pass that codes a sample is that of its first axis with the fewest trailing zeros.
-        let axis = (0..3).min_by_key(|&a| at[a].trailing_zeros()).unwrap_or(0);
-        let reach = 1 << at[axis].trailing_zeros().min(8);
-        let residual =
-            interpolation::residual_at(codes, index(at), (at[axis], shape[axis], strides[axis]), reach);
-        bits(step.count(residual) as f32)
-    });
+
+    let mut order = [0, 1, 2];
+    order.sort_by(|&a, &b| f32::total_cmp(&roughness[a], &roughness[b]));
+    let halved = order.iter().filter(|&&axis| shape[axis] > 1).rev();
+    let interpolation = halved.fold(along[3], |beneath, &axis| (beneath + along[axis]) / 2.0);
+    let number = ORDERS.iter().position(|&known| known == order).expect("every order is known");
     let costs = [
-        (interpolation.sum(), Predictor::Interpolation),
-        (constant, Predictor::Constant),
+        (interpolation, Predictor::Interpolation(number as u8)),
+        (constant, Predictor::Constant(median)),
         (lorenzo, Predictor::Lorenzo),
     ];
-    (
-        costs.into_iter().min_by(|a, b| f32::total_cmp(&a.0, &b.0)).map_or(Predictor::Lorenzo, |best| best.1),
-        median,
-    )
+    costs.into_iter().min_by(|a, b| f32::total_cmp(&a.0, &b.0)).map_or(Predictor::Lorenzo, |best| best.1)
 }
 
 #[derive(Default)]
@@ -128,28 +145,34 @@ impl LatticeEncoder {
         predictor: Option<Predictor>,
         out: &mut Vec<u8>,
     ) {
-        let (predictor, median) = predictor.map_or_else(|| choose(codes, shape, step), |given| (given, 0));
-        out.push(predictor as u8);
+        let predictor = predictor.unwrap_or_else(|| choose(codes, shape, step));
+        out.push(match predictor {
+            Predictor::Constant(_) => 0,
+            Predictor::Lorenzo => 1,
+            Predictor::Interpolation(order) => 2 + order,
+        });
         put_number(out, step.codes as u32 / 2);
         let residuals = room(&mut self.residuals, codes.len());
-        if predictor == Predictor::Interpolation {
-            interpolation::run::<true>(codes, shape, step, &mut self.pyramid, residuals);
+        if let Predictor::Interpolation(order) = predictor {
+            interpolation::run::<true>(
+                codes,
+                (shape, ORDERS[usize::from(order)]),
+                step,
+                &mut self.pyramid,
+                residuals,
+            );
             return self.packer.pack(residuals, out);
         }
         if !step.is_lossless() {
             map(codes, |code| step.count(code));
         }
-        if predictor == Predictor::Lorenzo {
-            lorenzo::encode(codes, shape, residuals);
-        } else {
+        if let Predictor::Constant(median) = predictor {
             put_number(out, median as u32);
-            let pairs = residuals.iter_mut().zip(codes.iter());
-            vectorized(
-                #[inline(always)]
-                move || pairs.for_each(|(residual, count)| *residual = count - median),
-            );
+            self.packer.pack_about(codes, median, out);
+        } else {
+            lorenzo::encode(codes, shape, residuals);
+            self.packer.pack(residuals, out);
         }
-        self.packer.pack(residuals, out);
         if !step.is_lossless() {
             map(codes, |count| step.times(count));
         }
@@ -185,10 +208,11 @@ impl LatticeDecoder {
                     map(codes, |count| step.times(count));
                 }
             }
-            2 => {
+            2..8 => {
+                let order = ORDERS[usize::from(predictor - 2)];
                 let residuals = room(&mut self.residuals, codes.len());
                 self.unpacker.unpack(input, residuals)?;
-                interpolation::run::<false>(codes, shape, step, &mut self.pyramid, residuals);
+                interpolation::run::<false>(codes, (shape, order), step, &mut self.pyramid, residuals);
             }
             _ => return Err(DecodeError::Malformed("an unknown predictor")),
         }

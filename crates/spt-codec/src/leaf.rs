@@ -2,12 +2,12 @@
 
 use crate::base::{Base, Numbers, before_map};
 use crate::lattice::MAX_CODE;
-use crate::refinement::{self, to_samples};
+use crate::refinement::{self, Exact, to_samples};
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
 
-/// A base under a refinement is good to this fraction of its brick's range, and so of the volume's.
+/// A base under a refinement is at least good to this fraction of its brick's range, and so of the volume's.
 const BASE_PRECISION: f64 = 1.0 / 512.0;
 /// Under this fraction of a brick's range, a bound is too tight for a base alone.
 const TIGHTEST_BASE: f64 = 1.0 / 65536.0;
@@ -62,6 +62,18 @@ impl Encoder {
                 return leaf;
             }
         }
+        if !T::TYPE.is_float()
+            && T::TYPE.fits_f32()
+            && fill.is_none()
+            && max_error < 1.0
+            && range.width() > 0.0
+        {
+            return Leaf {
+                base: self.base_of_integers(all, samples.dim().into(), range),
+                base_error: 0.0,
+                refinement: None,
+            };
+        }
         let mut brick = std::mem::take(&mut self.brick);
         brick.assign(standard.view(), fill, ValueMap::covering(range));
         let leaf = self.layers(all, &mut brick, fill, range, max_error);
@@ -86,7 +98,7 @@ impl Encoder {
         let (numbers, bound) = match (whole, single) {
             (true, _) => (Numbers::Whole, if T::TYPE.is_float() { 0.0 } else { max_error.floor() }),
             (false, true) => (Numbers::Real, max_error - 2.0 * rounding - conversion_error::<T>(range, map)),
-            (false, false) => (Numbers::Real, range.radius() * 2.0 * BASE_PRECISION),
+            (false, false) => (Numbers::Real, under_power_of_two(range.radius() * 2.0 * BASE_PRECISION)),
         };
         if whole && T::TYPE.is_float() {
             // No code stands for -0, so it is left to the refinement.
@@ -95,11 +107,16 @@ impl Encoder {
         let (base, change) = self.base_within(brick, before_map(range, map), bound, numbers);
         let base_error = if whole { change } else { change + conversion_error::<T>(range, map) };
         let leaf = |refinement| Leaf { base, base_error, refinement };
-        if whole && !T::TYPE.is_float() && change == 0.0 {
+        // Rounding to the type leaves whole numbers alone. A value inside the range cannot round to a fill outside it.
+        let may_be_fill = fill.is_some_and(|fill| (range.min..=range.max).contains(&fill.to_f64()));
+        let suffices = match whole && !T::TYPE.is_float() {
+            true => change == 0.0 || (change <= max_error && !may_be_fill),
+            false => lossy && base_error + rounding <= max_error && !may_be_fill,
+        };
+        if suffices {
             return leaf(None);
         }
-
-        leaf(self.refine_unless(base_error <= max_error, samples, brick, fill, range, max_error))
+        leaf(self.refine_within(Exact { samples, fill, base: brick, reach: base_error }, range, max_error))
     }
 
     /// The layer that takes a decoded `base` to within `max_error` of `samples`, whose valid values are in `range`,
@@ -112,40 +129,58 @@ impl Encoder {
         range: ValueRange,
         max_error: f64,
     ) -> Option<RefinementLayer> {
-        self.refine_unless(true, samples, base, fill, range, max_error)
+        let rounded = self.decoded.shaped::<T>(base.shape());
+        to_samples(base, fill, rounded);
+        let error = worst_error(samples, rounded, fill);
+        if is_within(samples, rounded, || error, max_error) {
+            return None;
+        }
+        let reach =
+            error + T::TYPE.rounding_error(range.magnitude()) + conversion_error::<T>(range, base.map);
+        self.refine_within(Exact { samples, fill, base, reach }, range, max_error)
     }
 
-    fn refine_unless<T: Sample>(
+    fn refine_within<T: Sample>(
         &mut self,
-        may_suffice: bool,
-        samples: &[T],
-        base: &Brick,
-        fill: Option<T>,
+        exact: Exact<'_, T>,
         range: ValueRange,
         max_error: f64,
     ) -> Option<RefinementLayer> {
-        let rounded = self.decoded.shaped::<T>(base.shape());
-        to_samples(base, fill, rounded);
-        let suffices = || match max_error > 0.0 {
-            true => worst_error(samples, rounded, fill) <= max_error,
-            false => bytemuck::cast_slice::<T, u8>(samples) == bytemuck::cast_slice(rounded),
-        };
-        if may_suffice && suffices() {
-            return None;
+        let Exact { samples, fill, base, reach } = exact;
+        let (rounded, rounding) =
+            (self.decoded.shaped::<T>(base.shape()), T::TYPE.rounding_error(range.magnitude()));
+        if reach <= max_error {
+            to_samples(base, fill, rounded);
+            if is_within(samples, rounded, || worst_error(samples, rounded, fill), max_error) {
+                return None;
+            }
         }
-        let (packer, out) = (&mut self.lattice.packer, self.spare.take(Layer::Refined));
-        let rounding = T::TYPE.rounding_error(range.magnitude());
         if max_error > 4.0 * rounding {
+            to_samples(base, fill, rounded);
             let step = 2.0 * (max_error - 3.0 * rounding);
-            let bytes = refinement::bounded(samples, rounded, step, &mut self.words, packer);
+            let bytes =
+                refinement::bounded(samples, rounded, step, &mut self.words, &mut self.lattice.packer);
             let error = worst_error(samples, rounded, fill);
             if error <= max_error {
                 return Some(RefinementLayer { bytes, error });
             }
-            to_samples(base, fill, rounded);
         }
-        let bytes = refinement::exact(samples, rounded, base.shape(), &mut self.words, packer, out);
+        let mut bytes = self.spare.take(Layer::Refined);
+        exact.encode(rounded, &mut self.words, &mut self.lattice, &mut bytes);
         Some(RefinementLayer { bytes, error: 0.0 })
+    }
+}
+
+/// Just under the greatest power of two up to `bound`. The intervals of such a base waste no part of a bit.
+fn under_power_of_two(bound: f64) -> f64 {
+    f64::from_bits(bound.to_bits() >> 52 << 52) * (1.0 - 1.0 / 256.0)
+}
+
+/// Whether `decoded`, which has this `error`, is good enough. With no `max_error`, every bit counts.
+fn is_within<T: Sample>(samples: &[T], decoded: &[T], error: impl Fn() -> f64, max_error: f64) -> bool {
+    match max_error > 0.0 {
+        true => error() <= max_error,
+        false => bytemuck::cast_slice::<T, u8>(samples) == bytemuck::cast_slice(decoded),
     }
 }
 
@@ -197,9 +232,11 @@ impl Decoder {
         fill: Option<T>,
     ) -> Result<ArrayView3<'_, T>, DecodeError> {
         let samples = self.samples.shaped::<T>(base.shape());
-        to_samples(base, fill, samples);
-        if let Some(bytes) = refinement {
-            refinement::apply(bytes, base.shape(), &mut self.words, &mut self.lattice.unpacker, samples)?;
+        match refinement {
+            Some(bytes) => {
+                refinement::apply(bytes, (base, fill), &mut self.words, &mut self.lattice, samples)?
+            }
+            None => to_samples(base, fill, samples),
         }
         Ok(ArrayView3::from_shape(base.shape(), samples).expect("shape fits"))
     }

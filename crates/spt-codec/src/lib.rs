@@ -5,12 +5,14 @@ mod base;
 mod bytes;
 mod entropy;
 mod interpolation;
+mod keys;
 mod lattice;
 mod leaf;
 mod lorenzo;
 mod mask;
 mod packing;
 mod refinement;
+mod tails;
 
 pub use base::{Base, BaseRef};
 pub use bytes::DecodeError;

@@ -55,29 +55,39 @@ fn subtract<W: Word>(a: &[W], b: &[W], out: &mut [W]) {
 /// Undoes [`encode`] in place.
 pub(crate) fn decode<W: Word>(values: &mut [W], [_, rows, columns]: [usize; 3]) {
     let plane = rows * columns;
-    let mut above = vec![W::default(); columns];
+    let mut along_z = vec![W::default(); plane];
     vectorized(
         #[inline(always)]
         || {
-            for start in (0..values.len()).step_by(plane) {
-                let (done, current) = values[..start + plane].split_at_mut(start);
-                above.fill(W::default());
-                for row in current.chunks_exact_mut(columns) {
-                    let mut sum = W::default();
-                    for (value, above) in row.iter_mut().zip(&mut above) {
-                        sum = sum.plus(*value);
-                        *above = above.plus(sum);
-                        *value = *above;
-                    }
+            for current in values.chunks_exact_mut(plane) {
+                along_z.iter_mut().zip(&*current).for_each(|(sum, &value)| *sum = sum.plus(value));
+                match columns {
+                    33 => sum_plane(&along_z, current, 33),
+                    _ => sum_plane(&along_z, current, columns),
                 }
-                let below = &done[start.saturating_sub(plane)..];
-                current.iter_mut().zip(below).for_each(|(value, &below)| *value = value.plus(below));
             }
         },
     );
 }
 
+/// Sums rows of `columns` along x and y. With their length known, a row needs no loop.
+#[inline(always)]
+fn sum_plane<W: Word>(from: &[W], to: &mut [W], columns: usize) {
+    for (from, to) in from.chunks_exact(columns).zip(to.chunks_exact_mut(columns)) {
+        let mut sum = W::default();
+        for (to, &from) in to.iter_mut().zip(from) {
+            sum = sum.plus(from);
+            *to = sum;
+        }
+    }
+    for start in (columns..to.len()).step_by(columns) {
+        let (above, row) = to[start - columns..start + columns].split_at_mut(columns);
+        row.iter_mut().zip(above).for_each(|(value, above)| *value = value.plus(*above));
+    }
+}
+
 /// The residual at `at` of the codes that `code` gives by index.
+#[inline(always)]
 pub(crate) fn residual_at<W: Word>(
     code: impl Fn(usize) -> W,
     [_, rows, columns]: [usize; 3],

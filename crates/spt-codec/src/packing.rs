@@ -8,7 +8,7 @@ use crate::bytes::{DecodeError, take_array};
 use crate::entropy::{EntropyDecoder, EntropyEncoder};
 use crate::room;
 use fearless_simd::{
-    Level, dispatch, i16x16, i32x16, mask8x32, prelude::*, u8x16, u8x32, u16x16, u32x16, u64x4,
+    Level, dispatch, i16x16, i32x16, mask8x32, prelude::*, u8x16, u8x32, u8x64, u16x16, u32x16, u64x4,
 };
 use fearless_simd_macros::simd;
 
@@ -67,13 +67,18 @@ pub struct Packer {
 impl Packer {
     /// Appends `residuals` to `out`. Their number is not stored.
     pub fn pack(&mut self, residuals: &[i32], out: &mut Vec<u8>) {
+        self.pack_about(residuals, 0, out);
+    }
+
+    /// Packs `residuals` less `centre`.
+    pub(crate) fn pack_about(&mut self, residuals: &[i32], centre: i32, out: &mut Vec<u8>) {
         let Self { packed, entropy } = self;
         [&mut packed.widths, &mut packed.lows].into_iter().chain(&mut packed.tops).for_each(Vec::clear);
         let (blocks, rest) = residuals.as_chunks();
-        let mut last = [[0; BLOCK]];
+        let mut last = [[centre; BLOCK]];
         last[0][..rest.len()].copy_from_slice(rest);
         for blocks in [blocks, &last[..rest.len().min(1)]] {
-            dispatch!(Level::new(), simd => pack_blocks(simd, packed, blocks));
+            dispatch!(Level::new(), simd => pack_blocks(simd, packed, blocks, centre));
         }
         let Packed { widths, tops, lows } = &*packed;
         out.reserve_exact([widths, lows].into_iter().chain(tops).map(|stream| stream.len() + 4).sum());
@@ -84,35 +89,55 @@ impl Packer {
     }
 }
 
-/// Adds `blocks` to the streams of `packed`.
-#[simd]
-pub fn pack_blocks<S: Simd>(simd: S, packed: &mut Packed, blocks: &[[i32; BLOCK]]) {
-    // All widths come first, so that a mispredicted branch on one need not wait for its sum.
-    let done = packed.widths.len();
-    packed.widths.resize(done + blocks.len(), 0);
-    for (width, block) in packed.widths[done..].iter_mut().zip(blocks) {
-        let (a, b) = zigzag_block(simd, block);
-        *width = (u32::BITS - (a | b).reduce_max().leading_zeros()) as u8;
-    }
-    for (&width, block) in packed.widths[done..].iter().zip(blocks) {
-        let ((a, b), width) = (zigzag_block(simd, block), u32::from(width));
-        if width == 0 {
-            continue;
+/// Blocks that are sorted into streams together. A loop for each stream has no branch on the width to mispredict.
+const GROUP: usize = 64;
+
+/// Calls `$visit` with the stream and the index of each of up to [`GROUP`] blocks of `$widths` that has a stream.
+macro_rules! by_stream {
+    ($simd:expr, $widths:expr, |$stream:ident, $index:ident| $visit:block) => {
+        let mut widths = [0; GROUP];
+        widths[..$widths.len()].copy_from_slice($widths);
+        let streams = u8x64::load_array($simd, widths).min(STREAMS as u8);
+        by_stream!(streams, [0, 1, 2, 3, 4], $stream, $index, $visit);
+    };
+    ($streams:ident, [$($number:literal),*], $stream:ident, $index:ident, $visit:block) => {$(
+        let mut left = $streams.simd_eq($number + 1).to_bitmask();
+        while left != 0 {
+            let ($stream, $index): (usize, usize) = ($number, left.trailing_zeros() as usize);
+            left &= left - 1;
+            $visit
         }
-        let (stream, top_bits) = stream_of(width);
-        let low_bits = width.saturating_sub(TOP_BITS);
-        put_bits(byte_at(a, b, low_bits), top_bits, &mut packed.tops[stream]);
-        low_fields(
-            low_bits,
-            #[inline(always)]
-            |shift, bits| put_bits(byte_at(a, b, shift), bits, &mut packed.lows),
-        );
-    }
+    )*};
 }
 
+/// The top bits and the low bits of each value in a block of `stream`, whose `width` matters only in the last.
 #[inline(always)]
-fn zigzag_block<S: Simd>(simd: S, block: &[i32; BLOCK]) -> (u32x16<S>, u32x16<S>) {
-    (zigzag(i32x16::from_slice(simd, &block[..16])), zigzag(i32x16::from_slice(simd, &block[16..])))
+fn bits_in(stream: usize, width: u8) -> (u32, u32) {
+    (stream_of(stream as u32 + 1).1, if stream + 1 == STREAMS { u32::from(width) - TOP_BITS } else { 0 })
+}
+
+/// Adds `blocks`, less `centre`, to the streams of `packed`.
+#[simd]
+pub fn pack_blocks<S: Simd>(simd: S, packed: &mut Packed, blocks: &[[i32; BLOCK]], centre: i32) {
+    let mut codes = [[u32x16::splat(simd, 0); 2]; GROUP];
+    for blocks in blocks.chunks(GROUP) {
+        let mut widths = [0; GROUP];
+        for ((width, codes), block) in widths.iter_mut().zip(&mut codes).zip(blocks) {
+            let (a, b) = (i32x16::from_slice(simd, &block[..16]), i32x16::from_slice(simd, &block[16..]));
+            *codes = [zigzag(a - centre), zigzag(b - centre)];
+            *width = (u32::BITS - (codes[0] | codes[1]).reduce_max().leading_zeros()) as u8;
+        }
+        packed.widths.extend_from_slice(&widths[..blocks.len()]);
+        by_stream!(simd, &widths[..], |stream, index| {
+            let ([a, b], (top_bits, low_bits)) = (codes[index], bits_in(stream, widths[index]));
+            put_bits(byte_at(a, b, low_bits), top_bits, &mut packed.tops[stream]);
+            low_fields(
+                low_bits,
+                #[inline(always)]
+                |shift, bits| put_bits(byte_at(a, b, shift), bits, &mut packed.lows),
+            );
+        });
+    }
 }
 
 #[inline(always)]
@@ -221,7 +246,7 @@ impl Unpacker {
         let mut streams = (self.tops.each_ref().map(Vec::as_slice), crate::bytes::take(input, low_len)?);
         let (blocks, rest) = residuals.as_chunks_mut();
         let (widths, mut last) = (widths.split_at(blocks.len()), [[0; BLOCK]]);
-        for (widths, blocks) in [(widths.0, blocks), (widths.1, &mut last[..])] {
+        for (widths, blocks) in [(widths.0, blocks), (widths.1, &mut last[..widths.1.len()])] {
             dispatch!(Level::new(), simd => unpack_blocks(simd, widths, &mut streams, blocks));
         }
         rest.copy_from_slice(&last[0][..rest.len()]);
@@ -237,22 +262,22 @@ fn unpack_blocks<S: Simd>(
     blocks: &mut [[i32; BLOCK]],
 ) {
     let (tops, lows) = streams;
-    for (block, &width) in blocks.iter_mut().zip(widths) {
-        if width == 0 {
-            *block = [0; BLOCK];
-            continue;
+    for (blocks, widths) in blocks.chunks_mut(GROUP).zip(widths.chunks(GROUP)) {
+        if widths.contains(&0) {
+            blocks.fill([0; BLOCK]);
         }
-        let (stream, top_bits) = stream_of(width.into());
-        let low_bits = u32::from(width).saturating_sub(TOP_BITS);
-        let mut values = [u32x16::splat(simd, 0); 2];
-        add_byte_at(&mut values, take_bits(simd, top_bits, &mut tops[stream]), low_bits);
-        low_fields(
-            low_bits,
-            #[inline(always)]
-            |shift, bits| add_byte_at(&mut values, take_bits(simd, bits, lows), shift),
-        );
-        unzigzag(values[0]).store_slice(&mut block[..16]);
-        unzigzag(values[1]).store_slice(&mut block[16..]);
+        by_stream!(simd, widths, |stream, index| {
+            let (mut values, (top_bits, low_bits)) =
+                ([u32x16::splat(simd, 0); 2], bits_in(stream, widths[index]));
+            add_byte_at(&mut values, take_bits(simd, top_bits, &mut tops[stream]), low_bits);
+            low_fields(
+                low_bits,
+                #[inline(always)]
+                |shift, bits| add_byte_at(&mut values, take_bits(simd, bits, lows), shift),
+            );
+            unzigzag(values[0]).store_slice(&mut blocks[index][..16]);
+            unzigzag(values[1]).store_slice(&mut blocks[index][16..]);
+        });
     }
 }
 

@@ -1,15 +1,19 @@
 //! The second layer of a leaf: from its base to the samples themselves, or to within a tight bound of them.
 
-use crate::bytes::{DecodeError, finish, take_array};
-use crate::lattice::{bits, probes};
+use crate::bytes::{DecodeError, finish, put_number, take_array, take_number};
+use crate::keys::Key;
+use crate::lattice::{LatticeDecoder, LatticeEncoder, Step, bits, scattered};
 use crate::lorenzo::{self, Word};
-use crate::{Packer, Unpacker, room};
+use crate::tails::{Intervals, Magnitudes, mantissa};
+use crate::{Packer, room};
 use spt_core::{Brick, Sample, SampleType, ValueMap, vectorized};
 
 /// The first byte of a payload: what its residuals are measured from.
 const FROM_BASE: u8 = 0;
 const FROM_NEIGHBOURS: u8 = 1;
 const IN_STEPS: u8 = 2;
+const TAILS: u8 = 3;
+const TAILS_OF_MAGNITUDES: u8 = 4;
 
 /// Room for keys and residuals of either width.
 #[derive(Default)]
@@ -17,91 +21,11 @@ pub(crate) struct Words {
     keys: Vec<i64>,
     residuals: Vec<i64>,
     halves: Vec<i32>,
+    bytes: Vec<u8>,
 }
 
 fn words<W: Word>(buffer: &mut Vec<i64>, len: usize) -> &mut [W] {
     &mut bytemuck::cast_slice_mut(room(buffer, (len * size_of::<W>()).div_ceil(8)))[..len]
-}
-
-/// A word that can hold the key of a sample.
-trait Key: Word {
-    fn pack(residuals: &[Self], halves: &mut Vec<i32>, packer: &mut Packer, out: &mut Vec<u8>);
-    fn unpack(
-        input: &mut &[u8],
-        halves: &mut Vec<i32>,
-        unpacker: &mut Unpacker,
-        residuals: &mut [Self],
-    ) -> Result<(), DecodeError>;
-    /// The bits of `sample` as an integer that grows with it, without the lowest `zeros`.
-    fn of<T: Sample>(sample: T, zeros: u32) -> Self;
-    /// Undoes [`Key::of`].
-    fn sample<T: Sample>(self, zeros: u32) -> T;
-}
-
-macro_rules! key_order {
-    ($W:ty) => {
-        #[inline(always)]
-        fn of<T: Sample>(sample: T, zeros: u32) -> Self {
-            let spare = <$W>::BITS.saturating_sub(8 * size_of::<T>() as u32);
-            let bits = ((sample.to_bits() as $W) << spare) >> spare;
-            // Floats are sign and magnitude, so the negative ones count backwards.
-            let flip = if T::TYPE.is_float() { (bits >> (<$W>::BITS - 1)) & (<$W>::MAX >> spare) } else { 0 };
-            (bits ^ flip) >> zeros
-        }
-
-        #[inline(always)]
-        fn sample<T: Sample>(self, zeros: u32) -> T {
-            let spare = <$W>::BITS.saturating_sub(8 * size_of::<T>() as u32);
-            let flip = if T::TYPE.is_float() { (self >> (<$W>::BITS - 1)) & (<$W>::MAX >> spare) } else { 0 };
-            T::from_bits(((self ^ (flip >> zeros)) << zeros) as u64)
-        }
-    };
-}
-
-impl Key for i32 {
-    key_order!(i32);
-
-    fn pack(residuals: &[i32], _: &mut Vec<i32>, packer: &mut Packer, out: &mut Vec<u8>) {
-        packer.pack(residuals, out);
-    }
-
-    fn unpack(
-        input: &mut &[u8],
-        _: &mut Vec<i32>,
-        unpacker: &mut Unpacker,
-        residuals: &mut [i32],
-    ) -> Result<(), DecodeError> {
-        unpacker.unpack(input, residuals)
-    }
-}
-
-/// A 64-bit residual is `low + (high << 32)` with both halves signed, so a small one has no high half.
-impl Key for i64 {
-    key_order!(i64);
-
-    fn pack(residuals: &[i64], halves: &mut Vec<i32>, packer: &mut Packer, out: &mut Vec<u8>) {
-        let (lows, highs) = room(halves, 2 * residuals.len()).split_at_mut(residuals.len());
-        for ((low, high), &residual) in lows.iter_mut().zip(highs.iter_mut()).zip(residuals) {
-            *low = residual as i32;
-            *high = (residual.wrapping_sub((*low).into()) >> 32) as i32;
-        }
-        [lows, highs].into_iter().for_each(|half| packer.pack(half, out));
-    }
-
-    fn unpack(
-        input: &mut &[u8],
-        halves: &mut Vec<i32>,
-        unpacker: &mut Unpacker,
-        residuals: &mut [i64],
-    ) -> Result<(), DecodeError> {
-        let (lows, highs) = room(halves, 2 * residuals.len()).split_at_mut(residuals.len());
-        unpacker.unpack(input, lows)?;
-        unpacker.unpack(input, highs)?;
-        for ((&low, &high), residual) in lows.iter().zip(highs.iter()).zip(residuals) {
-            *residual = (i64::from(high) << 32).wrapping_add(low.into());
-        }
-        Ok(())
-    }
 }
 
 /// What a missing sample decodes to. The NaNs are spelt out because casts promise no bit pattern.
@@ -114,6 +38,12 @@ pub fn missing<T: Sample>(fill: Option<T>) -> T {
     }))
 }
 
+/// The sample that a number of a base stands for.
+#[inline(always)]
+pub(crate) fn to_sample<T: Sample>(number: f64, missing: T) -> T {
+    if number.is_nan() { missing } else { T::from_f64(number) }
+}
+
 /// Rounds the values of a decoded base to samples.
 pub(crate) fn to_samples<T: Sample>(base: &Brick, fill: Option<T>, samples: &mut [T]) {
     let (map, missing) = (base.map, missing(fill));
@@ -121,75 +51,153 @@ pub(crate) fn to_samples<T: Sample>(base: &Brick, fill: Option<T>, samples: &mut
     vectorized(
         #[inline(always)]
         || match map == ValueMap::IDENTITY {
-            true => pairs
-                .for_each(|(sample, &v)| *sample = if v.is_nan() { missing } else { T::from_f64(v.into()) }),
-            false => pairs.for_each(|(sample, &v)| {
-                *sample = if v.is_nan() { missing } else { T::from_f64(map.apply(v)) }
-            }),
+            true => pairs.for_each(|(sample, &value)| *sample = to_sample(value.into(), missing)),
+            false => pairs.for_each(|(sample, &value)| *sample = to_sample(map.apply(value), missing)),
         },
     );
 }
 
-/// The payload that turns `rounded`, a base as samples, into exactly `samples`.
-pub(crate) fn exact<T: Sample>(
-    samples: &[T],
-    rounded: &[T],
-    shape: [usize; 3],
-    words: &mut Words,
-    packer: &mut Packer,
-    mut out: Vec<u8>,
-) -> Vec<u8> {
-    match size_of::<T>() {
-        8 => exact_in::<T, i64>(samples, rounded, shape, words, packer, &mut out),
-        _ => exact_in::<T, i32>(samples, rounded, shape, words, packer, &mut out),
-    }
-    out
+/// Samples that are to be kept exactly.
+#[derive(Clone, Copy)]
+pub(crate) struct Exact<'a, T> {
+    pub(crate) samples: &'a [T],
+    pub(crate) fill: Option<T>,
+    pub(crate) base: &'a Brick,
+    /// About how far a finite sample can be from the base.
+    pub(crate) reach: f64,
 }
 
-fn exact_in<T: Sample, W: Key>(
-    samples: &[T],
-    rounded: &[T],
-    shape: [usize; 3],
-    buffers: &mut Words,
-    packer: &mut Packer,
-    out: &mut Vec<u8>,
-) {
-    // Data that was once narrower, or has been bit-rounded, ends in zeros.
-    let mut used = 0;
-    for chunk in samples.chunks(256) {
-        used = chunk.iter().fold(used, |used, sample| used | sample.to_bits());
-        if used & 1 != 0 {
-            break;
+impl<T: Sample> Exact<'_, T> {
+    /// Appends the payload that turns the base into the samples. `rounded` is room for as many.
+    pub(crate) fn encode(
+        &self,
+        rounded: &mut [T],
+        words: &mut Words,
+        lattice: &mut LatticeEncoder,
+        out: &mut Vec<u8>,
+    ) {
+        match size_of::<T>() {
+            8 => self.encode_in::<i64>(rounded, words, lattice, out),
+            _ => self.encode_in::<i32>(rounded, words, lattice, out),
         }
     }
-    let zeros = used.trailing_zeros().min(8 * size_of::<T>() as u32 - 1);
-    let key = move |sample: T| W::of(sample, zeros);
-    let cost = |residual: W| bits(residual.into() as f32);
-    let from_base = |[z, y, x]: [usize; 3]| {
-        let index = (z * shape[1] + y) * shape[2] + x;
-        cost(key(samples[index]).minus(key(rounded[index])))
-    };
-    let from_neighbours = |at| cost(lorenzo::residual_at(|index| key(samples[index]), shape, at));
-    let use_base = probes(shape).map(from_base).sum::<f32>() < probes(shape).map(from_neighbours).sum();
 
-    let residuals = words::<W>(&mut buffers.residuals, samples.len());
-    if use_base {
-        let pairs = residuals.iter_mut().zip(samples.iter().zip(rounded));
-        vectorized(
-            #[inline(always)]
-            move || pairs.for_each(|(residual, (&sample, &base))| *residual = key(sample).minus(key(base))),
-        );
-    } else {
-        let keys = words::<W>(&mut buffers.keys, samples.len());
-        let pairs = keys.iter_mut().zip(samples);
-        vectorized(
-            #[inline(always)]
-            move || pairs.for_each(|(out, &sample)| *out = key(sample)),
-        );
-        lorenzo::encode(keys, shape, residuals);
+    /// How many low bits no sample uses, as in data that was once narrower or has been bit-rounded.
+    fn zeros(&self) -> u32 {
+        let mut used = 0;
+        for chunk in self.samples.chunks(256) {
+            used = chunk.iter().fold(used, |used, sample| used | sample.to_bits());
+            if used & 1 != 0 {
+                break;
+            }
+        }
+        used.trailing_zeros().min(8 * size_of::<T>() as u32 - 1)
     }
-    out.extend([if use_base { FROM_BASE } else { FROM_NEIGHBOURS }, zeros as u8]);
-    W::pack(residuals, &mut buffers.halves, packer, out);
+
+    /// The kinds of payload, with those first that look cheapest in a few blocks.
+    fn kinds<W: Key>(&self, intervals: &Intervals<'_, T>) -> [u8; 4] {
+        const BLOCKS: usize = 12;
+        /// The samples of a block that are looked at.
+        const SEEN: usize = 8;
+        /// The bits of a magnitude that tells something.
+        const MAGNITUDE: f32 = 3.0;
+        let (Self { samples, fill, base, reach }, shape @ [_, rows, columns]) = (*self, self.base.shape());
+        let key = |index: usize| W::of(samples[index], intervals.zeros);
+        let under_magnitude = (mantissa::<T>() as f32 - intervals.zeros as f32).max(0.0) + MAGNITUDE;
+        // These handicaps settle ties, as where nearly all samples are zero.
+        let handicaps = [0.3, 0.2, 0.0, if T::TYPE.is_float() { 0.1 } else { f32::INFINITY }];
+        let mut costs = handicaps.map(|handicap| handicap * BLOCKS as f32);
+        for [z, y, _] in scattered(shape, BLOCKS) {
+            let (mut widest, mut signs) = ([0f32; 2], [false; 2]);
+            for x in (0..SEEN).map(|place| (2 * place + 1) * columns / (2 * SEEN)) {
+                let index = (z * rows + y) * columns + x;
+                let (value, size) = (base.values()[index], samples[index].to_f64().abs());
+                let rounded = W::of(to_sample(base.map.apply(value), missing(fill)), intervals.zeros);
+                let residuals = [key(index).minus(rounded), lorenzo::residual_at(key, shape, [z, y, x])];
+                (0..2).for_each(|kind| widest[kind] = widest[kind].max(bits(residuals[kind].into() as f32)));
+                let tail = intervals.width::<W>(value) as f32;
+                let narrowed = if size < reach { tail.min(under_magnitude) } else { tail };
+                signs[usize::from(key(index) < W::from(0))] = true;
+                costs[2] += tail / SEEN as f32;
+                costs[3] += if size == 0.0 { 0.0 } else { narrowed / SEEN as f32 };
+            }
+            (0..2).for_each(|kind| costs[kind] += widest[kind]);
+            // A change of sign is a jump among the magnitudes.
+            costs[3] += if signs == [true; 2] { MAGNITUDE } else { 0.0 };
+        }
+        let mut kinds = [(0, FROM_BASE), (1, FROM_NEIGHBOURS), (2, TAILS), (3, TAILS_OF_MAGNITUDES)];
+        kinds.sort_by(|a, b| f32::total_cmp(&costs[a.0], &costs[b.0]));
+        kinds.map(|(_, kind)| kind)
+    }
+
+    fn encode_in<W: Key>(
+        &self,
+        rounded: &mut [T],
+        buffers: &mut Words,
+        lattice: &mut LatticeEncoder,
+        out: &mut Vec<u8>,
+    ) {
+        let (Self { samples, fill, base, reach }, zeros) = (*self, self.zeros());
+        let intervals = Intervals {
+            base,
+            fill,
+            reach: ((reach / base.map.scale.abs()) as f32).next_up(),
+            zeros,
+            magnitudes: None,
+        };
+        let key = move |sample: T| W::of(sample, zeros);
+        // Tails fail on what a base does not tell, such as the payload of a NaN. The other kinds never do.
+        for kind in self.kinds::<W>(&intervals) {
+            out.clear();
+            out.extend([kind, zeros as u8]);
+            if kind >= TAILS {
+                out.extend(intervals.reach.to_le_bytes());
+                let magnitudes = (kind == TAILS_OF_MAGNITUDES).then(|| {
+                    let (magnitudes, codes) =
+                        (Magnitudes::of::<T, W>(samples, reach), room(&mut buffers.halves, samples.len()));
+                    let pairs = codes.iter_mut().zip(samples);
+                    vectorized(
+                        #[inline(always)]
+                        move || {
+                            for (code, &sample) in pairs {
+                                *code = magnitudes.code::<T, W>(sample);
+                            }
+                        },
+                    );
+                    [magnitudes.skipped, magnitudes.last]
+                        .into_iter()
+                        .for_each(|number| put_number(out, number as u32));
+                    lattice.encode(codes, base.shape(), Step::within(0), None, out);
+                    (magnitudes, &*codes)
+                });
+                if (Intervals { magnitudes, ..intervals }).encode::<W>(samples, &mut buffers.bytes, out) {
+                    return;
+                }
+                continue;
+            }
+            let residuals = words::<W>(&mut buffers.residuals, samples.len());
+            if kind == FROM_BASE {
+                to_samples(base, fill, rounded);
+                let pairs = residuals.iter_mut().zip(samples.iter().zip(&*rounded));
+                vectorized(
+                    #[inline(always)]
+                    move || {
+                        pairs
+                            .for_each(|(residual, (&sample, &base))| *residual = key(sample).minus(key(base)))
+                    },
+                );
+            } else {
+                let keys = words::<W>(&mut buffers.keys, samples.len());
+                let pairs = keys.iter_mut().zip(samples);
+                vectorized(
+                    #[inline(always)]
+                    move || pairs.for_each(|(out, &sample)| *out = key(sample)),
+                );
+                lorenzo::encode(keys, base.shape(), residuals);
+            }
+            return W::pack(residuals, &mut buffers.halves, &mut lattice.packer, out);
+        }
+    }
 }
 
 /// The payload that moves `rounded`, a base as samples, to within about `step / 2` of `samples`, as it does here.
@@ -217,46 +225,64 @@ fn add_steps<T: Sample>(counts: &[i64], step: f64, samples: &mut [T]) {
     }
 }
 
-/// Applies a payload to `samples`, which hold the base.
+/// Fills `samples` from their `base` and a payload.
 pub(crate) fn apply<T: Sample>(
     mut input: &[u8],
-    shape: [usize; 3],
+    (base, fill): (&Brick, Option<T>),
     buffers: &mut Words,
-    unpacker: &mut Unpacker,
+    lattice: &mut LatticeDecoder,
     samples: &mut [T],
 ) -> Result<(), DecodeError> {
     match take_array(&mut input)? {
         [IN_STEPS] => {
             let step = f64::from_le_bytes(take_array(&mut input)?);
             let counts = words::<i64>(&mut buffers.residuals, samples.len());
-            i64::unpack(&mut input, &mut buffers.halves, unpacker, counts)?;
+            i64::unpack(&mut input, &mut buffers.halves, &mut lattice.unpacker, counts)?;
+            to_samples(base, fill, samples);
             add_steps(counts, step, samples);
+            finish(input)
         }
-        [kind @ (FROM_BASE | FROM_NEIGHBOURS)] => match size_of::<T>() {
-            8 => apply_exact::<T, i64>(kind, &mut input, shape, buffers, unpacker, samples)?,
-            _ => apply_exact::<T, i32>(kind, &mut input, shape, buffers, unpacker, samples)?,
+        [kind @ ..=TAILS_OF_MAGNITUDES] => match size_of::<T>() {
+            8 => apply_exact::<T, i64>((kind, input), (base, fill), buffers, lattice, samples),
+            _ => apply_exact::<T, i32>((kind, input), (base, fill), buffers, lattice, samples),
         },
-        _ => return Err(DecodeError::Malformed("an unknown kind of refinement")),
+        _ => Err(DecodeError::Malformed("an unknown kind of refinement")),
     }
-    finish(input)
 }
 
 fn apply_exact<T: Sample, W: Key>(
-    kind: u8,
-    input: &mut &[u8],
-    shape: [usize; 3],
+    (kind, mut input): (u8, &[u8]),
+    (base, fill): (&Brick, Option<T>),
     buffers: &mut Words,
-    unpacker: &mut Unpacker,
+    lattice: &mut LatticeDecoder,
     samples: &mut [T],
 ) -> Result<(), DecodeError> {
-    let zeros = u32::from(take_array::<1>(input)?[0]);
+    let zeros = u32::from(take_array::<1>(&mut input)?[0]);
     if zeros >= 8 * size_of::<T>() as u32 {
         return Err(DecodeError::Malformed("more trailing zeros than bits"));
     }
+    if kind >= TAILS {
+        let reach = f32::from_le_bytes(take_array(&mut input)?);
+        let mut intervals = Intervals { base, fill, reach, zeros, magnitudes: None };
+        if kind == TAILS_OF_MAGNITUDES {
+            let magnitudes = Magnitudes {
+                skipped: take_number(&mut input)? as i32,
+                last: take_number(&mut input)? as i32,
+            };
+            if !magnitudes.suit::<T>() {
+                return Err(DecodeError::Malformed("magnitudes that its samples cannot have"));
+            }
+            let codes = room(&mut buffers.halves, samples.len());
+            lattice.decode(&mut input, base.shape(), codes)?;
+            intervals.magnitudes = Some((magnitudes, codes));
+        }
+        return intervals.decode::<W>(input, samples);
+    }
     let residuals = words::<W>(&mut buffers.residuals, samples.len());
-    W::unpack(input, &mut buffers.halves, unpacker, residuals)?;
-    if kind == FROM_NEIGHBOURS {
-        lorenzo::decode(residuals, shape);
+    W::unpack(&mut input, &mut buffers.halves, &mut lattice.unpacker, residuals)?;
+    match kind {
+        FROM_BASE => to_samples(base, fill, samples),
+        _ => lorenzo::decode(residuals, base.shape()),
     }
     let pairs = samples.iter_mut().zip(residuals.iter());
     vectorized(
@@ -266,5 +292,5 @@ fn apply_exact<T: Sample, W: Key>(
             _ => pairs.for_each(|(sample, &key)| *sample = key.sample(zeros)),
         },
     );
-    Ok(())
+    finish(input)
 }

@@ -48,7 +48,7 @@ fn fields() -> impl Strategy<Value = Field> {
     let centres = pick(&[0.0, 0.0, 100.0, -3.0, 1e6, 1e12, 9e18, 1e-30]);
     let amplitudes = pick(&[0.0, 1e-310, 1e-41, 0.01, 1.0, 20.0, 3e4, 2e9, 1e38, 1e308]);
     let odd = proptest::sample::select(vec![1, 3, 200, u64::MAX, u64::MAX]);
-    ([1..20usize, 1..20, 1..35], centres, amplitudes, pick(&[0.0, 0.001, 0.7]), odd, any::<u64>()).prop_map(
+    ([1..20usize, 1..20, 1..68], centres, amplitudes, pick(&[0.0, 0.001, 0.7]), odd, any::<u64>()).prop_map(
         |(shape, centre, amplitude, noise, odd_one_in, seed)| Field {
             shape,
             centre,
@@ -171,4 +171,53 @@ fn a_maximum_that_rounds_to_negative_zero_is_still_lossless() {
     let (leaf, mut decoder, mut base) = (encode(&samples, None, 0.0), Decoder::new(), Brick::default());
     decoder.base(leaf.base.as_ref(), SMOOTH.shape, &mut base).unwrap();
     assert_eq!(decoder.samples::<f64>(&base, Some(&leaf.refinement.unwrap().bytes), None).unwrap(), samples);
+}
+
+/// The kind of refinement that `samples` get, and the bits a sample of both layers, once they have come back whole.
+fn lossless_cost<T: Sample>(samples: &Array3<T>) -> (u8, f64) {
+    let (leaf, mut decoder, mut base) = (encode(samples, None, 0.0), Decoder::new(), Brick::default());
+    let refinement = leaf.refinement.unwrap().bytes;
+    decoder.base(leaf.base.as_ref(), samples.dim().into(), &mut base).unwrap();
+    let decoded = decoder.samples::<T>(&base, Some(&refinement), None).unwrap();
+    assert_eq!(decoded.mapv(T::to_bits), samples.mapv(T::to_bits));
+    (refinement[0], 8.0 * (leaf.base.bytes().len() + refinement.len()) as f64 / samples.len() as f64)
+}
+
+#[test]
+fn a_refinement_costs_only_the_bits_that_the_base_leaves_open() {
+    let noisy = Field { shape: [33; 3], noise: 0.01, odd_one_in: u64::MAX, ..SMOOTH };
+    let masked = noisy.samples::<f32>().mapv(|value| if value > 0.0 { value + 1.0 } else { f32::NAN });
+    let costs = [
+        lossless_cost(&noisy.samples::<f32>()),
+        lossless_cost(&noisy.samples::<f64>()),
+        lossless_cost(&masked),
+    ];
+    for ((kind, bits), most) in costs.into_iter().zip([23.0, 52.0, 12.0]) {
+        assert!(kind == 3 && bits < most, "{costs:?}");
+    }
+}
+
+#[test]
+fn zeros_cost_little_beside_floats_of_every_size() {
+    let wave = Field { shape: [33; 3], noise: 0.001, odd_one_in: u64::MAX, ..SMOOTH }.samples::<f64>();
+    for sign in [1.0, -1.0] {
+        let plume = wave.mapv(|value| if value > 0.3 { sign * (210.0 * (value - 1.0)).exp2() } else { 0.0 });
+        let share = plume.iter().filter(|&&value| value != 0.0).count() as f64 / plume.len() as f64;
+        let costs = [lossless_cost(&plume.mapv(|value| value as f32)), lossless_cost(&plume)];
+        for ((kind, bits), width) in costs.into_iter().zip([32.0, 64.0]) {
+            assert!(kind == 4 && bits < share * width, "{costs:?} for {share}");
+        }
+    }
+}
+
+#[test]
+fn the_order_of_the_axes_hardly_matters() {
+    let field = Array3::from_shape_fn([33; 3], |(z, y, x)| {
+        (z as f32 * 0.7 + y as f32 * 0.2).sin() * (x as f32 * 0.05).cos()
+    });
+    let sizes = [[0, 1, 2], [0, 2, 1], [1, 0, 2], [1, 2, 0], [2, 0, 1], [2, 1, 0]].map(|axes| {
+        let turned = field.view().permuted_axes(axes).as_standard_layout().into_owned();
+        encode(&turned, None, 0.01).base.bytes().len()
+    });
+    assert!(*sizes.iter().max().unwrap() < sizes.iter().min().unwrap() * 3 / 2, "{sizes:?}");
 }

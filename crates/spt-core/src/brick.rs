@@ -1,7 +1,9 @@
 //! Decoded bricks.
 
+use crate::simd::map_slices;
 use crate::{Channel, Sample, ValueRange, vectorized};
 use ndarray::{ArrayView3, ArrayViewMut3};
+use std::ops::Range;
 
 /// What the `f32`s of a [`Brick`] stand for: `origin + scale * value`.
 ///
@@ -90,17 +92,24 @@ impl Brick {
 
     /// Takes the stored `samples`, whose rows are contiguous, through the inverse of `map`.
     pub fn assign<T: Sample>(&mut self, samples: ArrayView3<'_, T>, fill: Option<T>, map: ValueMap) {
-        let shape: [usize; 3] = samples.dim().into();
-        let values = self.reset(shape, map);
+        self.assign_slices(samples, 0..samples.dim().0, fill, map);
+    }
+
+    /// As [`Brick::assign`], for some `slices` of the samples. Taking them in order is fastest.
+    pub fn assign_slices<T: Sample>(
+        &mut self,
+        samples: ArrayView3<'_, T>,
+        slices: Range<usize>,
+        fill: Option<T>,
+        map: ValueMap,
+    ) {
+        let values = self.reset([slices.len(), samples.dim().1, samples.dim().2], map);
+        let is_plain = map == ValueMap::IDENTITY && fill.is_none() && T::TYPE.fits_f32();
         vectorized(
             #[inline(always)]
-            || match samples.to_slice() {
-                Some(all) => convert(all, fill, map, values),
-                None => {
-                    for (row, out) in samples.rows().into_iter().zip(values.chunks_exact_mut(shape[2])) {
-                        convert(row.to_slice().expect("contiguous rows"), fill, map, out);
-                    }
-                }
+            || match is_plain {
+                true => map_slices(samples, slices, values, |sample| sample.to_f64() as f32),
+                false => map_slices(samples, slices, values, |sample| map.invert(sample.unmasked(fill))),
             },
         );
     }
@@ -139,15 +148,5 @@ impl Brick {
     /// The values as an array, to be changed.
     pub fn view_mut(&mut self) -> ArrayViewMut3<'_, f32> {
         ArrayViewMut3::from_shape(self.shape, self.values_mut()).expect("shape fits")
-    }
-}
-
-#[inline(always)]
-fn convert<T: Sample>(samples: &[T], fill: Option<T>, map: ValueMap, values: &mut [f32]) {
-    let pairs = values.iter_mut().zip(samples);
-    if map == ValueMap::IDENTITY && fill.is_none() && T::TYPE.fits_f32() {
-        pairs.for_each(|(value, sample)| *value = sample.to_f64() as f32);
-    } else {
-        pairs.for_each(|(value, sample)| *value = map.invert(sample.unmasked(fill)));
     }
 }

@@ -21,39 +21,39 @@ impl ValueRange {
 
     /// The range of the samples that are finite and not `fill`.
     pub fn of<T: Sample>(samples: &[T], fill: Option<T>) -> Self {
-        const LANES: usize = 256;
-        let (mut lows, mut highs) = ([T::MAX; LANES], [T::MIN; LANES]);
-        for chunk in samples.chunks(LANES) {
-            Self::widen_each(&mut lows, &mut highs, chunk, fill);
-        }
-        Self::between(&lows, &highs)
+        Self::survey(samples, fill).0
     }
 
-    /// Widens each `lows[i]..=highs[i]` to hold `samples[i]`, if that is valid. Returns whether all were.
-    pub fn widen_each<T: Sample>(lows: &mut [T], highs: &mut [T], samples: &[T], fill: Option<T>) -> bool {
+    /// The range of the samples that are finite and not `fill`, and whether all are.
+    pub fn survey<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
+        // Adding zero turns -0 into 0.
+        let between = |[min, max]: [T; 2]| Self { min: min.to_f64() + 0.0, max: max.to_f64() + 0.0 };
         vectorized(
             #[inline(always)]
-            move || {
-                let mut invalid = 0u32;
-                for ((low, high), &sample) in lows.iter_mut().zip(highs).zip(samples) {
-                    let valid = sample.is_valid(fill);
-                    let down = select_unpredictable(valid, sample, T::MAX);
-                    let up = select_unpredictable(valid, sample, T::MIN);
-                    *low = low.ordered(down)[0];
-                    *high = high.ordered(up)[1];
-                    invalid |= u32::from(!valid);
+            || {
+                let all @ [min, max] = T::extremes(samples, |sample| [sample; 2]);
+                if min <= max
+                    && min.is_valid(None)
+                    && max.is_valid(None)
+                    && !fill.is_some_and(|fill| min <= fill && fill <= max)
+                {
+                    return (between(all), true);
                 }
-                invalid == 0
+                let valid @ [min, max] = T::extremes(
+                    samples,
+                    #[inline(always)]
+                    |sample| {
+                        let is_valid = sample.is_valid(fill);
+                        [
+                            select_unpredictable(is_valid, sample, T::MAX),
+                            select_unpredictable(is_valid, sample, T::MIN),
+                        ]
+                    },
+                );
+                let are_valid = |run: &[T]| run.iter().fold(true, |all, sample| all & sample.is_valid(fill));
+                (if min > max { Self::EMPTY } else { between(valid) }, samples.chunks(256).all(are_valid))
             },
         )
-    }
-
-    /// From the least of `lows` to the greatest of `highs`.
-    pub fn between<T: Sample>(lows: &[T], highs: &[T]) -> Self {
-        let min = lows.iter().fold(T::MAX, |a, &b| if b < a { b } else { a });
-        let max = highs.iter().fold(T::MIN, |a, &b| if b > a { b } else { a });
-        // Adding zero turns -0 into 0, so that the result does not depend on the order of the samples.
-        if min > max { Self::EMPTY } else { Self { min: min.to_f64() + 0.0, max: max.to_f64() + 0.0 } }
     }
 
     /// Whether it holds no value.

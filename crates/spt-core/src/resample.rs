@@ -1,8 +1,9 @@
 //! Moving samples between the levels of an octree.
 
-use crate::{Brick, NodeId, Octree, Region};
+use crate::{Brick, NodeId, Octree, Region, Sample, ValueMap};
 use fearless_simd::{Level, dispatch, f32x8, f32x16, prelude::*};
 use fearless_simd_macros::simd;
+use ndarray::ArrayView3;
 use std::array::from_fn;
 use std::ops::Range;
 
@@ -19,10 +20,20 @@ type Taps<const N: usize> = [Vec<Tap<N>>; 3];
 /// no weight. Without `masked`, every sample must be finite.
 #[derive(Default)]
 pub struct Resampler {
-    slices: [Vec<f32>; 3],
+    slices: Slices,
     weighted: Brick,
     weights: Brick,
 }
+
+/// Room for the slices that a filter along z needs at once, and for two stages in the making of one.
+#[derive(Default)]
+struct Slices {
+    ring: [Brick; 3],
+    stages: [Vec<f32>; 2],
+}
+
+/// Makes a brick hold one slice of the input.
+type Fetch<'a> = &'a mut dyn FnMut(usize, &mut Brick);
 
 fn interpolation_taps(octree: &Octree, node: NodeId, (level, region): (u8, Region)) -> Taps<2> {
     let own = octree.samples(node);
@@ -38,6 +49,18 @@ fn interpolation_taps(octree: &Octree, node: NodeId, (level, region): (u8, Regio
     from_fn(|axis| region.range(axis).map(|sample| tap(axis, sample)).collect())
 }
 
+fn low_pass_taps(octree: &Octree, node: NodeId) -> Taps<3> {
+    let (footprint, halved) = (Resampler::footprint(octree, node), octree.halved(node.level));
+    let last = octree.level_shape(node.level - 1).map(|n| n - 1);
+    let tap = |axis: usize, sample: usize| -> Tap<3> {
+        let centre = (sample << u8::from(halved[axis])).min(last[axis]);
+        let reach = usize::from(halved[axis] && 0 < centre && centre < last[axis]);
+        let at = centre - footprint.start[axis];
+        [(at, 0.5), (at - reach, 0.25), (at + reach, 0.25)]
+    };
+    from_fn(|axis| octree.samples(node).range(axis).map(|sample| tap(axis, sample)).collect())
+}
+
 impl Resampler {
     /// Interpolates the `brick` of `node` trilinearly at the samples of `target`, a level and a region inside it.
     pub fn interpolate(
@@ -48,7 +71,12 @@ impl Resampler {
         target: (u8, Region),
         out: &mut Brick,
     ) {
-        self.filter(brick, masked, &interpolation_taps(octree, node, target), out);
+        let taps = interpolation_taps(octree, node, target);
+        self.filter(brick, masked, &taps, out, |slices, input, out| {
+            let keep =
+                &mut |z: usize, slice: &[f32]| out[z * slice.len()..][..slice.len()].copy_from_slice(slice);
+            dispatch!(Level::new(), simd => enlarge(simd, input, &taps, slices, keep));
+        });
     }
 
     /// As [`Resampler::interpolate`] with no mask, but hands each slice to `sink` while it is still in the cache.
@@ -60,7 +88,7 @@ impl Resampler {
         sink: &mut dyn FnMut(usize, &[f32]),
     ) {
         let taps = interpolation_taps(octree, node, target);
-        dispatch!(Level::new(), simd => filter_slices(simd, brick, &taps, &mut self.slices, sink));
+        dispatch!(Level::new(), simd => enlarge(simd, brick, &taps, &mut self.slices, sink));
     }
 
     /// The samples of the level beneath `node` that [`Resampler::low_pass`] needs.
@@ -77,25 +105,44 @@ impl Resampler {
     ///
     /// The samples at the ends of an axis are not filtered along it, which keeps slopes as they are.
     pub fn low_pass(&mut self, octree: &Octree, node: NodeId, fine: &Brick, masked: bool, out: &mut Brick) {
-        let (footprint, halved) = (Self::footprint(octree, node), octree.halved(node.level));
-        let last = octree.level_shape(node.level - 1).map(|n| n - 1);
-        let tap = |axis: usize, sample: usize| -> Tap<3> {
-            let centre = (sample << u8::from(halved[axis])).min(last[axis]);
-            let reach = usize::from(halved[axis] && 0 < centre && centre < last[axis]);
-            let at = centre - footprint.start[axis];
-            [(at, 0.5), (at - reach, 0.25), (at + reach, 0.25)]
-        };
-        let taps = from_fn(|axis| octree.samples(node).range(axis).map(|sample| tap(axis, sample)).collect());
-        self.filter(fine, masked, &taps, out);
+        let taps = low_pass_taps(octree, node);
+        self.filter(fine, masked, &taps, out, |slices, input, out| {
+            let [_, rows, columns] = input.shape();
+            let fetch = &mut |z: usize, slice: &mut Brick| {
+                slice
+                    .reset([1, rows, columns], input.map)
+                    .copy_from_slice(&input.values()[z * rows * columns..][..rows * columns]);
+            };
+            dispatch!(Level::new(), simd => shrink(simd, fetch, &taps, slices, out));
+        });
     }
 
-    fn filter<const N: usize>(&mut self, input: &Brick, masked: bool, taps: &Taps<N>, out: &mut Brick) {
+    /// As [`Resampler::low_pass`] with no mask, but converts the samples only a slice at a time, which stays in the
+    /// cache. Their rows must be contiguous.
+    pub fn low_pass_samples<T: Sample>(
+        &mut self,
+        octree: &Octree,
+        node: NodeId,
+        (fine, fill, map): (ArrayView3<'_, T>, Option<T>, ValueMap),
+        out: &mut Brick,
+    ) {
+        let (taps, out) = (low_pass_taps(octree, node), out.reset(octree.samples(node).shape(), map));
+        let fetch = &mut |z: usize, slice: &mut Brick| slice.assign_slices(fine, z..z + 1, fill, map);
+        dispatch!(Level::new(), simd => shrink(simd, fetch, &taps, &mut self.slices, out));
+    }
+
+    /// Applies `plain`, the filter that has these `taps`, to the finite samples of `input`.
+    fn filter<const N: usize>(
+        &mut self,
+        input: &Brick,
+        masked: bool,
+        taps: &Taps<N>,
+        out: &mut Brick,
+        plain: impl Fn(&mut Slices, &Brick, &mut [f32]),
+    ) {
         let Self { slices, weighted, weights } = self;
         let mut separable = |input: &Brick, out: &mut Brick| {
-            let all = out.reset(taps.each_ref().map(Vec::len), input.map);
-            let keep =
-                &mut |z: usize, slice: &[f32]| all[z * slice.len()..][..slice.len()].copy_from_slice(slice);
-            dispatch!(Level::new(), simd => filter_slices(simd, input, taps, slices, keep));
+            plain(slices, input, out.reset(taps.each_ref().map(Vec::len), input.map))
         };
         if !masked {
             return separable(input, out);
@@ -119,57 +166,94 @@ impl Resampler {
     }
 }
 
-/// Makes one slice after another: along z, and then along y and x, with x, the dearer, where rows are fewer.
+/// Interpolates along x, y and then z, so that the dearest axis has the fewest samples.
 #[simd]
-fn filter_slices<S: Simd, const N: usize>(
+fn enlarge<S: Simd>(
     simd: S,
     input: &Brick,
-    taps: &Taps<N>,
-    [first, second, out]: &mut [Vec<f32>; 3],
+    [along_z, along_y, along_x]: &Taps<2>,
+    Slices { ring, stages: [wide, out] }: &mut Slices,
     sink: &mut dyn FnMut(usize, &[f32]),
 ) {
-    let ([_, ny, nx], [along_z, along_y, along_x]) = (input.shape(), taps);
+    let [_, ny, nx] = input.shape();
     let used_rows = || along_y.as_flattened().iter().map(|&(row, _)| row);
     let (top, end) = (used_rows().min().unwrap_or(0), used_rows().max().map_or(0, |last| last + 1));
     let along_y: Vec<_> = along_y.iter().map(|tap| tap.map(|(row, weight)| (row - top, weight))).collect();
-    // The order goes by the filter and not the box, so that a sample rounds the same in any box.
-    let (rows, columns, shrinks) = (end - top, along_x.len(), N > 2);
-    first.resize(rows * nx, 0.0);
-    second.resize(if shrinks { along_y.len() * nx } else { rows * columns }, 0.0);
-    out.resize(along_y.len() * columns, 0.0);
-    let along_x = RowFilter::new(along_x);
+    let (shape @ [_, rows, columns], along_x) = ([1, along_y.len(), along_x.len()], RowFilter::new(along_x));
+    wide.resize((end - top) * columns, 0.0);
+    out.resize(rows * columns, 0.0);
+    let mut held = [None; 2];
     for (z, tap) in along_z.iter().enumerate() {
-        blend_runs(simd, (&input.values()[top * nx..], ny * nx), &[*tap], (first, rows * nx));
-        if shrinks {
-            blend_runs(simd, (first, nx), &along_y, (second, nx));
-            along_x.apply(simd, (second, nx), out);
-        } else {
-            along_x.apply(simd, (first, nx), second);
-            blend_runs(simd, (second, columns), &along_y, (out, columns));
+        for &(slice, _) in tap {
+            if held[slice % 2].replace(slice) != Some(slice) {
+                along_x.apply(simd, (&input.values()[(slice * ny + top) * nx..], nx), wide);
+                blend_rows(simd, wide, &along_y, (ring[slice % 2].reset(shape, input.map), columns));
+            }
         }
-        sink(z, out);
+        let slices = [ring[tap[0].0 % 2].values(), ring[tap[1].0 % 2].values()];
+        if tap[1].1 == 0.0 {
+            sink(z, slices[0]);
+        } else {
+            blend(simd, slices, tap, out);
+            sink(z, out);
+        }
     }
 }
 
-/// Makes a run of `len` for each tap, from runs that start `pitch` apart.
-#[inline(always)]
-fn blend_runs<S: Simd, const N: usize>(
+/// Filters along z, y and then x, for the same reason.
+#[simd]
+fn shrink<S: Simd>(
     simd: S,
-    (from, pitch): (&[f32], usize),
+    fetch: Fetch<'_>,
+    [along_z, along_y, along_x]: &Taps<3>,
+    Slices { ring, stages: [flat, short] }: &mut Slices,
+    out: &mut [f32],
+) {
+    let (slices, along_x, mut held) =
+        (out.chunks_exact_mut(along_y.len() * along_x.len()), RowFilter::new(along_x), [None; 3]);
+    for (out, tap) in slices.zip(along_z) {
+        for &(slice, _) in tap {
+            if held[slice % 3].replace(slice) != Some(slice) {
+                fetch(slice, &mut ring[slice % 3]);
+            }
+        }
+        let [_, ny, nx] = ring[tap[0].0 % 3].shape();
+        flat.resize(ny * nx, 0.0);
+        short.resize(along_y.len() * nx, 0.0);
+        blend(simd, from_fn(|i| ring[tap[i].0 % 3].values()), tap, flat);
+        blend_rows(simd, flat, along_y, (short, nx));
+        along_x.apply(simd, (short, nx), out);
+    }
+}
+
+/// Makes a row of `len` for each tap.
+#[inline(always)]
+fn blend_rows<S: Simd, const N: usize>(
+    simd: S,
+    from: &[f32],
     taps: &[Tap<N>],
     (to, len): (&mut [f32], usize),
 ) {
     for (to, tap) in to.chunks_exact_mut(len).zip(taps) {
-        let runs: [&[f32]; N] = from_fn(|i| &from[tap[i].0 * pitch..][..len]);
-        for at in (0..len / LANES).map(|vector| vector * LANES) {
-            let blended = sum::<_, N>(
-                #[inline(always)]
-                |i| f32x16::from_slice(simd, &runs[i][at..at + LANES]) * tap[i].1,
-            );
-            blended.store_slice(&mut to[at..at + LANES]);
-        }
-        (len / LANES * LANES..len).for_each(|at| to[at] = sum::<_, N>(|i| runs[i][at] * tap[i].1));
+        let mut rows = [from; N];
+        rows.iter_mut().zip(tap).for_each(|(row, (index, _))| *row = &from[index * len..]);
+        blend(simd, rows, tap, to);
     }
+}
+
+/// Fills `to` with the sum of `runs` under the weights of `tap`.
+#[inline(always)]
+fn blend<S: Simd, const N: usize>(simd: S, mut runs: [&[f32]; N], tap: &Tap<N>, to: &mut [f32]) {
+    let (len, tap) = (to.len(), *tap);
+    runs.iter_mut().for_each(|run| *run = &run[..len]);
+    for at in (0..len / LANES).map(|vector| vector * LANES) {
+        let blended = sum::<_, N>(
+            #[inline(always)]
+            |i| f32x16::from_slice(simd, &runs[i][at..at + LANES]) * tap[i].1,
+        );
+        blended.store_slice(&mut to[at..at + LANES]);
+    }
+    (len / LANES * LANES..len).for_each(|at| to[at] = sum::<_, N>(|i| runs[i][at] * tap[i].1));
 }
 
 /// Taps along rows. Between neighbouring levels most follow a pattern, which is worth doing in vectors.

@@ -187,10 +187,9 @@ pub trait Sample: bytemuck::Pod + PartialOrd + Default + Debug + Send + Sync + s
     /// `|self - other|`, subtracted before any rounding where the type is wider than an `f64`.
     fn distance(self, other: Self) -> f64;
 
-    /// The lower and the higher of two numbers.
-    ///
-    /// Updating an array with a comparison and a choice would compile to masked stores, which are slow.
-    fn ordered(self, other: Self) -> [Self; 2];
+    /// The least of the first and the greatest of the second of what `candidates` gives for each of `samples`, or
+    /// [`Sample::MAX`] and [`Sample::MIN`] for none. NaN lies beyond the infinity of its sign.
+    fn extremes(samples: &[Self], candidates: impl Fn(Self) -> [Self; 2]) -> [Self; 2];
 
     /// Whether this is a number that counts: not NaN, not infinite, and not the fill value.
     #[inline(always)]
@@ -207,7 +206,7 @@ pub trait Sample: bytemuck::Pod + PartialOrd + Default + Debug + Send + Sync + s
 }
 
 macro_rules! impl_sample {
-    ($($T:ty, $Bits:ty, $variant:ident, $name:literal, $to:expr, $from:expr, $distance:expr;)*) => {$(
+    ($($T:ty, $Bits:ty, $Key:ty, $variant:ident, $name:literal, $to:expr, $from:expr, $distance:expr;)*) => {$(
         impl sealed::Sealed for $T {}
 
         #[allow(clippy::unnecessary_cast, clippy::redundant_closure_call)]
@@ -234,8 +233,18 @@ macro_rules! impl_sample {
                 bytemuck::cast(bits as $Bits)
             }
             #[inline(always)]
-            fn ordered(self, other: Self) -> [Self; 2] {
-                [self.min(other), self.max(other)]
+            fn extremes(samples: &[Self], candidates: impl Fn(Self) -> [Self; 2]) -> [Self; 2] {
+                // Only integers have a minimum that vectorises. Negative floats count backwards.
+                let turned = |bits: $Key| match Self::TYPE.is_float() {
+                    true => bits ^ (bits >> (<$Key>::BITS - 1) & <$Key>::MAX),
+                    false => bits,
+                };
+                let [mut low, mut high] = [Self::MAX, Self::MIN].map(|end| turned(bytemuck::cast(end)));
+                for &sample in samples {
+                    let [down, up] = candidates(sample);
+                    (low, high) = (low.min(turned(bytemuck::cast(down))), high.max(turned(bytemuck::cast(up))));
+                }
+                [low, high].map(|key| bytemuck::cast(turned(key)))
             }
             #[inline(always)]
             fn distance(self, other: Self) -> f64 {
@@ -248,7 +257,7 @@ macro_rules! impl_sample {
 macro_rules! impl_integer_sample {
     ($($T:ty, $Bits:ty, $variant:ident, $name:literal;)*) => {
         impl_sample! {$(
-            $T, $Bits, $variant, $name,
+            $T, $Bits, $T, $variant, $name,
             |v| v as f64, |v: f64| round::<$T>(v).unwrap_or(v.round_ties_even() as $T), |a: $T, b| a.abs_diff(b) as f64;
         )*}
     };
@@ -266,9 +275,9 @@ impl_integer_sample! {
 }
 
 impl_sample! {
-    f16, u16, F16, "float16", f16::to_f64, f16::from_f64, float_distance;
-    f32, u32, F32, "float32", f64::from, |v| v as f32, float_distance;
-    f64, u64, F64, "float64", |v| v, |v| v, float_distance;
+    f16, u16, i16, F16, "float16", f16::to_f64, f16::from_f64, float_distance;
+    f32, u32, i32, F32, "float32", f64::from, |v| v as f32, float_distance;
+    f64, u64, i64, F64, "float64", |v| v, |v| v, float_distance;
 }
 
 /// Rounds to an integer of up to 32 bits in a way that vectorises, which `as` does not.

@@ -2,7 +2,8 @@
 
 use crate::Region;
 use fearless_simd::{Level, Simd, dispatch};
-use ndarray::ArrayView3;
+use ndarray::{ArrayView3, Axis};
+use std::ops::Range;
 
 /// Runs `work` compiled for the widest SIMD instructions that this CPU has.
 ///
@@ -12,37 +13,59 @@ pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
     dispatch!(Level::new(), simd => simd.vectorize(work))
 }
 
-/// Where to put vectors of `lanes` to cover `len` items, which are no fewer. The last overlaps the one before,
-/// since a scalar tail would cost more than all the rest of a brick's row.
-#[inline(always)]
-pub fn overlapping_starts(len: usize, lanes: usize) -> impl Iterator<Item = usize> {
-    (0..len.div_ceil(lanes)).map(move |vector| (vector * lanes).min(len - lanes))
-}
-
-/// Copies `region` of `from`, which is in standard layout, to `to` in standard layout.
+/// Copies `region` of `from`, whose rows are contiguous, to `to` in standard layout.
 pub fn copy_box<T: bytemuck::Pod>(from: ArrayView3<'_, T>, region: Region, to: &mut [T]) {
-    let ((_, ny, nx), [_, rows, columns]) = (from.dim(), region.shape());
-    let from = from.to_slice().expect("standard layout");
+    let from = from.slice_move(region.slice());
     vectorized(
         #[inline(always)]
-        move || {
-            for (z, to) in region.range(0).zip(to.chunks_exact_mut(rows * columns)) {
-                let from = &from[(z * ny + region.start[1]) * nx + region.start[2]..];
-                // With a length that is known, a row is a few moves and not a call.
-                match columns {
-                    33 => copy_rows(from, nx, to, 33),
-                    66 => copy_rows(from, nx, to, 66),
-                    67 => copy_rows(from, nx, to, 67),
-                    _ => copy_rows(from, nx, to, columns),
-                }
-            }
-        },
+        move || map_slices(from, 0..from.dim().0, to, |sample| sample),
     );
 }
 
+/// Fills `to` from some `slices` of a box, whose rows are contiguous.
+///
+/// Short rows of a large array defeat the CPU's own prefetching, so this asks for those of a later slice as it goes.
 #[inline(always)]
-fn copy_rows<T: Copy>(from: &[T], pitch: usize, to: &mut [T], columns: usize) {
-    for (y, to) in to.chunks_exact_mut(columns).enumerate() {
-        to.copy_from_slice(&from[y * pitch..][..columns]);
+pub(crate) fn map_slices<A: Copy, B>(
+    from: ArrayView3<'_, A>,
+    slices: Range<usize>,
+    to: &mut [B],
+    change: impl Fn(A) -> B,
+) {
+    const LANES: usize = 16;
+    const LINE: usize = 64;
+    let ((_, rows, columns), ahead) = (from.dim(), from.strides()[0]);
+    if let Some(all) = from.to_slice() {
+        let run = &all[slices.start * rows * columns..slices.end * rows * columns];
+        return to.iter_mut().zip(run).for_each(|(to, &from)| *to = change(from));
+    }
+    for (z, to) in slices.zip(to.chunks_exact_mut(rows * columns)) {
+        for (row, to) in from.index_axis(Axis(0), z).outer_iter().zip(to.chunks_exact_mut(columns)) {
+            let row = &row.to_slice().expect("contiguous rows")[..columns];
+            let later = row.as_ptr().wrapping_offset(ahead).cast::<u8>();
+            for line in 0..size_of_val(row).div_ceil(LINE) + 1 {
+                prefetch(later.wrapping_add((line * LINE).min(size_of_val(row) - 1)));
+            }
+            if columns < LANES {
+                to.iter_mut().zip(row).for_each(|(to, &from)| *to = change(from));
+                continue;
+            }
+            // The last vector overlaps the one before, since a scalar tail would cost more than all the rest.
+            for at in (0..columns.div_ceil(LANES)).map(|vector| (vector * LANES).min(columns - LANES)) {
+                let lanes: [A; LANES] = row[at..at + LANES].try_into().expect("that length");
+                to[at..at + LANES].iter_mut().zip(lanes).for_each(|(to, from)| *to = change(from));
+            }
+        }
+    }
+}
+
+/// Starts to bring `address` into the cache, where the CPU can be asked to.
+#[inline(always)]
+#[allow(unsafe_code, unused_variables, reason = "the standard library has no stable hint")]
+fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch reads nothing, so any address will do.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(address.cast());
     }
 }

@@ -53,10 +53,11 @@ pub trait ByteStore: ByteSource {
     fn truncate(&self, size: u64) -> io::Result<()>;
 
     /// Starts what was written on its way to the disk, so that [`ByteStore::sync`] has less to wait for.
+    /// Once they are there, the `unneeded` ranges need not be cached.
     ///
     /// # Errors
     /// If what an earlier call started has failed.
-    fn start_sync(&self) -> io::Result<()> {
+    fn start_sync(&self, _unneeded: Vec<Range<u64>>) -> io::Result<()> {
         Ok(())
     }
 

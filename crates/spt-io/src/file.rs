@@ -4,6 +4,7 @@ use crate::{ByteSource, ByteStore, WriteError};
 use spt_core::ReadError;
 use std::fs::{File, TryLockError};
 use std::io;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::JoinHandle;
@@ -15,8 +16,7 @@ pub struct FileBytes {
     name: String,
     /// The name after which its parts are named.
     path: PathBuf,
-    /// A sync that runs while more is written. The system reports a failure only once, so it is never dropped.
-    syncing: Mutex<Option<JoinHandle<io::Result<()>>>>,
+    syncing: Mutex<Syncing>,
 }
 
 impl FileBytes {
@@ -71,7 +71,7 @@ impl ByteSource for FileBytes {
     }
 
     #[cfg(target_os = "linux")]
-    fn prefetch(&self, ranges: &[std::ops::Range<u64>]) {
+    fn prefetch(&self, ranges: &[Range<u64>]) {
         // The kernel reads at most one read-ahead window for each call.
         const WINDOW: u64 = 1 << 20;
         // Gaps up to this size cost less to read through than to skip.
@@ -103,34 +103,60 @@ impl ByteStore for FileBytes {
         self.file.set_len(size)
     }
 
-    fn start_sync(&self) -> io::Result<()> {
+    fn start_sync(&self, unneeded: Vec<Range<u64>>) -> io::Result<()> {
         let mut syncing = self.syncing.lock().unwrap_or_else(PoisonError::into_inner);
-        if syncing.as_ref().is_none_or(JoinHandle::is_finished) {
-            finish(syncing.take())?;
-            let file = self.file.try_clone()?;
+        syncing.unneeded.extend(unneeded);
+        if syncing.thread.as_ref().is_none_or(JoinHandle::is_finished) {
+            syncing.finish()?;
+            let (file, unneeded) = (self.file.try_clone()?, std::mem::take(&mut syncing.unneeded));
+            let sync = move || file.sync_data().map(|()| uncache(&file, &unneeded));
             // It only waits for the disk, so it must not take one of the caller's threads.
-            *syncing = Some(std::thread::Builder::new().spawn(move || file.sync_data())?);
+            syncing.thread = Some(std::thread::Builder::new().spawn(sync)?);
         }
         Ok(())
     }
 
     fn sync(&self) -> io::Result<()> {
-        finish(self.syncing.lock().unwrap_or_else(PoisonError::into_inner).take())?;
+        self.syncing.lock().unwrap_or_else(PoisonError::into_inner).finish()?;
         self.file.sync_data()
     }
 }
 
-fn finish(sync: Option<JoinHandle<io::Result<()>>>) -> io::Result<()> {
-    sync.map_or(Ok(()), |sync| sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+/// A sync that runs while more is written. The system reports a failure only once, so it is never dropped.
+#[derive(Debug, Default)]
+struct Syncing {
+    thread: Option<JoinHandle<io::Result<()>>>,
+    /// What the next one takes out of the cache.
+    unneeded: Vec<Range<u64>>,
+}
+
+impl Syncing {
+    fn finish(&mut self) -> io::Result<()> {
+        self.thread
+            .take()
+            .map_or(Ok(()), |sync| sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    }
 }
 
 /// The lock is held for as long as a sync is.
-impl Drop for FileBytes {
+impl Drop for Syncing {
     fn drop(&mut self) {
         // Whatever was not committed is being given up, so its fate does not matter.
-        let _ = finish(self.syncing.get_mut().unwrap_or_else(PoisonError::into_inner).take());
+        let _ = self.finish();
     }
 }
+
+/// Lets the system use the pages of `ranges` for the next writes, which is far cheaper than finding others.
+#[cfg(target_os = "linux")]
+fn uncache(file: &File, ranges: &[Range<u64>]) {
+    for run in ranges.chunk_by(|a, b| a.end == b.start) {
+        let len = (run[run.len() - 1].end - run[0].start).try_into().ok();
+        let _ = rustix::fs::fadvise(file, run[0].start, len, rustix::fs::Advice::DontNeed);
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+fn uncache(_: &File, _: &[Range<u64>]) {}
 
 #[cfg(unix)]
 use std::os::unix::fs::FileExt;

@@ -3,6 +3,7 @@
 use crate::container::{HEAD_BYTES, Header, SLOT_OFFSETS, Slot, seal};
 use crate::record::MAX_RECORD;
 use crate::{ByteStore, Codec, Container, Format, RecordRef, Records, WriteError};
+use std::ops::Range;
 use std::sync::Arc;
 use zerocopy::{Immutable, IntoBytes};
 
@@ -13,6 +14,8 @@ pub struct ContainerWriter {
     written: Records,
     /// Up to here the bytes are on their way to the disk.
     syncing: u64,
+    /// The runs of refinements since then. They are most of a lossless store, and are seldom read soon.
+    bulk: Vec<Range<u64>>,
     pending: Vec<u8>,
     sequence: u64,
     /// A slot that is known to hold the last commit.
@@ -37,7 +40,16 @@ impl ContainerWriter {
             .truncate(end)
             .and(zstd.set_compression_level(1))
             .map_err(|error| WriteError::io(store.name(), error))?;
-        Ok(Self { store, written, syncing: end, pending: Vec::new(), sequence, good_slot, zstd })
+        Ok(Self {
+            store,
+            written,
+            syncing: end,
+            bulk: Vec::new(),
+            pending: Vec::new(),
+            sequence,
+            good_slot,
+            zstd,
+        })
     }
 
     /// Starts a container in `store`, dropping whatever was there.
@@ -87,6 +99,11 @@ impl ContainerWriter {
         }
         let record = RecordRef::new(self.written.part, codec, self.size(), bytes);
         self.pending.extend_from_slice(bytes);
+        match self.bulk.last_mut() {
+            _ if codec != Codec::BRICK_REFINEMENT => {}
+            Some(run) if run.end == record.range().start => run.end = record.range().end,
+            _ => self.bulk.push(record.range()),
+        }
         Ok(record)
     }
 
@@ -118,7 +135,7 @@ impl ContainerWriter {
         self.written.end = self.size();
         self.pending.clear();
         if self.written.end - self.syncing >= Self::SYNC_BYTES {
-            self.store.start_sync().map_err(|error| self.failed(error))?;
+            self.store.start_sync(std::mem::take(&mut self.bulk)).map_err(|error| self.failed(error))?;
             self.syncing = self.written.end;
         }
         Ok(())

@@ -277,7 +277,7 @@ fn encode_column<S: Simd>(
                 let Trial { residuals, corrections } = &mut *workspace.trials[0];
                 let residuals = &mut residuals[..group_count(block) * GROUP_ROWS];
                 residuals[block.depth * block.height..].fill([0; LANES]);
-                pack_blocks(simd, &mut workspace.coded.packed, bytemuck::cast_slice(residuals));
+                pack_blocks(simd, &mut workspace.coded.packed, bytemuck::cast_slice(residuals), 0);
                 context.apply(simd, block, corrections, column);
                 mode = Mode(best, Some(spatial));
             }

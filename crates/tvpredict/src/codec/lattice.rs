@@ -30,12 +30,7 @@ impl Needs {
     /// `bound` is in the physical units of `channel`.
     pub fn of<T: Sample>(samples: &[T], channel: &Channel, bound: f64) -> Self {
         let (parts, fill) = (|| samples.par_chunks(1 << 18), channel.fill_as());
-        let survey = |part: &[T]| {
-            let (mut lows, mut highs) = ([T::MAX; 512], [T::MIN; 512]);
-            let widen = |all, run| all & ValueRange::widen_each(&mut lows, &mut highs, run, fill);
-            let all_valid = part.chunks(512).fold(true, widen);
-            (ValueRange::between(&lows, &highs), all_valid)
-        };
+        let survey = |part: &[T]| ValueRange::survey(part, fill);
         let (range, all_valid) =
             parts().map(survey).reduce(|| (ValueRange::EMPTY, true), |a, b| (a.0.union(b.0), a.1 & b.1));
         let range = if range.is_empty() { ValueRange { min: 0.0, max: 0.0 } } else { range };

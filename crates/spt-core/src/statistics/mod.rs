@@ -1,9 +1,12 @@
 //! Ranges, counts and histograms that merge in any order.
 
-use crate::{Channel, Sample, SampleType, ValueRange, vectorized};
+mod tally;
+
+pub use tally::Tally;
+
+use crate::{Channel, Sample, SampleType, ValueRange};
 use ndarray::ArrayView3;
 use serde::{Deserialize, Serialize};
-use std::hint::select_unpredictable;
 
 /// One bar of a histogram.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -16,21 +19,6 @@ pub struct Bin {
 
 /// The most bins in a histogram.
 const BINS: usize = 1024;
-/// While counting, two more slots come before the bins.
-const MISSING: usize = 0;
-const INFINITE: usize = 1;
-const FIRST_BIN: usize = 2;
-/// Neighbours often share a bin, and would wait for each other's increment in a single table.
-const TABLES: usize = 8;
-
-#[inline(never)]
-fn tally(slots: &[u32], tables: &mut [[u64; TABLES]]) {
-    let (groups, rest) = slots.as_chunks::<TABLES>();
-    for group in groups {
-        (0..TABLES).for_each(|table| tables[usize::from(group[table] as u16)][table] += 1);
-    }
-    rest.iter().for_each(|&slot| tables[usize::from(slot as u16)][0] += 1);
-}
 
 /// The range, counts and histogram of one channel.
 ///
@@ -75,37 +63,6 @@ impl Binning {
         // The product of a tiny negative value may round to -0, whose floor is not -1.
         (value * per_unit).floor().min(if value < 0.0 { -1.0 } else { f64::MAX })
     }
-
-    /// Puts the slot of each of `samples` in the low bits of `slots`.
-    #[inline(always)]
-    fn find_slots<T: Sample>(&self, samples: &[T], (fill, all_valid): (Option<T>, bool), slots: &mut [u32]) {
-        // Only bins wider than 1 can make a product underflow.
-        let is_plain = all_valid && self.exponent <= 0;
-        // The same sums are exact in f32 for narrow samples, and twice as fast.
-        macro_rules! find_in {
-            ($Float:ty) => {{
-                let (per_unit, first) = (power_of_two(-self.exponent) as $Float, self.first as $Float);
-                // Adding 1 / EPSILON leaves a small whole number in the low bits.
-                let shift = FIRST_BIN as $Float + 1.0 / <$Float>::EPSILON;
-                if is_plain {
-                    let slot_of =
-                        |value: $Float| ((value * per_unit).floor() - first + shift).to_bits() as u32;
-                    let pairs = slots.iter_mut().zip(samples);
-                    return pairs.for_each(|(slot, sample)| *slot = slot_of(sample.to_f64() as $Float));
-                }
-                for (slot, &sample) in slots.iter_mut().zip(samples) {
-                    let value = sample.to_f64() as $Float;
-                    let number = (value * per_unit).floor();
-                    let bin = select_unpredictable((value < 0.0) & (number == 0.0), -1.0, number) - first;
-                    let bin = (bin + shift).to_bits() as u32;
-                    let is_infinite = (value.abs() == <$Float>::INFINITY) & (Some(sample) != fill);
-                    let other = select_unpredictable(is_infinite, INFINITE, MISSING) as u32;
-                    *slot = select_unpredictable(sample.is_valid(fill), bin, other);
-                }
-            }};
-        }
-        if T::TYPE.fits_f32() && self.exponent.abs() < 120 { find_in!(f32) } else { find_in!(f64) }
-    }
 }
 
 fn power_of_two(exponent: i32) -> f64 {
@@ -121,45 +78,17 @@ impl Statistics {
 
     /// Counts `voxels`.
     pub fn add<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>) {
-        let voxels = voxels.as_standard_layout();
-        let range = ValueRange::of(voxels.as_slice().expect("standard layout"), fill);
-        self.add_within(voxels.view(), fill, range, false);
-    }
-
-    /// Counts `voxels`, whose rows are contiguous, and widens the range to `stored`, which holds the valid ones.
-    ///
-    /// # Panics
-    /// It may if `stored` does not, or if `all_valid`, which makes it faster, is set and not true.
-    pub fn add_within<T: Sample>(
-        &mut self,
-        voxels: ArrayView3<'_, T>,
-        fill: Option<T>,
-        stored: ValueRange,
-        all_valid: bool,
-    ) {
-        self.widen(stored);
-        let binning = self.binning().unwrap_or(Binning { exponent: 0, first: 0, len: 0 });
-        let tables = &mut vec![[0u64; TABLES]; FIRST_BIN + binning.len];
-        let (mut slots, mut filled) = ([0; 2048], 0);
-        vectorized(
-            #[inline(always)]
-            || {
-                for row in voxels.rows() {
-                    for run in row.to_slice().expect("contiguous rows").chunks(slots.len()) {
-                        if filled + run.len() > slots.len() {
-                            tally(&slots[..std::mem::take(&mut filled)], tables);
-                        }
-                        binning.find_slots(run, (fill, all_valid), &mut slots[filled..]);
-                        filled += run.len();
-                    }
-                }
-            },
-        );
-        tally(&slots[..filled], tables);
-        let total = |slot: usize| tables[slot].iter().sum::<u64>();
-        self.counts.iter_mut().enumerate().for_each(|(bin, count)| *count += total(FIRST_BIN + bin));
-        self.missing += total(MISSING);
-        self.infinite += total(INFINITE);
+        let (voxels, mut tally) = (voxels.as_standard_layout(), Tally::new(self.clone()));
+        for run in voxels.as_slice().expect("standard layout").chunks(1 << 13) {
+            let shape = [1, 1, run.len()];
+            tally.add(
+                ArrayView3::from_shape(shape, run).expect("shape fits"),
+                shape,
+                fill,
+                ValueRange::survey(run, fill),
+            );
+        }
+        *self = tally.finish();
     }
 
     /// Counts `count` voxels of one stored `value`, which is NaN if they are missing.
