@@ -47,14 +47,14 @@ class Comparison:
         if name == "ospray":
             python = given.ospray / "bin/python"
             environment["OSPRAY_LIB"] = str(given.ospray / "lib/libospray.so")
-        options = ["--size", given.size, "--frames", given.frames, "--picture", picture]
+        options = ["--mode", given.mode, "--size", given.size, "--frames", given.frames, "--picture", picture]
         output = run(python, render.__file__, npy, name, kind, *options, **environment)
         return json.loads(output.splitlines()[-1]), np.load(picture)
 
     def ours(self, store: Path, *options: object) -> tuple[list[float], render.Picture]:
         """Return the times of `spt`'s frames, and its first picture."""
         given, stats = self.arguments, self.folder / "stats.jsonl"
-        size, scene = f"{given.size}x{given.size}", self.folder / "scene.json"
+        size, scene = given.size, self.folder / "scene.json"
         command = [
             given.spt,
             "render",
@@ -83,27 +83,30 @@ class Comparison:
     def compare(self, npy: Path, store: Path, kind: str) -> None:
         """Print the rows of one data set and transfer function."""
         given = self.arguments
-        voxels, middle, steps = render.middle_step(npy)
-        scene = render.Scene.of(voxels, kind, given.size)
+        voxels, middle, steps = render.middle_step(npy, given.mode)
+        scene = render.Scene.of(voxels, kind, given.mode, render.picture_size(given.size))
         (self.folder / "scene.json").write_text(scene.to_json())
+        del voxels, scene
         peers = {name: self.peer(name, npy, kind) for name in given.peers}
 
         # The first frame loads the step. Like a peer's first, it is a warm-up.
-        times, exact = self.ours(store, "--time", middle, "--orbit", given.frames + 1, "--exact")
-        ours = {"still": statistics.median(times[1:])}
+        ours, pictures, flags = {}, {}, given.play_with.split()
+        if not flags:
+            times, pictures["still"] = self.ours(store, "--time", middle, "--orbit", given.frames + 1, "--exact")
+            ours["still"] = statistics.median(times[1:])
         if middle + 1 < steps:
             render.forget(store)
             played = f"{middle + 1}:{min(middle + 1 + given.frames, steps)}"
-            times, _ = self.ours(store, "--time", played, "--orbit", given.frames)
+            times, _ = self.ours(store, "--time", played, "--orbit", given.frames, *flags)
             ours["playing"] = statistics.median(times)
-        _, default = self.ours(store, "--time", middle)
+            _, pictures["playing"] = self.ours(store, "--time", middle, *flags)
 
-        for motion, picture in zip(ours, (exact, default), strict=False):
+        for motion, picture in pictures.items():
             theirs = [times[motion] for times, _ in peers.values()]
             cells = [f"{ms:.1f}" for ms in (ours[motion], *theirs)]
             cells.append(f"{min(theirs) / ours[motion]:.1f}x")
             cells += [f"{psnr(picture, truth):.1f}" for _, truth in peers.values()]
-            print_row([f"{npy.stem} {kind} {motion}", *cells])
+            print_row([f"`{npy.stem}` {kind}, {given.mode}, {motion}", *cells])
 
 
 def print_row(cells: list[str]) -> None:
@@ -118,7 +121,9 @@ def main() -> None:
     parser.add_argument("--peers", nargs="+", choices=render.PEERS, default=["vtk-cpu", "ospray"])
     parser.add_argument("--ospray", type=Path, help="a conda prefix with ospray, python and numpy")
     parser.add_argument("--kinds", nargs="+", choices=render.KINDS, default=render.KINDS)
-    parser.add_argument("--size", type=int, default=1024)
+    parser.add_argument("--mode", choices=render.MODES, default="plain")
+    parser.add_argument("--size", default="1024x1024")
+    parser.add_argument("--play-with", default="", metavar="FLAGS", help="only play, with these flags of `spt`")
     parser.add_argument("--frames", type=int, default=5)
     parser.add_argument("--stores", type=Path, help="keep stores here (default: build them afresh)")
     arguments = parser.parse_args()
@@ -137,8 +142,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(dir=arguments.stores or arguments.npy[0].parent) as folder:
         comparison = Comparison(arguments, Path(folder))
         for npy in arguments.npy:
-            store = (arguments.stores or Path(folder)) / f"{npy.stem}.spt"
-            run(arguments.spt, "build", npy, "-o", store)
+            store = (arguments.stores or Path(folder)) / npy.stem
+            store, axes = (store.with_suffix(".wvt"), ["--axes", "zyxc"]) if arguments.mode == "colour" else (store.with_suffix(".spt"), [])
+            run(arguments.spt, "build", npy, "-o", store, *axes)
             for kind in arguments.kinds:
                 comparison.compare(npy, store, kind)
 

@@ -1,7 +1,8 @@
 """Time VTK or OSPRay on a (z, y, x) or (t, z, y, x) .npy file of uint8, uint16 or float32.
 
-Every peer gets the same scene: unit voxels, a perspective orbit, trilinear and unshaded
-samples one voxel apart, a black background, and pixels read back for every frame.
+Every peer gets the same scene: unit voxels, a perspective orbit, trilinear samples one voxel
+apart, a black background, and pixels read back for every frame. Only VTK has the modes other
+than `plain`. In `colour` the file holds (z, y, x, 4) bytes, and opacity follows the alpha.
 For OSPRay, set OSPRAY_LIB to libospray.so and run with that environment's Python.
 It prints one JSON line. `compare_render.py` runs it beside `spt`.
 """
@@ -27,6 +28,9 @@ ELEVATION_DEGREES = 20.0
 FIRST_AZIMUTH_DEGREES = 30.0
 TABLE_ENTRIES = 256
 KINDS = ("sparse", "dense")
+MODES = ("plain", "shaded", "mip", "colour")
+# The opacity of one voxel of a colour volume whose alpha is full.
+COLOUR_OPACITIES = {"sparse": 0.4, "dense": 0.02}
 
 Vector = NDArray[np.float64]
 Picture = NDArray[np.uint8]
@@ -40,20 +44,23 @@ class Scene:
     window: tuple[float, float]
     rgb: NDArray[np.float32]
     extinction: NDArray[np.float32]
-    size: int
+    mode: str
+    size: tuple[int, int]
 
     @classmethod
-    def of(cls, voxels: NDArray[Any], kind: str, size: int) -> "Scene":
+    def of(cls, voxels: NDArray[Any], kind: str, mode: str, size: tuple[int, int]) -> "Scene":
         """In `sparse` the lowest quarter is empty; in `dense` nothing is, and rays rarely end."""
         x = np.linspace(0, 1, TABLE_ENTRIES)
         components = ([0.1, 0.2, 1, 1], [0.2, 0.8, 0.8, 0.2], [0.9, 0.9, 0.2, 0.1])
         rgb = np.stack([np.interp(x, [0, 0.3, 0.6, 1], c) for c in components], axis=1)
-        if kind == "sparse":
+        if mode == "colour":
+            extinction = -np.log(1 - COLOUR_OPACITIES[kind] * x)
+        elif kind == "sparse":
             extinction = np.interp(x, [0, 0.25, 0.5, 1], [0, 0, 0.2, 0.5])
         else:
             extinction = 0.001 + 0.02 * x
-        window = (float(voxels.min()), float(voxels.max()))
-        return cls(voxels, window, rgb.astype(np.float32), extinction.astype(np.float32), size)
+        window = (0.0, 255.0) if mode == "colour" else (float(voxels.min()), float(voxels.max()))
+        return cls(voxels, window, rgb.astype(np.float32), extinction.astype(np.float32), mode, size)
 
     def points(self) -> list[tuple[float, list[float], float]]:
         """Return the value, colour and opacity of one voxel for each entry of the table."""
@@ -63,7 +70,7 @@ class Scene:
 
     def camera(self, turn: float) -> tuple[Vector, Vector]:
         """Return the eye and target after a part of a turn. The bounding sphere fills the view."""
-        extent = np.array(self.voxels.shape[::-1], float) - 1
+        extent = np.array(self.voxels.shape[2::-1], float) - 1
         azimuth, elevation = np.radians([FIRST_AZIMUTH_DEGREES + 360 * turn, ELEVATION_DEGREES])
         level = np.cos(elevation)
         back = np.array([np.cos(azimuth) * level, np.sin(azimuth) * level, np.sin(elevation)])
@@ -81,14 +88,15 @@ class Scene:
                 "up": [0, 0, 1],
                 "fov_degrees": FOV_DEGREES,
             },
-            "channels": [{"transfer": transfer}],
-            "mode": "composite",
-            "shading": False,
+            "mode": "mip" if self.mode == "mip" else "composite",
+            "shading": self.mode == "shaded",
             "step": 1.0,
             "opacity_length": 1.0,
             "background": [0, 0, 0],
         }
-        return json.dumps(scene)
+        if self.mode == "colour":
+            return json.dumps(scene | {"colour": {"fade": [0, 0], "opacity": self.points()[-1][2]}})
+        return json.dumps(scene | {"channels": [{"transfer": transfer}]})
 
 
 class Peer(Protocol):
@@ -128,7 +136,7 @@ class Ospray:
         self.chain = (voxels, volume, model, group, instance, self.world)
         self.camera = self.new("Camera", b"perspective")
         self.renderer = self.new("Renderer", b"scivis")
-        self.frame = self.new("FrameBuffer", self.size, self.size, self.RGBA8, self.COLOUR)
+        self.frame = self.new("FrameBuffer", *self.size, self.RGBA8, self.COLOUR)
 
     def call(self, name: str, *arguments: object) -> ctypes.c_void_p:
         function = getattr(self.library, name)
@@ -168,7 +176,7 @@ class Ospray:
     def render(self, eye: Vector, target: Vector) -> Picture:
         ahead = (target - eye) / np.linalg.norm(target - eye)
         self.set(self.camera, position=eye, direction=ahead, up=(0, 0, 1))
-        self.set(self.camera, fovy=FOV_DEGREES, aspect=1.0)
+        self.set(self.camera, fovy=FOV_DEGREES, aspect=self.size[0] / self.size[1])
         # A rate of 1 is one voxel along the ray's major axis, not one voxel of length.
         self.set(
             self.renderer,
@@ -180,9 +188,9 @@ class Ospray:
         self.library.ospWait(future, self.TASK_FINISHED)
         self.library.ospRelease(future)
         mapped = self.call("ospMapFrameBuffer", self.frame, self.COLOUR)
-        pixels = np.frombuffer(ctypes.string_at(mapped, self.size**2 * 4), np.uint8)
+        pixels = np.frombuffer(ctypes.string_at(mapped, self.size[0] * self.size[1] * 4), np.uint8)
         self.library.ospUnmapFrameBuffer(mapped, self.frame)
-        return pixels.reshape(self.size, self.size, 4)[::-1, :, :3]
+        return pixels.reshape(self.size[1], self.size[0], 4)[::-1, :, :3]
 
 
 class Vtk:
@@ -193,20 +201,24 @@ class Vtk:
         vtk = importlib.import_module("vtk")
         self.arrays = importlib.import_module("vtk.util.numpy_support")
         self.size, self.pixels = scene.size, vtk.vtkUnsignedCharArray()
-        self.array = self.arrays.numpy_to_vtk(scene.voxels.reshape(-1), deep=False)
+        self.array = self.arrays.numpy_to_vtk(scene.voxels.reshape(-1, *scene.voxels.shape[3:]), deep=False)
         self.image = vtk.vtkImageData()
-        self.image.SetDimensions(scene.voxels.shape[::-1])
+        self.image.SetDimensions(scene.voxels.shape[2::-1])
         self.image.GetPointData().SetScalars(self.array)
         colours, opacities = vtk.vtkColorTransferFunction(), vtk.vtkPiecewiseFunction()
         for value, rgb, opacity in scene.points():
             colours.AddRGBPoint(value, *rgb)
-            opacities.AddPoint(value, opacity)
+            opacities.AddPoint(value, 1 if scene.mode == "mip" else opacity)
         mapper = vtk.vtkGPUVolumeRayCastMapper() if gpu else vtk.vtkFixedPointVolumeRayCastMapper()
         mapper.SetInputData(self.image)
         mapper.AutoAdjustSampleDistancesOff()
         mapper.SetSampleDistance(1.0)
         mapper.SetImageSampleDistance(1.0)
+        if scene.mode == "mip":
+            mapper.SetBlendModeToMaximumIntensity()
         volume = vtk.vtkVolume()
+        volume.GetProperty().SetShade(scene.mode == "shaded")
+        volume.GetProperty().SetIndependentComponents(scene.mode != "colour")
         volume.SetMapper(mapper)
         volume.GetProperty().SetColor(colours)
         volume.GetProperty().SetScalarOpacity(opacities)
@@ -215,7 +227,7 @@ class Vtk:
         self.renderer.AddVolume(volume)
         self.window.SetOffScreenRendering(1)
         self.window.SetMultiSamples(0)
-        self.window.SetSize(self.size, self.size)
+        self.window.SetSize(*self.size)
         self.window.AddRenderer(self.renderer)
 
     def update(self) -> None:
@@ -230,9 +242,9 @@ class Vtk:
         camera.SetViewAngle(FOV_DEGREES)
         self.renderer.ResetCameraClippingRange()
         self.window.Render()
-        self.window.GetPixelData(0, 0, self.size - 1, self.size - 1, 0, self.pixels, 0)
+        self.window.GetPixelData(0, 0, self.size[0] - 1, self.size[1] - 1, 0, self.pixels, 0)
         pixels: Picture = self.arrays.vtk_to_numpy(self.pixels)
-        return pixels.reshape(self.size, self.size, 3)[::-1]
+        return pixels.reshape(self.size[1], self.size[0], 3)[::-1]
 
 
 PEERS: dict[str, Callable[[Scene], Peer]] = {
@@ -242,11 +254,16 @@ PEERS: dict[str, Callable[[Scene], Peer]] = {
 }
 
 
-def middle_step(path: Path) -> tuple[NDArray[Any], int, int]:
+def middle_step(path: Path, mode: str) -> tuple[NDArray[Any], int, int]:
     """Return a copy of the middle step, its index, and the number of steps."""
     array = np.load(path, mmap_mode="r")
-    series = array[None] if array.ndim == 3 else array
+    series = array[None] if array.ndim == 3 or mode == "colour" else array
     return np.array(series[len(series) // 2]), len(series) // 2, len(series)
+
+
+def picture_size(text: str) -> tuple[int, int]:
+    width, height = text.split("x")
+    return int(width), int(height)
 
 
 def forget(path: Path) -> None:
@@ -267,13 +284,14 @@ def main() -> None:
     parser.add_argument("npy", type=Path)
     parser.add_argument("peer", choices=PEERS)
     parser.add_argument("kind", choices=KINDS, help="the transfer function")
-    parser.add_argument("--size", type=int, default=1024)
+    parser.add_argument("--mode", choices=MODES, default="plain")
+    parser.add_argument("--size", type=picture_size, default="1024x1024")
     parser.add_argument("--frames", type=int, default=5)
     parser.add_argument("--picture", type=Path, help="write the first view here, as .npy")
     arguments = parser.parse_args()
 
-    voxels, middle, steps = middle_step(arguments.npy)
-    scene = Scene.of(voxels, arguments.kind, arguments.size)
+    voxels, middle, steps = middle_step(arguments.npy, arguments.mode)
+    scene = Scene.of(voxels, arguments.kind, arguments.mode, arguments.size)
     peer = PEERS[arguments.peer](scene)
     views = [scene.camera(i / arguments.frames) for i in range(arguments.frames)]
     warm_up = peer.render(*views[0])

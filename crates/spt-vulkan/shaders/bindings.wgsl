@@ -19,12 +19,11 @@ const INDEX = 0x1fffffffu;
 // Three splits and eight links.
 const BRANCH_WORDS = 11u;
 
-// The encodings of a brick. FILTERED is NARROW, where the sampler's weights are precise enough.
+// The encodings of a brick.
 const CONSTANT = 0u;
 const NARROW = 1u;
 const WIDE = 2u;
 const MASKED = 3u;
-const FILTERED = 4u;
 
 struct Brick {
     scale: vec3f,
@@ -94,7 +93,7 @@ var<immediate> part: Part;
 // The branches, and then the pages.
 @group(0) @binding(1) var<storage> links: array<u32>;
 @group(0) @binding(2) var<storage> bricks: array<Brick>;
-// Each channel's table, and then the warps and iso values.
+// The warps and iso values.
 @group(0) @binding(3) var<storage> rows: array<vec4f>;
 // Set if a ray stopped short, as it does on a driver that caps loops.
 @group(0) @binding(4) var<storage, read_write> stalled: atomic<u32>;
@@ -104,4 +103,6 @@ var<immediate> part: Part;
 @group(0) @binding(6) var<storage, read_write> carried: array<f32>;
 @group(0) @binding(7) var<storage, read_write> pixels: array<u32>;
 @group(0) @binding(8) var atlas: texture_2d_array<f32>;
-@group(0) @binding(9) var bilinear: sampler;
+@group(0) @binding(9) var clamped: sampler;
+// A layer for each channel's table.
+@group(0) @binding(10) var palette: texture_2d_array<f32>;

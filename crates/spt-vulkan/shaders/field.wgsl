@@ -87,20 +87,23 @@ fn slot_corner(slot: u32) -> vec3u {
     return ((vec3(slot) >> vec3(0u, 10u, 20u)) & vec3(1023u)) * frame.slot_shape;
 }
 
-// The four samples of a slot at one `z`, between the corners `low` and `high` of a cell.
-fn square(slot: u32, low: vec3u, high: vec3u, z: u32) -> vec4f {
-    let corner = slot_corner(slot);
-    return 65535.0 * vec4(
-        textureLoad(atlas, corner.xy + vec2(low.x, low.y), corner.z + z, 0).x,
-        textureLoad(atlas, corner.xy + vec2(high.x, low.y), corner.z + z, 0).x,
-        textureLoad(atlas, corner.xy + vec2(low.x, high.y), corner.z + z, 0).x,
-        textureLoad(atlas, corner.xy + vec2(high.x, high.y), corner.z + z, 0).x,
+// The corners at the near and the far z of a cell of a slot, each with x fastest and from 0 to 1.
+//
+// A sampler's own weights have only eight bits, which would band. Gathering takes it no longer.
+fn corners(slot: u32, cell: vec3f, cells: vec3u) -> mat2x4f {
+    let first = vec3f(slot_corner(slot)) + cell;
+    let place = (first.xy + 1.0) * frame.per_texel.xy;
+    return mat2x4f(
+        textureGather(0, atlas, clamped, place, i32(first.z)).wzxy,
+        textureGather(0, atlas, clamped, place, i32(first.z) + i32(min(cells.z, 1u))).wzxy,
     );
 }
 
-// The bits of the floats whose high halves are `upper`, and whose low halves are in the second slot.
-fn joined(upper: vec4f, brick: Brick, low: vec3u, high: vec3u, z: u32) -> vec4u {
-    return (vec4u(upper + 0.5) << vec4(16u)) | vec4u(square(brick.slots.y, low, high, z) + 0.5);
+// The bits of the floats that have these halves. In a brick one sample wide, what lies beside it is anybody's.
+fn joined(upper: vec4f, lower: vec4f, cells: vec3u) -> vec4u {
+    let bits = (vec4u(65535.0 * upper + 0.5) << vec4(16u)) | vec4u(65535.0 * lower + 0.5);
+    let rows = select(bits, bits.xxzz, cells.x == 0u);
+    return select(rows, rows.xyxy, cells.y == 0u);
 }
 
 fn interpolate(near: vec4f, far: vec4f, fraction: vec3f) -> f32 {
@@ -116,24 +119,16 @@ fn sample_brick(brick: Brick, point: vec3f) -> f32 {
     }
     let voxel = voxel_of(point);
     let local = locate(brick, select(voxel, floor(voxel + (1.0 - MIDWAY)), !PLAIN && frame.is_nearest != 0u));
-    let low = vec3u(local);
-    let high = min(low + 1u, brick.cells);
-    let fraction = local - vec3f(low);
-    if brick.encoding == FILTERED {
-        let corner = slot_corner(brick.slots.x);
-        let place = (vec2f(corner.xy) + 0.5 + round(local.xy * 256.0) / 256.0) * frame.per_texel.xy;
-        let near = textureSampleLevel(atlas, bilinear, place, corner.z + low.z, 0.0).x;
-        let far = textureSampleLevel(atlas, bilinear, place, corner.z + high.z, 0.0).x;
-        return 65535.0 * (near + (far - near) * fraction.z) * brick.gain + brick.bias;
-    }
-    let near = square(brick.slots.x, low, high, low.z);
-    let far = square(brick.slots.x, low, high, high.z);
+    let cell = floor(local);
+    let fraction = local - cell;
+    let upper = corners(brick.slots.x, cell, brick.cells);
     if PLAIN || brick.encoding == NARROW {
-        return interpolate(round(near), round(far), fraction) * brick.gain + brick.bias;
+        return interpolate(round(65535.0 * upper[0]), round(65535.0 * upper[1]), fraction) * brick.gain + brick.bias;
     }
 
-    let near_bits = joined(near, brick, low, high, low.z);
-    let far_bits = joined(far, brick, low, high, high.z);
+    let lower = corners(brick.slots.y, cell, brick.cells);
+    let near_bits = joined(upper[0], lower[0], brick.cells);
+    let far_bits = joined(upper[1], lower[1], brick.cells);
     let near_known = (near_bits << vec4(1u)) < vec4(0xff000000u);
     let far_known = (far_bits << vec4(1u)) < vec4(0xff000000u);
     if interpolate(vec4f(near_known), vec4f(far_known), step(vec3(MIDWAY), fraction)) < 0.5 {
@@ -160,7 +155,7 @@ fn probe(channel: u32, point: vec3f) -> f32 {
 // The entry of a channel's table for `value`, or zeros if that is missing.
 fn classify(channel: u32, value: f32) -> vec4f {
     let place = clamp(warped(value, frame.channels[channel].xy) + 0.5, 0.0, LAST_ENTRY);
-    return select(vec4(0.0), rows[channel * (u32(LAST_ENTRY) + 1u) + u32(place)], value > MISSING);
+    return select(vec4(0.0), textureLoad(palette, vec2(i32(place), 0), channel, 0), value > MISSING);
 }
 
 // A channel's gradient at a point where its value is `centre`.

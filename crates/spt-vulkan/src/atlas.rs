@@ -1,35 +1,22 @@
 //! The brick pool: slots side by side in one layered image.
 //!
-//! Its sides are powers of two and its layers are whole numbers, so a position in it is exact, and what the sampler
-//! gives does not depend on the slot that a brick happened to get. The depth of a 3D image would not allow that.
+//! Its sides are powers of two, so a position in it is exact. Shaders gather the corners of a cell from two layers.
 
 use crate::VulkanError;
 use crate::device::{Device, Owned};
-use crate::error::During;
-use crate::memory::Memory;
+use crate::image::{Image, READABLE, WRITABLE, region};
 use crate::stream::Stream;
 use ash::vk;
-use gpu_allocator::MemoryLocation;
 use std::array::from_fn;
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
 
 pub(crate) const FORMAT: vk::Format = vk::Format::R16_UNORM;
-pub(crate) const READABLE: vk::ImageLayout = vk::ImageLayout::SHADER_READ_ONLY_OPTIMAL;
-const WRITABLE: vk::ImageLayout = vk::ImageLayout::TRANSFER_DST_OPTIMAL;
 /// The shader takes a slot's place along an axis in this many bits.
 const PLACE_BITS: usize = 10;
 /// Up to here an `f32` holds a position to 1/256 of a texel.
 const MAX_SIDE: usize = 1 << 15;
-
-const WHOLE: vk::ImageSubresourceRange = vk::ImageSubresourceRange {
-    aspect_mask: vk::ImageAspectFlags::COLOR,
-    base_mip_level: 0,
-    level_count: 1,
-    base_array_layer: 0,
-    layer_count: vk::REMAINING_ARRAY_LAYERS,
-};
 
 /// How slots are arranged. Triples are in x, y, z order.
 #[derive(Clone, Copy, Debug)]
@@ -85,94 +72,26 @@ impl Layout {
 pub(crate) struct Atlas {
     pub layout: Layout,
     pub sampler: Owned<vk::Sampler>,
-    pub view: Owned<vk::ImageView>,
-    image: Owned<vk::Image>,
-    _memory: Memory,
-    /// The image's layout after the commands so far.
-    state: vk::ImageLayout,
+    pub image: Image,
     /// The slots written since its last barrier.
     written: HashSet<u32>,
-}
-
-/// The size of one layer of `shape`.
-fn extent([width, height, _]: [usize; 3]) -> vk::Extent3D {
-    vk::Extent3D { width: width as u32, height: height as u32, depth: 1 }
 }
 
 impl Atlas {
     pub fn new(device: &Arc<Device>, layout: Layout) -> Result<Self, VulkanError> {
         const TASK: &str = "making the brick pool";
-        let info = vk::ImageCreateInfo::default()
-            .image_type(vk::ImageType::TYPE_2D)
-            .format(FORMAT)
-            .extent(extent(layout.texels))
-            .mip_levels(1)
-            .array_layers(layout.texels[2] as u32)
-            .samples(vk::SampleCountFlags::TYPE_1)
-            .usage(vk::ImageUsageFlags::SAMPLED | vk::ImageUsageFlags::TRANSFER_DST);
-        // SAFETY: the device has the format, and the layout is within its limits.
-        let image = device.own(unsafe { device.api.create_image(&info, None) }, TASK)?;
-        // SAFETY: the image is this device's.
-        let requirements = unsafe { device.api.get_image_memory_requirements(*image) };
-        if requirements.size > device.facts.max_allocation {
-            return Err(VulkanError::OutOfMemory { task: TASK });
-        }
-        let memory = Memory::new(device, requirements, MemoryLocation::GpuOnly, false, TASK)?;
-        // SAFETY: the memory meets the image's requirements, and is freed after it is destroyed.
-        unsafe {
-            device.api.bind_image_memory(*image, memory.allocation.memory(), memory.allocation.offset())
-        }
-        .during(TASK)?;
-
-        let info = vk::ImageViewCreateInfo::default()
-            .image(*image)
-            .view_type(vk::ImageViewType::TYPE_2D_ARRAY)
-            .format(FORMAT);
-        // SAFETY: the view is of the whole image, and is destroyed before it.
-        let view = device
-            .own(unsafe { device.api.create_image_view(&info.subresource_range(WHOLE), None) }, TASK)?;
+        let image = Image::new(device, FORMAT, layout.texels, TASK)?;
         let info = vk::SamplerCreateInfo::default()
-            .mag_filter(vk::Filter::LINEAR)
-            .min_filter(vk::Filter::LINEAR)
             .address_mode_u(vk::SamplerAddressMode::CLAMP_TO_EDGE)
             .address_mode_v(vk::SamplerAddressMode::CLAMP_TO_EDGE);
         // SAFETY: it uses no optional feature.
         let sampler = device.own(unsafe { device.api.create_sampler(&info, None) }, TASK)?;
-        Ok(Self {
-            layout,
-            sampler,
-            view,
-            image,
-            _memory: memory,
-            state: vk::ImageLayout::UNDEFINED,
-            written: HashSet::new(),
-        })
+        Ok(Self { layout, sampler, image, written: HashSet::new() })
     }
 
     /// Lets the commands that follow sample the atlas.
     pub fn make_readable(&mut self, stream: &mut Stream) -> Result<(), VulkanError> {
-        if self.state == READABLE { Ok(()) } else { self.transition(stream, READABLE) }
-    }
-
-    fn transition(&mut self, stream: &mut Stream, state: vk::ImageLayout) -> Result<(), VulkanError> {
-        let access =
-            if state == READABLE { vk::AccessFlags::SHADER_READ } else { vk::AccessFlags::TRANSFER_WRITE };
-        let barrier = vk::ImageMemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::TRANSFER_WRITE)
-            .dst_access_mask(access)
-            .old_layout(self.state)
-            .new_layout(state)
-            .image(*self.image)
-            .subresource_range(WHOLE);
-        let stages = vk::PipelineStageFlags::TRANSFER | vk::PipelineStageFlags::COMPUTE_SHADER;
-        let (api, commands) = stream.record()?;
-        // SAFETY: the buffer is recording, and the commands before leave the image in the old layout.
-        unsafe {
-            api.cmd_pipeline_barrier(commands, stages, stages, Default::default(), &[], &[], &[barrier])
-        };
-        self.state = state;
-        self.written.clear();
-        Ok(())
+        if self.image.state == READABLE { Ok(()) } else { self.image.transition(stream, READABLE) }
     }
 
     /// Records a copy of `samples`, whose size is `shape`, into `slot`.
@@ -186,18 +105,8 @@ impl Atlas {
         assert_eq!(samples.len(), shape.iter().product::<usize>(), "the samples do not fit slot {slot}");
         let region = self.prepare(stream, slot, shape)?;
         let (staging, offset) = stream.stage(bytemuck::cast_slice(samples))?;
-        let (api, commands) = stream.record()?;
-        // SAFETY: the buffer is recording, and the region was checked to be staged and inside the image.
-        unsafe {
-            api.cmd_copy_buffer_to_image(
-                commands,
-                staging,
-                *self.image,
-                WRITABLE,
-                &[region.buffer_offset(offset)],
-            )
-        };
-        Ok(())
+        // SAFETY: the region was checked to be staged and inside the image.
+        unsafe { self.image.copy(stream, staging, &[region.buffer_offset(offset)]) }
     }
 
     /// Records copies from `source` into distinct slots, each given with its size and the offset of its samples.
@@ -215,10 +124,8 @@ impl Atlas {
         let regions = slots.iter().map(region).collect::<Result<Vec<_>, VulkanError>>()?;
         // A barrier on the way has come before all of these copies, and not between them.
         self.written.extend(slots.iter().map(|&(slot, ..)| slot));
-        let (api, commands) = stream.record()?;
-        // SAFETY: the buffer is recording, and the regions were checked to be inside `source` and the image.
-        unsafe { api.cmd_copy_buffer_to_image(commands, *source.handle, *self.image, WRITABLE, &regions) };
-        Ok(())
+        // SAFETY: the regions were checked to be inside `source` and the image.
+        unsafe { self.image.copy(stream, *source.handle, &regions) }
     }
 
     /// Makes `slot` ready for a copy of samples whose size is `shape`, and returns where they go.
@@ -233,20 +140,13 @@ impl Atlas {
             (slot as usize) < self.layout.slots() && (0..3).all(|a| (1..=slot_shape[a]).contains(&shape[a]));
         assert!(fits, "the samples do not fit slot {slot}");
         // Copies need no order among themselves, unless a frame was abandoned and its slots are being used again.
-        if self.state != WRITABLE || self.written.contains(&slot) {
-            self.transition(stream, WRITABLE)?;
+        if self.image.state != WRITABLE || self.written.contains(&slot) {
+            self.image.transition(stream, WRITABLE)?;
+            self.written.clear();
         }
         self.written.insert(slot);
         let place = self.layout.place(slot);
-        let [x, y, z] = from_fn(|a| (place[a] * slot_shape[a]) as i32);
-        let layers = vk::ImageSubresourceLayers::default()
-            .aspect_mask(WHOLE.aspect_mask)
-            .base_array_layer(z as u32)
-            .layer_count(shape[2] as u32);
-        Ok(vk::BufferImageCopy::default()
-            .image_subresource(layers)
-            .image_offset(vk::Offset3D { x, y, z: 0 })
-            .image_extent(extent(shape)))
+        Ok(region(from_fn(|a| place[a] * slot_shape[a]), shape))
     }
 }
 

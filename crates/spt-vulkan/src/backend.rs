@@ -7,6 +7,7 @@ use crate::embedded::UPLOAD_BYTES;
 use crate::embedded::layer::{self, Output};
 use crate::frame::{self, Part};
 use crate::memory::Buffer;
+use crate::palette::Palette;
 use crate::pipelines::{BUFFERS, Pipelines};
 use crate::stream::Stream;
 use crate::{DeviceChoice, ValidationSink, VulkanError};
@@ -56,6 +57,7 @@ struct Resources {
     /// Dropped first, since it waits for the commands that use the rest.
     stream: Stream,
     atlas: Atlas,
+    palette: Palette,
     /// In the order of their bindings. Each grows when it must.
     buffers: Vec<Buffer>,
     /// The descriptor set, and what it holds.
@@ -154,9 +156,9 @@ impl Backend for VulkanBackend {
             Some(frames) => Stream::for_frames(&self.device, frames.get(), frame_bytes),
             None => Stream::new(&self.device, request.slot_bytes()),
         }?;
-        let atlas = self.atlas(request, wanted)?;
+        let (palette, atlas) = (Palette::new(&self.device)?, self.atlas(request, wanted)?);
         let slots = atlas.layout.slots().min(wanted);
-        self.resources = Some(Resources { stream, atlas, buffers, bound: None, readback });
+        self.resources = Some(Resources { stream, atlas, palette, buffers, bound: None, readback });
         Ok(slots)
     }
 
@@ -186,7 +188,7 @@ impl VulkanBackend {
     ) -> Result<(), VulkanError> {
         let Self { resources, pipelines, device, .. } = self;
         let resources = reserved(resources);
-        let inputs = frame::encode(view, table, &resources.atlas.layout, &device.facts, output.flags);
+        let inputs = frame::encode(view, table, &resources.atlas.layout, output.flags);
         let (variant, window) = (frame::variant(view, table), frame::window(view, table, &device.facts));
         let windows = view.most_samples.div_ceil(window);
         let ([width, height], (band, bands)) = (view.size, bands(view.size));
@@ -198,11 +200,11 @@ impl VulkanBackend {
         inputs
             .iter()
             .zip(&mut needs)
-            .for_each(|(bytes, [len, _])| *len = bytes.len().next_power_of_two() as u64);
+            .for_each(|(bytes, [len, _])| *len = bytes.len().max(16).next_power_of_two() as u64);
         (needs[CARRIED], needs[PIXELS]) = ([carried_bytes, bands as u64], [pixel_bytes, bands as u64]);
         needs[DEPTHS][0] = output.depth.map_or(4, |_| (4 * width * height) as u64);
         resources.provide(device, pipelines, needs)?;
-        let Resources { stream, atlas, buffers, bound: Some((set, _)), .. } = resources else {
+        let Resources { stream, atlas, palette, buffers, bound: Some((set, _)), .. } = resources else {
             unreachable!("it was just bound")
         };
         inputs.iter().zip(&*buffers).try_for_each(|(bytes, buffer)| stream.upload(bytes, buffer))?;
@@ -219,6 +221,7 @@ impl VulkanBackend {
             stream.upload(&[0; 4], &buffers[STALLED])?;
         }
 
+        palette.fill(stream, view)?;
         atlas.make_readable(stream)?;
         for index in 0..windows {
             stream.barrier()?;
@@ -276,7 +279,9 @@ impl Resources {
             bindings[index] = (*buffer.handle, if index < CARRIED { buffer.len } else { bytes.max(4) });
         }
         if self.bound.as_ref().is_none_or(|(_, bound)| *bound != bindings) {
-            self.stream.retire(self.bound.replace((pipelines.bind(bindings, &self.atlas)?, bindings)))?;
+            self.stream.retire(
+                self.bound.replace((pipelines.bind(bindings, &self.atlas, &self.palette)?, bindings)),
+            )?;
         }
         Ok(())
     }

@@ -9,8 +9,6 @@ use bytemuck::{NoUninit, cast_slice};
 use spt_render::backend::{Encoding, Lighting, Link, MAX_CHANNELS, PageTable, PoolBrick, View, Warp};
 use spt_render::{Measure, Mode};
 
-/// The encoding of a 16-bit brick that the device's sampler interpolates.
-const FILTERED: u32 = 4;
 /// Lavapipe silently ends all loops of a subgroup once they have made this many turns between them.
 const SOFTWARE_LOOP_CAP: u32 = 65_535;
 /// The most samples of a ray in one dispatch on a GPU, whose driver resets it if one takes seconds.
@@ -65,14 +63,8 @@ pub(crate) struct Part {
 }
 
 /// The contents of the first four bindings: `frame`, `links`, `bricks` and `rows`.
-pub(crate) fn encode(
-    view: &View,
-    table: &PageTable,
-    atlas: &Layout,
-    device: &Candidate,
-    layer: u32,
-) -> [Vec<u8>; 4] {
-    let mut rows: Vec<[f32; 4]> = view.channels.iter().flat_map(|channel| *channel.table.entries).collect();
+pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, layer: u32) -> [Vec<u8>; 4] {
+    let mut rows: Vec<[f32; 4]> = Vec::new();
     let mut append = |more: &[[f32; 4]]| {
         rows.extend(more);
         [rows.len() - more.len(), more.len()].map(|n| n as u32)
@@ -117,36 +109,15 @@ pub(crate) fn encode(
         axis_warps,
         channels,
     };
+    let placed =
+        |brick: &PoolBrick| PoolBrick { slots: brick.slots.map(|slot| atlas.packed_place(slot)), ..*brick };
+    let bricks: Vec<_> = table.bricks.iter().map(placed).collect();
     let links = [branches, &table.pages].concat();
-    [
-        bytemuck::bytes_of(&frame),
-        cast_slice(&links),
-        cast_slice(&bricks(view, table, atlas, device)),
-        cast_slice(&rows),
-    ]
-    .map(Vec::from)
+    [bytemuck::bytes_of(&frame), cast_slice(&links), cast_slice(&bricks), cast_slice(&rows)].map(Vec::from)
 }
 
 fn pieces(warp: &Option<Warp>) -> &[[f32; 4]] {
     warp.as_ref().map_or(&[], |warp| &warp.pieces)
-}
-
-/// The table's bricks, with places in the atlas for slots, and marked where the sampler may interpolate them.
-fn bricks(view: &View, table: &PageTable, atlas: &Layout, device: &Candidate) -> Vec<u32> {
-    const WORDS: usize = size_of::<PoolBrick>() / 4;
-    const ENCODING: usize = std::mem::offset_of!(PoolBrick, encoding) / 4;
-    let placed =
-        |brick: &PoolBrick| PoolBrick { slots: brick.slots.map(|slot| atlas.packed_place(slot)), ..*brick };
-    let mut words: Vec<u32> = cast_slice(&table.bricks.iter().map(placed).collect::<Vec<_>>()).to_vec();
-    // A sampler rounds each of its two weights, which moves a value by a part of the brick's range.
-    let weight_error = 1.0 / 2f32.powi(device.limits.sub_texel_precision_bits.min(8) as i32);
-    for (&index, channel) in table.pages.iter().zip(view.channels.iter().cycle()) {
-        let brick = &table.bricks[index as usize];
-        if brick.encoding == Encoding::Narrow && (brick.max - brick.min) * weight_error <= channel.unseen {
-            words[index as usize * WORDS + ENCODING] = FILTERED;
-        }
-    }
-    words
 }
 
 /// The leanest form of the shader that can draw a pass.

@@ -158,10 +158,9 @@ impl Instance {
         if properties.api_version < vk::API_VERSION_1_1 {
             return Err(format!("{name} does not have Vulkan 1.1"));
         }
-        let needed =
-            vk::FormatFeatureFlags::SAMPLED_IMAGE_FILTER_LINEAR | vk::FormatFeatureFlags::TRANSFER_DST;
+        let needed = vk::FormatFeatureFlags::SAMPLED_IMAGE | vk::FormatFeatureFlags::TRANSFER_DST;
         if !format.optimal_tiling_features.contains(needed) {
-            return Err(format!("{name} cannot filter 16-bit images"));
+            return Err(format!("{name} cannot sample 16-bit images"));
         }
         let computes =
             |family: &vk::QueueFamilyProperties| family.queue_flags.contains(vk::QueueFlags::COMPUTE);

@@ -7,8 +7,10 @@ mod device;
 mod embedded;
 mod error;
 mod frame;
+mod image;
 mod instance;
 mod memory;
+mod palette;
 mod pipelines;
 #[cfg(feature = "tvpredict")]
 pub mod predict;

@@ -1,10 +1,12 @@
 //! The pipelines of the ray marcher.
 
 use crate::VulkanError;
-use crate::atlas::{Atlas, READABLE};
+use crate::atlas::Atlas;
 use crate::compute::{Interface, Set};
 use crate::device::{Device, Owned};
 use crate::frame::Part;
+use crate::image::READABLE;
+use crate::palette::Palette;
 use crate::stream::Stream;
 use crate::variant::Variant;
 use ash::vk::{self, DescriptorType};
@@ -18,7 +20,7 @@ const GROUP: u32 = 8;
 /// How many of the bindings are buffers. The last two of them move with the rows of a dispatch.
 pub(crate) const BUFFERS: usize = 8;
 /// As in `bindings.wgsl`.
-const BINDINGS: [DescriptorType; BUFFERS + 2] = [
+const BINDINGS: [DescriptorType; BUFFERS + 3] = [
     DescriptorType::UNIFORM_BUFFER,
     DescriptorType::STORAGE_BUFFER,
     DescriptorType::STORAGE_BUFFER,
@@ -29,6 +31,7 @@ const BINDINGS: [DescriptorType; BUFFERS + 2] = [
     DescriptorType::STORAGE_BUFFER_DYNAMIC,
     DescriptorType::SAMPLED_IMAGE,
     DescriptorType::SAMPLER,
+    DescriptorType::SAMPLED_IMAGE,
 ];
 
 /// The pipelines of the variants that scenes have needed so far.
@@ -42,14 +45,19 @@ impl Pipelines {
         Ok(Self { compiled: Vec::new(), interface: Interface::new(device, &BINDINGS, size_of::<Part>())? })
     }
 
-    /// A set of the atlas and the start of each buffer, as a handle and a number of bytes.
-    pub fn bind(&self, buffers: [(vk::Buffer, u64); BUFFERS], atlas: &Atlas) -> Result<Set, VulkanError> {
+    /// A set of the images and the start of each buffer, as a handle and a number of bytes.
+    pub fn bind(
+        &self,
+        buffers: [(vk::Buffer, u64); BUFFERS],
+        atlas: &Atlas,
+        palette: &Palette,
+    ) -> Result<Set, VulkanError> {
         let image = vk::DescriptorImageInfo {
             sampler: *atlas.sampler,
-            image_view: *atlas.view,
+            image_view: *atlas.image.view,
             image_layout: READABLE,
         };
-        self.interface.bind(&buffers, &[image; 2])
+        self.interface.bind(&buffers, &[image, image, image.image_view(*palette.0.view)])
     }
 
     /// Records the dispatch of `part` of a picture `width` wide, with the last two buffers moved by `offsets` bytes.

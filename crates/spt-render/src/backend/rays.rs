@@ -2,7 +2,7 @@
 
 use super::view::{columns, single};
 use crate::scene::Setup;
-use glam::DVec3;
+use glam::{BVec3, DVec3, Mat3, Vec2, Vec3};
 
 /// The rays of a [`View`](super::View), in grid space. Distances along them are in steps.
 ///
@@ -40,6 +40,26 @@ pub struct Rays {
 }
 
 impl Rays {
+    /// The first and the last column and row in which a ray can come within a few steps of a box.
+    pub(crate) fn outline(&self, [low, high]: [[f32; 3]; 2]) -> [Vec2; 2] {
+        let axes = Mat3::from_cols_array_2d(&self.axes);
+        let (reach, to_camera) = (2.0 * axes.abs() * Vec3::ONE + 1.0, axes.inverse());
+        let mut outline = [Vec2::MAX, Vec2::MIN];
+        for corner in 0..8 {
+            let is_high = BVec3::new(corner & 1 != 0, corner & 2 != 0, corner & 4 != 0);
+            let point = to_camera
+                * (Vec3::select(is_high, Vec3::from(high) + reach, Vec3::from(low) - reach)
+                    - Vec3::from(self.eye));
+            let ahead = if self.is_parallel { 1.0 } else { point.z };
+            let pixel = point.truncate() / ahead / Vec2::from(self.pixel) + Vec2::from(self.middle);
+            if !(ahead > 0.0 && pixel.is_finite()) {
+                return [Vec2::MIN, Vec2::MAX];
+            }
+            outline = [outline[0].min(pixel - 2.0), outline[1].max(pixel + 2.0)];
+        }
+        outline
+    }
+
     pub(crate) fn new(setup: &Setup) -> Self {
         let (Setup { grid, kept, step, .. }, lens) = (setup, &setup.pose.lens);
         let near = (lens.near > 0.0).then(|| [lens.eye + lens.axes.z_axis * lens.near, lens.axes.z_axis]);

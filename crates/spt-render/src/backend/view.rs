@@ -61,8 +61,6 @@ pub struct ChannelView {
     pub table: Table,
     /// Its iso values, in table units.
     pub levels: Vec<f32>,
-    /// An error of this many table units in a value cannot be seen.
-    pub unseen: f32,
     /// The most that the picture changes, from 0 to 1, for a physical unit of error.
     slope: f64,
     /// The same for the colours alone.
@@ -248,8 +246,7 @@ impl ChannelView {
             None => 2.0 * slope,
         };
         let levels = look.levels.iter().map(|&level| table.value(level)).collect();
-        let unseen = (UNSEEN / slope * per_window * (TABLE_LEN - 1) as f64) as f32;
         let colour_slope = steepest_slope(&look.transfer.knots(), None);
-        Self { channel: look.channel, table, levels, unseen, slope, colour_slope, visible }
+        Self { channel: look.channel, table, levels, slope, colour_slope, visible }
     }
 }

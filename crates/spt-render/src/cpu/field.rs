@@ -2,9 +2,9 @@
 
 use super::lookup::warped;
 use super::rays::{Rays, Span, first_of, whole, within};
-use super::trilinear::{Cells, Placement, sample};
+use super::trilinear::{Located, Placement, beside, has_neighbours_to_hand, sample};
 use super::{Lanes, Mask, Triple};
-use crate::backend::{BLOCKS, Lighting, Link, MIDWAY, MISSING, PageTable, PoolBrick, View};
+use crate::backend::{BLOCKS, Encoding, Lighting, Link, MIDWAY, MISSING, PageTable, PoolBrick, View};
 use fearless_simd::{Simd, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
@@ -18,15 +18,27 @@ pub(super) struct Field<'a, S: Simd> {
     /// Whether a point of grid space is the position among voxels to sample.
     is_direct: bool,
     voxels: [Triple<S>; BATCH],
-    cells: [Cells<S>; BATCH],
+    beside: [[Lanes<S>; 2]; 3],
+    located: Located<S>,
+    /// The brick in which `voxels` have been located.
+    located_in: Option<&'a PoolBrick>,
 }
 
 impl<'a, S: Simd> Field<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, view: &'a View, table: &'a PageTable, slots: &'a [Vec<u16>]) -> Self {
-        let (voxels, cells) = ([[Lanes::splat(simd, 0.0); 3]; BATCH], [Cells::zero(simd); BATCH]);
+        let (voxels, located) = ([[Lanes::splat(simd, 0.0); 3]; BATCH], Located::new(simd));
         let is_direct = !view.is_nearest && view.warps.iter().all(Option::is_none);
-        Self { view, table, slots, is_direct, voxels, cells }
+        Self {
+            view,
+            table,
+            slots,
+            is_direct,
+            voxels,
+            beside: [[voxels[0][0]; 2]; 3],
+            located,
+            located_in: None,
+        }
     }
 
     /// The index of the brick that a channel has in `page`.
@@ -65,6 +77,7 @@ impl<'a, S: Simd> Field<'a, S> {
     /// Makes `count` samples of each ray, from number `first` on, the ones that [`Field::read`] takes.
     #[inline(always)]
     pub fn aim(&mut self, rays: &Rays<S>, first: Lanes<S>, count: usize) {
+        self.located_in = None;
         for row in 0..count {
             self.voxels[row] = self.voxel(rays.at(first + row as f32));
         }
@@ -72,8 +85,19 @@ impl<'a, S: Simd> Field<'a, S> {
 
     /// Fills `values` from `brick`.
     #[inline(always)]
-    pub fn read(&mut self, simd: S, brick: &PoolBrick, values: &mut [Lanes<S>]) {
-        sample(simd, brick, self.slots, &self.voxels[..values.len()], &mut self.cells, values);
+    pub fn read(&mut self, simd: S, brick: &'a PoolBrick, values: &mut [Lanes<S>]) {
+        if brick.encoding == Encoding::Constant {
+            return values.fill(Lanes::splat(simd, brick.min));
+        }
+        // Channels mostly have bricks of the same node.
+        if !self
+            .located_in
+            .replace(brick)
+            .is_some_and(|other| (other.offset, other.scale) == (brick.offset, brick.scale))
+        {
+            self.located.find(simd, brick, &self.voxels[..values.len()]);
+        }
+        sample(simd, brick, self.slots, &self.located, values);
     }
 
     /// Fills the `lanes` of `values` from a channel at `points`, which are mostly in the page of `span`.
@@ -86,6 +110,7 @@ impl<'a, S: Simd> Field<'a, S> {
         points: &[Triple<S>],
         values: &mut [Lanes<S>],
     ) {
+        self.located_in = None;
         for (row, &point) in points.iter().enumerate() {
             self.voxels[row] = self.voxel(point);
         }
@@ -113,6 +138,7 @@ impl<'a, S: Simd> Field<'a, S> {
             let inside = left & within(point, &bounds);
             if link.is(Link::PAGE | flags) {
                 let mut found = [value];
+                self.located_in = None;
                 self.read(lanes.token(), self.brick(link.index(), channel), &mut found);
                 value = inside.select(found[0], value);
             }
@@ -121,14 +147,55 @@ impl<'a, S: Simd> Field<'a, S> {
         value
     }
 
-    /// A channel's gradient at the `lanes` of `point`, where its value is `centre`. It is 0 in the others.
-    #[simd]
+    /// A channel's gradient at the `lanes` of `point`, where its value is `centre`. It is finite in the others.
+    #[inline(always)]
     pub fn gradient(
         &mut self,
         lanes: Mask<S>,
         span: &Span<S>,
         channel: usize,
         point: Triple<S>,
+        centre: Lanes<S>,
+    ) -> Triple<S> {
+        let brick = self.brick(span.page, channel);
+        if !(self.is_direct && has_neighbours_to_hand(brick)) {
+            return self.gradient_anywhere(lanes, span, channel, &point, centre);
+        }
+        let local = each!(a => point[a] + brick.offset[a]);
+        beside(lanes.token(), lanes, brick, self.slots, &local, &mut self.beside);
+        let ends = each!(a => brick.cells[a] as f32);
+        let [x, y, z] = each!(a => local[a].simd_ge(1.0) & local[a].simd_lt(ends[a] - 1.0));
+        if !(lanes & !(x & y & z)).any_true() {
+            return each!(a => (self.beside[a][1] - self.beside[a][0]) * (0.5 * brick.gain));
+        }
+        if (lanes & !within(&local, &[[0.0; 3], each!(a => ends[a].next_up())])).any_true() {
+            return self.gradient_anywhere(lanes, span, channel, &point, centre);
+        }
+        each!(a => {
+            let [mut before, mut after] = each!(side in [0, 1] => self.beside[a][side].mul_add(brick.gain, brick.bias));
+            if (lanes & ![x, y, z][a]).any_true() {
+                let ([low, high], mut places) = (self.view.bounds, [point; 2]);
+                (places[0][a], places[1][a]) = ((point[a] - 1.0).max(low[a]), (point[a] + 1.0).min(high[a]));
+                let strays = [lanes & local[a].simd_lt(1.0), lanes & local[a].simd_ge(ends[a] - 1.0)];
+                [before, after] = each!(side in [0, 1] => match strays[side].any_true() {
+                    true => strays[side].select(self.anywhere(strays[side], channel, &places[side], 0), [before, after][side]),
+                    false => [before, after][side],
+                });
+                slope(lanes, [places[0][a], point[a], places[1][a]], [before, centre, after])
+            } else {
+                (after - before) * 0.5
+            }
+        })
+    }
+
+    /// As [`Field::gradient`], in any brick.
+    #[simd]
+    fn gradient_anywhere(
+        &mut self,
+        lanes: Mask<S>,
+        span: &Span<S>,
+        channel: usize,
+        point: &Triple<S>,
         centre: Lanes<S>,
     ) -> Triple<S> {
         let [low, high] = self.view.bounds;
@@ -139,15 +206,18 @@ impl<'a, S: Simd> Field<'a, S> {
             around[2 * a + 1][a] = (point[a] + 1.0).min(high[a]);
         }
         self.probe(lanes, span, channel, &around, &mut values);
-        each!(a => {
-            let [(from, first), (to, second)] = each!(side in [0, 1] => {
-                let (place, value) = (around[2 * a + side][a], values[2 * a + side]);
-                let known = lanes & value.simd_gt(MISSING);
-                (known.select(place, point[a]), known.select(value, centre))
-            });
-            (second - first) / (to - from).max(1e-3)
-        })
+        each!(a => slope(lanes, [around[2 * a][a], point[a], around[2 * a + 1][a]], [values[2 * a], centre, values[2 * a + 1]]))
     }
+}
+
+/// The slope across three `places`. Where an outer one's value is missing, the middle one stands in for it.
+#[inline(always)]
+fn slope<S: Simd>(lanes: Mask<S>, places: Triple<S>, values: Triple<S>) -> Lanes<S> {
+    let [(from, first), (to, second)] = each!(side in [0, 2] => {
+        let known = lanes & values[side].simd_gt(MISSING);
+        (known.select(places[side], places[1]), known.select(values[side], values[1]))
+    });
+    (second - first) / (to - from).max(1e-3)
 }
 
 /// `rgba`, whose colour is multiplied by its opacity, as [`Lighting`] lights it.

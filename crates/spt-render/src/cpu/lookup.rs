@@ -50,6 +50,16 @@ pub(super) fn entries<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> [
     each!(c in [0, 1, 2, 3] => low[c].combine(high[c]))
 }
 
+/// The opacities alone of the entries at `indices`.
+#[inline(always)]
+pub(super) fn opacities<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> Lanes<S> {
+    Lanes::from_fn(
+        simd,
+        #[inline(always)]
+        |lane| table.entries[indices[lane] as usize % TABLE_LEN][3],
+    )
+}
+
 /// Interleaves the low halves of each 128-bit block of two vectors, and then the high halves.
 ///
 /// That is one instruction each on any CPU. The compiler cancels the moves between blocks.

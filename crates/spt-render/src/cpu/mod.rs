@@ -39,6 +39,9 @@ const LANES: usize = PACKET * PACKET;
 /// Pixels along the edge of a tile.
 const TILE: usize = 32;
 
+/// Samples before and after those of a slot. They are read in pairs, which may reach beyond a brick.
+const MARGIN: usize = 1;
+
 /// Marches rays on the caller's rayon pool, with the widest SIMD instructions that the CPU has.
 #[derive(Debug)]
 pub struct CpuBackend {
@@ -90,10 +93,8 @@ impl Backend for CpuBackend {
     fn write(&mut self, slot: u32, _: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         let slot = &mut self.slots[slot as usize];
         slot.clear();
-        slot.reserve_exact(self.slot_len + 1);
-        slot.extend_from_slice(samples);
-        // Samples are read in pairs, even where a brick is one wide.
-        slot.push(0);
+        slot.reserve_exact(self.slot_len + 2 * MARGIN);
+        [&[0; MARGIN], samples, &[0; MARGIN]].into_iter().for_each(|part| slot.extend_from_slice(part));
         Ok(())
     }
 
@@ -106,8 +107,18 @@ impl Backend for CpuBackend {
         let mut pixels = image.into_iter().flat_map(|image| cut(image, 0)).flat_map(|band| cut(band, 1));
         let [across, down] = view.size.map(|side| (0..side).step_by(TILE));
         let corners = down.flat_map(|y| across.clone().map(move |x| [x, y]));
+        let [from, to] = view.rays.outline(table.drawn_bounds);
+        let may_show = |corner: [usize; 2]| {
+            (0..2).all(|a| from[a] <= (corner[a] + TILE) as f32 && corner[a] as f32 <= to[a])
+        };
         let tiles: Vec<_> = corners
-            .map(|corner| Tile { corner, first, carried: carried.next(), pixels: pixels.next() })
+            .map(|corner| Tile {
+                corner,
+                first,
+                may_show: may_show(corner),
+                carried: carried.next(),
+                pixels: pixels.next(),
+            })
             .collect();
         tiles.into_par_iter().with_max_len(4).for_each(|tile| {
             dispatch!(self.level, simd => march_tile(simd, view, table, &self.slots, tile));
@@ -133,13 +144,15 @@ struct Tile<'a, 'b> {
     /// The column and row of its first pixel.
     corner: [usize; 2],
     first: bool,
+    /// Whether any of its rays can meet a page of this pass.
+    may_show: bool,
     carried: Option<&'a mut [[f32; LANES]]>,
     pixels: Option<ArrayViewMut3<'b, u8>>,
 }
 
 #[simd]
 fn march_tile<S: Simd>(simd: S, view: &View, table: &PageTable, slots: &[Vec<u16>], tile: Tile<'_, '_>) {
-    let Tile { corner, first, mut carried, pixels } = tile;
+    let Tile { corner, first, may_show, mut carried, pixels } = tile;
     let mut marcher = Marcher::new(simd, view, table, slots);
     let mut colours = [[0u32; TILE]; TILE];
     let (carry, [width, height]) = (view.carry(), [0, 1].map(|a| (view.size[a] - corner[a]).min(TILE)));
@@ -151,7 +164,9 @@ fn march_tile<S: Simd>(simd: S, view: &View, table: &PageTable, slots: &[Vec<u16
                 Some(saved) if !first => marcher.resume(saved),
                 _ => marcher.start(),
             }
-            marcher.march(simd, &Rays::new(simd, view, [corner[0] + x, corner[1] + y]));
+            if may_show {
+                marcher.march(simd, &Rays::new(simd, view, [corner[0] + x, corner[1] + y]));
+            }
             if pixels.is_some() {
                 let rgb = to_bytes(marcher.colour(simd));
                 for (row, line) in rgb.as_slice().chunks_exact(PACKET).enumerate() {

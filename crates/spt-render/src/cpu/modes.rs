@@ -1,12 +1,12 @@
 //! How a packet's samples make its pixels, in each mode.
 
 use super::field::{BATCH, Field, dot, lit};
-use super::lookup::{classify, entries, index};
+use super::lookup::{classify, entries, index, opacities};
 use super::rays::{Rays, Span, Walk, within};
 use super::{LANES, Lanes, Mask, Triple};
 use crate::backend::{
-    ColourView, Encoding, LUMA, Link, MAX_CHANNELS, MISSING, OPAQUE, PageTable, PoolBrick, SLICE_MARGIN,
-    TABLE_LEN, View,
+    ColourView, Encoding, LUMA, Lighting, Link, MAX_CHANNELS, MISSING, OPAQUE, PageTable, PoolBrick,
+    SLICE_MARGIN, TABLE_LEN, View,
 };
 use crate::{Measure, Mode};
 use fearless_simd::{Simd, prelude::*, u32x16};
@@ -138,10 +138,12 @@ impl<'a, S: Simd> Marcher<'a, S> {
             match view.mode {
                 Mode::Mip => self.maximise(simd, rays, &span),
                 Mode::Iso => self.find_surface(simd, rays, &span),
-                _ if view.channels.len() == 1 && view.lighting.is_none() => {
-                    self.composite_plain(simd, rays, &span)
-                }
-                _ => self.composite(simd, rays, &span),
+                _ => match (&view.colour, view.channels.len(), &view.lighting) {
+                    (Some(colour), ..) => self.composite_colour(simd, rays, &span, colour),
+                    (None, 1, None) => self.composite_plain(simd, rays, &span),
+                    (None, 1, Some(lighting)) => self.composite_lit(simd, rays, &span, lighting),
+                    (None, ..) => self.composite(simd, rays, &span),
+                },
             }
         }
     }
@@ -233,7 +235,31 @@ impl<'a, S: Simd> Marcher<'a, S> {
         }
     }
 
-    /// Composites any number of fields or a colour volume, lit or not.
+    /// Composites one lit channel. Gradients are dear, so they are taken only where they show.
+    #[simd]
+    fn composite_lit(&mut self, simd: S, rays: &Rays<S>, span: &Span<S>, lighting: &Lighting) {
+        let (table, brick) = (&self.field.view.channels[0].table, self.field.brick(span.page, 0));
+        let mut rows = Rows::of(span);
+        while let Some((first, count)) = self.visible_rows(&mut rows, rays, span, BATCH) {
+            self.field.aim(rays, span.first + first, count);
+            self.field.read(simd, brick, &mut self.values[..count]);
+            for (indices, &value) in self.indices.iter_mut().zip(&self.values[..count]) {
+                *indices = index(table, value);
+            }
+            for row in 0..count {
+                let (value, ahead, rgba) =
+                    (self.values[row], first + row as f32, entries(simd, table, &self.indices[row]));
+                let steps = value.simd_gt(MISSING).select(span.steps - ahead, self.splat(0.0));
+                let seen = self.open() & steps.simd_gt(0.0) & rgba[3].simd_gt(0.0);
+                if seen.any_true() {
+                    let gradient = self.field.gradient(seen, span, 0, rays.at(span.first + ahead), value);
+                    blend(self.light(), lit(lighting, gradient, rgba), steps);
+                }
+            }
+        }
+    }
+
+    /// Composites any number of fields, lit or not.
     #[simd]
     fn composite(&mut self, simd: S, rays: &Rays<S>, span: &Span<S>) {
         const RUN: usize = BATCH / 2;
@@ -243,28 +269,75 @@ impl<'a, S: Simd> Marcher<'a, S> {
             self.field.aim(rays, span.first + first, count);
             for (channel, values) in values[..view.channels.len()].iter_mut().enumerate() {
                 let brick = self.field.brick(span.page, channel);
-                if view.colour.is_some() || brick.occupancy != [0; 2] {
+                if brick.occupancy != [0; 2] {
                     self.field.read(simd, brick, &mut values[..count]);
                 }
             }
             #[allow(clippy::needless_range_loop, reason = "it indexes each channel's values")]
             for row in 0..count {
-                let (steps, point) =
-                    (span.steps - (first + row as f32), rays.at(span.first + (first + row as f32)));
-                let lanes = self.open() & steps.simd_gt(0.0);
-                let sample = match &view.colour {
-                    Some(colour) => {
-                        self.coloured(lanes, span, point, colour, each!(c in [0, 1, 2, 3] => values[c][row]))
-                    }
-                    None => self.mixed(
-                        lanes,
-                        span,
-                        point,
-                        #[inline(always)]
-                        |channel| values[channel][row],
-                    ),
-                };
+                let ahead = first + row as f32;
+                let (steps, point) = (span.steps - ahead, rays.at(span.first + ahead));
+                let sample = self.mixed(
+                    self.open() & steps.simd_gt(0.0),
+                    span,
+                    point,
+                    #[inline(always)]
+                    |channel| values[channel][row],
+                );
                 blend(self.light(), sample, steps);
+            }
+        }
+    }
+
+    /// Composites a colour volume, as [`ColourView`] describes it.
+    #[simd]
+    fn composite_colour(&mut self, simd: S, rays: &Rays<S>, span: &Span<S>, colour: &ColourView) {
+        const FULL: f32 = (TABLE_LEN - 1) as f32;
+        let (view, mut rows, mut values) = (self.field.view, Rows::of(span), [[self.splat(FULL); BATCH]; 4]);
+        let table = &view.channels[0].table;
+        while let Some((first, count)) = self.visible_rows(&mut rows, rays, span, BATCH) {
+            self.field.aim(rays, span.first + first, count);
+            if view.channels.len() == 4 {
+                self.field.read(simd, self.field.brick(span.page, 3), &mut values[3][..count]);
+                if !values[3][..count].iter().any(
+                    #[inline(always)]
+                    |alpha| (self.open() & alpha.simd_gt(0.0)).any_true(),
+                ) {
+                    continue;
+                }
+            }
+            for (channel, values) in values[..3].iter_mut().enumerate() {
+                self.field.read(simd, self.field.brick(span.page, channel), &mut values[..count]);
+            }
+            #[allow(clippy::needless_range_loop, reason = "it indexes each channel's values")]
+            for row in 0..count {
+                let parts = each!(c in [0, 1, 2, 3] => (values[c][row] * FULL.recip()).max(0.0).min(1.0));
+                let [r, g, b] = each!(c => (parts[c] - colour.key[c]).abs());
+                let measure = match colour.measure {
+                    Measure::Distance => r.max(g).max(b),
+                    Measure::Brightness => dot(each!(c => parts[c]), LUMA),
+                };
+                let presence = measure.mul_add(colour.ramp[0], colour.ramp[1]).max(0.0).min(1.0) * parts[3];
+                self.indices[row] = index(table, presence * FULL);
+            }
+            #[allow(clippy::needless_range_loop, reason = "it indexes each channel's values")]
+            for row in 0..count {
+                let (ahead, opacity) = (first + row as f32, opacities(simd, table, &self.indices[row]));
+                let known = values[0][row].min(values[1][row]).min(values[2][row]).simd_gt(MISSING);
+                let steps = known.select(span.steps - ahead, self.splat(0.0));
+                let [r, g, b] = each!(c => (values[c][row] * FULL.recip()).max(0.0).min(1.0) * opacity);
+                let mut rgba = [r, g, b, opacity];
+                if let Some(lighting) = &view.lighting {
+                    let (seen, mut sum) =
+                        (self.open() & steps.simd_gt(0.0) & opacity.simd_gt(0.0), [self.splat(0.0); 3]);
+                    for c in (0..3).filter(|_| seen.any_true()) {
+                        let gradient =
+                            self.field.gradient(seen, span, c, rays.at(span.first + ahead), values[c][row]);
+                        sum = each!(a => sum[a] + gradient[a]);
+                    }
+                    rgba = lit(lighting, sum, rgba);
+                }
+                blend(self.light(), rgba, steps);
             }
         }
     }
@@ -291,38 +364,6 @@ impl<'a, S: Simd> Marcher<'a, S> {
         }
         let share = opacity / sum[3].max(f32::MIN_POSITIVE);
         [sum[0] * share, sum[1] * share, sum[2] * share, opacity]
-    }
-
-    /// One step through a colour volume, as [`ColourView`] describes it.
-    #[inline(always)]
-    fn coloured(
-        &mut self,
-        lanes: Mask<S>,
-        span: &Span<S>,
-        point: Triple<S>,
-        colour: &ColourView,
-        mut values: Rgba<S>,
-    ) -> Rgba<S> {
-        const FULL: f32 = (TABLE_LEN - 1) as f32;
-        let view = self.field.view;
-        if view.channels.len() == 3 {
-            values[3] = self.splat(FULL);
-        }
-        let parts = each!(c in [0, 1, 2, 3] => (values[c] * FULL.recip()).max(0.0).min(1.0));
-        let [r, g, b] = each!(c => (parts[c] - colour.key[c]).abs());
-        let measure = match colour.measure {
-            Measure::Distance => r.max(g).max(b),
-            Measure::Brightness => dot(each!(c => parts[c]), LUMA),
-        };
-        let presence = measure.mul_add(colour.ramp[0], colour.ramp[1]).max(0.0).min(1.0) * parts[3];
-        let known = values[0].min(values[1]).min(values[2]).simd_gt(MISSING);
-        let opacity =
-            classify(known.select(presence * FULL, self.splat(MISSING)), &view.channels[0].table)[3];
-        let rgba = [parts[0] * opacity, parts[1] * opacity, parts[2] * opacity, opacity];
-        let seen = lanes & opacity.simd_gt(0.0);
-        let Some(lighting) = view.lighting.as_ref().filter(|_| seen.any_true()) else { return rgba };
-        let [r, g, b] = each!(c => self.field.gradient(seen, span, c, point, values[c]));
-        lit(lighting, each!(a => r[a] + g[a] + b[a]), rgba)
     }
 
     /// Raises each channel's largest value, sampling only the blocks that could.

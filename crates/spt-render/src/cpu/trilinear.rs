@@ -3,8 +3,9 @@
 //! Finding cells and reading them are separate short loops. Addresses then reach the scalar loads through memory,
 //! which is faster than taking them out of vectors, and than gather instructions.
 
+use super::field::BATCH;
 use super::rays::whole;
-use super::{Lanes, Triple};
+use super::{Lanes, MARGIN, Mask, Triple};
 use crate::backend::{Encoding, MIDWAY, MISSING, PoolBrick, VALUE_LIMIT};
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u32x8, u32x16};
 use fearless_simd_macros::simd;
@@ -14,17 +15,10 @@ type Half<S> = f32x8<S>;
 
 /// Where a packet's samples lie in a brick.
 #[derive(Clone, Copy)]
-pub(super) struct Cells<S: Simd> {
+struct Cells<S: Simd> {
     /// Of each cell's first corner.
     offsets: u32x16<S>,
     fractions: Triple<S>,
-}
-
-impl<S: Simd> Cells<S> {
-    #[inline(always)]
-    pub fn zero(simd: S) -> Self {
-        Self { offsets: u32x16::splat(simd, 0), fractions: [Lanes::splat(simd, 0.0); 3] }
-    }
 }
 
 /// The map from voxel positions to positions among a brick's samples.
@@ -53,98 +47,190 @@ impl<'a> Placement<'a> {
     }
 }
 
-/// The samples of one slot, of which any cell up to `last` can be read.
-struct Slot<'a> {
-    /// The samples from each of a cell's four edges along x onwards.
-    edges: [&'a [u16]; 4],
-    last: u32,
-}
+/// The samples of one slot, from each of a cell's four edges along x onwards.
+struct Slot<'a>([&'a [u16]; 4]);
 
 impl<'a> Slot<'a> {
+    /// A slot in which any cell up to `last` can be read.
     #[inline(always)]
-    fn new(samples: &'a [u16], [_, row, slice]: [usize; 3]) -> Self {
+    fn new(samples: &'a [u16], [_, row, slice]: [usize; 3], last: u32) -> Self {
         let edges = [samples, &samples[row..], &samples[slice..], &samples[slice + row..]];
-        Self { edges, last: edges[3].len().checked_sub(2).expect("a slot holds a cell") as u32 }
+        assert!(last as usize + 2 <= edges[3].len(), "a slot holds its brick");
+        Self(edges)
     }
 
-    /// The two samples on each edge along x of the cells at `offsets`, as the low and high half of a word.
+    /// The two samples on an `edge` of the cells at `offsets`, as the low and high half of a word.
     ///
     /// # Safety
-    /// No offset may be above `self.last`.
+    /// No offset may be above the `last` that the slot was made with.
     #[inline(always)]
     #[allow(unsafe_code, reason = "bounds checks would cost as much as the loads")]
-    unsafe fn pairs<S: Simd>(&self, simd: S, offsets: &[u32; 8]) -> [u32x8<S>; 4] {
-        each!(edge in [0, 1, 2, 3] => u32x8::from_fn(
+    unsafe fn pair<S: Simd>(&self, simd: S, edge: usize, offsets: &[u32; 8]) -> u32x8<S> {
+        u32x8::from_fn(
             simd,
             #[inline(always)]
             |lane| {
-                let first = self.edges[edge].as_ptr().wrapping_add(offsets[lane] as usize);
+                let first = self.0[edge].as_ptr().wrapping_add(offsets[lane] as usize);
                 // SAFETY: every edge has at least `last + 2` samples, and the caller promises the rest.
                 let word = unsafe { first.cast::<u32>().read_unaligned() };
                 if cfg!(target_endian = "big") { word.rotate_left(16) } else { word }
             },
-        ))
+        )
     }
 }
 
-/// Fills `values` with those of `brick`, in table units, at the positions `voxels`. `cells` is working space.
+/// The distances between neighbouring samples of `brick` along x, y and z, and the offset of its last cell.
+#[inline(always)]
+fn strides_of(brick: &PoolBrick) -> ([usize; 3], u32) {
+    let [nx, ny, nz] = each!(a => brick.cells[a] as usize + 1);
+    let strides = each!(a => if brick.cells[a] > 0 { [1, nx, nx * ny][a] } else { 0 });
+    (strides, (nx * ny * nz - 1 - strides[0] - strides[1] - strides[2]) as u32)
+}
+
+/// The cells of the positions `local` among a brick's samples.
+#[inline(always)]
+fn cells_at<S: Simd>(local: Triple<S>, (strides, last): ([usize; 3], u32)) -> Cells<S> {
+    let [x, y, z] = each!(a => local[a].floor());
+    let offsets = whole(z.mul_add(strides[2] as f32, y.mul_add(strides[1] as f32, x))).min(last);
+    Cells { offsets, fractions: [local[0] - x, local[1] - y, local[2] - z] }
+}
+
+/// Where a few samples of each ray lie in a brick, or in any of the same node.
+pub(super) struct Located<S: Simd> {
+    cells: [Cells<S>; BATCH],
+    /// How many of them have been found, and what none of their offsets is above.
+    rows: usize,
+    last: u32,
+}
+
+impl<S: Simd> Located<S> {
+    #[inline(always)]
+    pub fn new(simd: S) -> Self {
+        let zero = Cells { offsets: u32x16::splat(simd, 0), fractions: [Lanes::splat(simd, 0.0); 3] };
+        Self { cells: [zero; BATCH], rows: 0, last: 0 }
+    }
+
+    /// Finds the cells of the positions `voxels` in `brick`.
+    #[simd]
+    pub fn find(&mut self, _: S, brick: &PoolBrick, voxels: &[Triple<S>]) {
+        let (placement, strides) = (Placement::new(brick), strides_of(brick));
+        for (cells, voxel) in self.cells.iter_mut().zip(voxels) {
+            *cells = cells_at(placement.apply(voxel), strides);
+        }
+        (self.last, self.rows) = (strides.1, voxels.len());
+    }
+}
+
+/// Fills `values` with those of `brick`, which is not constant, in table units.
 #[simd]
-#[allow(unsafe_code, reason = "see `Slot::pairs`")]
+#[allow(unsafe_code, reason = "see `Slot::pair`")]
 pub(super) fn sample<S: Simd>(
     simd: S,
     brick: &PoolBrick,
     slots: &[Vec<u16>],
-    voxels: &[Triple<S>],
-    cells: &mut [Cells<S>],
+    located: &Located<S>,
     values: &mut [Lanes<S>],
 ) {
-    let (cells, values) = (&mut cells[..voxels.len()], &mut values[..voxels.len()]);
-    if brick.encoding == Encoding::Constant {
-        return values.fill(Lanes::splat(simd, brick.min));
-    }
-    let [nx, ny, _] = each!(a => brick.cells[a] as usize + 1);
-    let strides = each!(a => if brick.cells[a] > 0 { [1, nx, nx * ny][a] } else { 0 });
-    let high = Slot::new(&slots[brick.slots[0] as usize], strides);
-    let low =
-        (brick.encoding != Encoding::Narrow).then(|| Slot::new(&slots[brick.slots[1] as usize], strides));
-    let last = low.as_ref().map_or(high.last, |low| low.last.min(high.last));
-
-    let placement = Placement::new(brick);
-    for (cells, voxel) in cells.iter_mut().zip(voxels) {
-        let local = placement.apply(voxel);
-        let [x, y, z] = each!(a => local[a].floor());
-        let offsets = whole(z.mul_add(strides[2] as f32, y.mul_add(strides[1] as f32, x))).min(last);
-        *cells = Cells { offsets, fractions: [local[0] - x, local[1] - y, local[2] - z] };
-    }
-
-    let Some(low) = low else {
+    let (cells, (strides, _)) = (&located.cells[..located.rows], strides_of(brick));
+    let high = Slot::new(&slots[brick.slots[0] as usize][MARGIN..], strides, located.last);
+    if brick.encoding == Encoding::Narrow {
         return for_each_half(
             simd,
             cells,
             values,
             #[inline(always)]
             |offsets, [x, y, z]| {
-                // SAFETY: the offsets were clamped to `last` above.
-                let pairs = unsafe { high.pairs(simd, offsets) };
-                let edges = each!(e in [0, 1, 2, 3] => lerp(to_float(pairs[e] & 0xffff), to_float(pairs[e] >> 16), x));
+                // SAFETY: the slot was made with the `last` of these offsets.
+                let pairs = each!(e in [0, 1, 2, 3] => unsafe { high.pair(simd, e, offsets) });
+                let edges = each!(e in [0, 1, 2, 3] => along(pairs[e], x));
                 across_edges(edges, y, z).mul_add(brick.gain, brick.bias)
             },
         );
-    };
+    }
+    let low = Slot::new(&slots[brick.slots[1] as usize][MARGIN..], strides, located.last);
     for_each_half(
         simd,
         cells,
         values,
         #[inline(always)]
         |offsets, fractions| {
-            // SAFETY: the offsets were clamped to `last` above, which is no more than either slot's.
-            let (highs, lows) = unsafe { (high.pairs(simd, offsets), low.pairs(simd, offsets)) };
+            // SAFETY: the slots were made with the `last` of these offsets.
+            let [highs, lows] = each!(i in [0, 1] => each!(e in [0, 1, 2, 3] => unsafe { [&high, &low][i].pair(simd, e, offsets) }));
             let corners: [[Half<S>; 2]; 4] = each!(e in [0, 1, 2, 3] => {
                 [(highs[e] << 16 | lows[e] & 0xffff).bitcast(), (highs[e] & 0xffff_0000 | lows[e] >> 16).bitcast()]
             });
             in_table_units(brick, corners, fractions)
         },
     );
+}
+
+/// Whether [`beside`] can read `brick`.
+#[inline(always)]
+pub(super) fn has_neighbours_to_hand(brick: &PoolBrick) -> bool {
+    brick.encoding == Encoding::Narrow
+        && brick.scale == [1.0; 3]
+        && brick.cells.iter().all(|&cells| cells > 0)
+}
+
+/// Fills `values` with the samples of `brick` one before and one after the positions `local` along each axis, as it keeps them.
+///
+/// The six share their corners and weights. Those outside the brick, or not in `lanes`, are arbitrary but finite.
+#[simd]
+#[allow(unsafe_code, reason = "see `Slot::pair`")]
+pub(super) fn beside<S: Simd>(
+    simd: S,
+    lanes: Mask<S>,
+    brick: &PoolBrick,
+    slots: &[Vec<u16>],
+    local: &Triple<S>,
+    values: &mut [[Lanes<S>; 2]; 3],
+) {
+    let (layout @ (strides, last), samples) = (strides_of(brick), &slots[brick.slots[0] as usize]);
+    let Cells { offsets, fractions } =
+        cells_at(each!(a => local[a].max(0.0).min(Placement::new(brick).limit[a])), layout);
+    let [before, slot, after] = each!(shift => Slot::new(&samples[MARGIN + shift - 1..], strides, last));
+    let moved = each!(a in [1, 2] => [offsets.max(strides[a] as u32) - strides[a] as u32, (offsets + strides[a] as u32).min(last)]);
+    // This keeps them in memory.
+    let (offsets, moved) = std::hint::black_box((&offsets, &moved));
+    let wanted = lanes.to_bitmask();
+    for half in (0..2).filter(|half| wanted >> (8 * half) & 0xff != 0) {
+        let [x, y, z] = each!(a => Half::load_array_ref(simd, &fractions[a].as_chunks().0[half]));
+        // SAFETY: all offsets were clamped to `last`, with which the slots were made.
+        let (early, late, outer) = unsafe {
+            (
+                each!(e in [0, 1, 2, 3] => before.pair(simd, e, &offsets.as_chunks().0[half])),
+                each!(e in [0, 1, 2, 3] => after.pair(simd, e, &offsets.as_chunks().0[half])),
+                each!(a in [0, 1] => each!(side in [0, 1] => each!(other in [0, 1] => {
+                    along(slot.pair(simd, side << a | other << (1 - a), &moved[a][side].as_chunks().0[half]), x)
+                }))),
+            )
+        };
+        let corners = each!(e in [0, 1, 2, 3] => each!(i in [0, 1, 2, 3] => {
+            to_float([early[e] & 0xffff, early[e] >> 16, late[e] & 0xffff, late[e] >> 16][i])
+        }));
+        let edges = each!(e in [0, 1, 2, 3] => lerp(corners[e][1], corners[e][2], x));
+        // Four values on the line through the position along each axis.
+        let lines = [
+            each!(i in [0, 1, 2, 3] => across_edges(each!(e in [0, 1, 2, 3] => corners[e][i]), y, z)),
+            each!(i in [0, 1, 2, 3] => {
+                let [near, far] = [outer[0][0], [edges[0], edges[2]], [edges[1], edges[3]], outer[0][1]][i];
+                lerp(near, far, z)
+            }),
+            each!(i in [0, 1, 2, 3] => {
+                let [near, far] = [outer[1][0], [edges[0], edges[1]], [edges[2], edges[3]], outer[1][1]][i];
+                lerp(near, far, y)
+            }),
+        ];
+        each!(a => each!(side in [0, 1] => {
+            lerp(lines[a][2 * side], lines[a][2 * side + 1], [x, y, z][a]).store_array(&mut values[a][side].as_chunks_mut().0[half])
+        }));
+    }
+}
+
+/// Interpolates between the halves of each of `pairs`.
+#[inline(always)]
+fn along<S: Simd>(pairs: u32x8<S>, fraction: Half<S>) -> Half<S> {
+    lerp(to_float(pairs & 0xffff), to_float(pairs >> 16), fraction)
 }
 
 #[inline(always)]
