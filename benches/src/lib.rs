@@ -2,11 +2,10 @@
 
 mod playback;
 mod plot;
-mod waves;
 
 pub use playback::{ORDERS, Playback, play};
 pub use plot::{Panel, plot};
-pub use waves::Waves;
+pub use spt_volume::demo::Waves;
 
 /// What `work` returns, and the seconds that it took.
 pub fn timed<R>(work: impl FnOnce() -> R) -> (R, f64) {

@@ -3,9 +3,8 @@
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport, scan};
 use spt_core::{Progress, Source, VolumeInfo};
-use spt_io::Draft;
+use spt_io::{Container, Draft};
 use spt_store::layout::{FORMAT, Manifest};
-use std::hash::{BuildHasher, RandomState};
 use std::ops::Range;
 use std::path::Path;
 
@@ -34,16 +33,11 @@ pub fn build(
 
 /// A hash of everything that decides a store's content, or a random number if that is not all known.
 pub(crate) fn identity(info: &VolumeInfo, fingerprint: Option<u128>, options: &BuildOptions) -> u128 {
-    let input = fingerprint.unwrap_or_else(|| RandomState::new().hash_one(0).into());
     let bound = (options.needs_scan(), options.bound(Some(spt_core::ValueRange { min: 0.0, max: 1.0 })).ok());
-    let recipe = (
-        info,
-        input.to_string(),
-        bound,
-        options.metric.unwrap_or_default(),
-        options.brick_cells_or_default(),
-    );
-    xxhash_rust::xxh3::xxh3_128(&serde_json::to_vec(&recipe).expect("every key is a string"))
+    Draft::identity(
+        &(info, bound, options.metric.unwrap_or_default(), options.brick_cells_or_default()),
+        fingerprint,
+    )
 }
 
 /// The report of a build that has nothing to do, if `output` is its result, or nothing if it may be written.
@@ -53,13 +47,13 @@ pub(crate) fn finished(
     steps: usize,
     options: &BuildOptions,
 ) -> Result<Option<BuildReport>, BuildError> {
-    if !output.is_dir() && (options.replace || output.symlink_metadata().is_err()) {
-        return Ok(None);
-    }
-    let same = Draft::published(output, FORMAT, identity).filter(|container| {
+    let is_whole = |container: &Container| {
         Manifest::read(container).is_ok_and(|(manifest, _)| manifest.info.steps == steps)
-    });
-    let store_bytes = same.ok_or_else(|| BuildError::Exists { path: output.into() })?.records.total_size()?;
+    };
+    let Some(done) = Draft::finished(output, (FORMAT, identity), options.replace, is_whole)? else {
+        return Ok(None);
+    };
+    let store_bytes = done.records.total_size()?;
     Ok(Some(BuildReport { already_held: steps, store_bytes, ..Default::default() }))
 }
 

@@ -1,5 +1,5 @@
 #![doc = include_str!("../README.md")]
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod accumulation;
 mod append;
@@ -7,7 +7,6 @@ mod build;
 mod builder;
 mod coarse;
 mod distribution;
-mod error;
 mod leaves;
 mod node_table;
 mod options;
@@ -26,7 +25,7 @@ pub use append::Appender;
 pub use build::build;
 pub use builder::BuildReport;
 pub use distribution::{Portion, distribute, portions};
-pub use error::BuildError;
 pub use options::{Bound, BuildOptions};
-pub use parts::{Part, build_part, merge_parts};
+pub use parts::{build_part, merge_parts};
 pub use scan::scan;
+pub use spt_io::{BuildError, Part};

@@ -4,58 +4,10 @@ use crate::build::{fill, finished, identity};
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
 use spt_core::{Progress, ReadError, Source};
-use spt_io::Parts;
+use spt_io::{Part, Parts};
 use spt_store::layout::{FORMAT, Manifest};
 use std::num::NonZeroU16;
-use std::ops::Range;
 use std::path::Path;
-use std::str::FromStr;
-
-/// One of the shares into which a job is cut. It parses from text such as `3/8`, which counts from 1.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Part {
-    number: u16,
-    count: NonZeroU16,
-}
-
-impl Part {
-    /// Part `number` of `count`, if it is from 1 to `count`.
-    pub fn new(number: u16, count: u16) -> Option<Self> {
-        Some(Self { number, count: NonZeroU16::new(count)? }).filter(|_| (1..=count).contains(&number))
-    }
-
-    /// Its number, from 1.
-    pub fn number(self) -> u16 {
-        self.number
-    }
-
-    /// How many parts there are.
-    pub fn count(self) -> NonZeroU16 {
-        self.count
-    }
-
-    /// Its share of `len` steps or frames.
-    ///
-    /// Shares meet at multiples of the largest power of two that keeps them within about 3% of equal. Few spans
-    /// of the time tree then straddle two.
-    pub fn share(self, len: usize) -> Range<usize> {
-        let count = usize::from(self.count.get());
-        let unit = 1 << (len / (32 * count)).max(1).ilog2();
-        let end =
-            |part: usize| if part == count { len } else { (part * len / count + unit / 2) / unit * unit };
-        end(usize::from(self.number) - 1)..end(self.number.into())
-    }
-}
-
-impl FromStr for Part {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let part =
-            text.split_once('/').and_then(|(k, n)| Self::new(k.trim().parse().ok()?, n.trim().parse().ok()?));
-        part.ok_or_else(|| format!("`{text}` is not K/N, with K from 1 to N and N at most {}", u16::MAX))
-    }
-}
 
 /// The parts of the build, or its report if `output` is its result already.
 fn parts_of(
@@ -91,12 +43,12 @@ pub fn build_part(
     options: &BuildOptions,
     progress: Progress<'_>,
 ) -> Result<BuildReport, BuildError> {
-    let parts = match parts_of(source, output, part.count, options)? {
+    let parts = match parts_of(source, output, part.count(), options)? {
         Ok(parts) => parts,
         Err(report) => return Ok(report),
     };
     let steps = part.share(source.info().steps);
-    if let Ok(done) = parts.open(part.number) {
+    if let Ok(done) = parts.open(part.number()) {
         return Ok(BuildReport {
             already_held: steps.len(),
             store_bytes: done.records.size(),
@@ -104,7 +56,7 @@ pub fn build_part(
         });
     }
     parts
-        .draft(part.number)?
+        .draft(part.number())?
         .complete(true, |draft| fill(source, draft, Some(steps), (output, options), progress))
 }
 
@@ -132,14 +84,14 @@ pub fn merge_parts(
         let bounds = vec![options.bound(None)?; info.channels.len()];
         let mut builder =
             Builder::create(head.writer(None)?, (info, bounds), options, options.scratch_for(output))?;
-        for number in 1..=count.get() {
-            let part = parts.open(number)?;
+        for share in Part::all(count) {
+            let part = parts.open(share.number())?;
             let (manifest, _) = Manifest::read(&part)?;
-            if manifest.held_steps() != (Part { number, count }).share(info.steps) {
+            if manifest.held_steps() != share.share(info.steps) {
                 return Err(part.records.corrupt("it holds other steps than its own").into());
             }
             builder.adopt(&manifest)?;
-            if progress(number.into(), count.get().into()).is_break() {
+            if progress(share.number().into(), count.get().into()).is_break() {
                 return Err(ReadError::Cancelled.into());
             }
         }

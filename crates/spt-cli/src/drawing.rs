@@ -7,14 +7,20 @@ use spt_volume::{Accuracy, BackendChoice, BackendOptions, Scene, Volume};
 
 #[derive(clap::Args)]
 pub struct DrawingArguments {
-    /// What marches the rays [default: a hardware GPU if there is one, else the CPU]
-    #[arg(long)]
-    backend: Option<BackendName>,
+    #[command(flatten)]
+    pub backend: BackendArguments,
     /// Draw the finest data, however small on the screen
     #[arg(long, conflicts_with_all = ["tolerance", "spatial_tolerance", "temporal_tolerance"])]
     exact: bool,
     #[command(flatten)]
     tolerance: ToleranceArguments,
+}
+
+#[derive(clap::Args)]
+pub struct BackendArguments {
+    /// What marches the rays [default: a hardware GPU if there is one, else the CPU]
+    #[arg(long)]
+    backend: Option<BackendName>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -31,8 +37,10 @@ impl DrawingArguments {
             each => Accuracy::Within(each),
         })
     }
+}
 
-    pub fn backend(&self, resources: &Resources<'_>) -> BackendOptions {
+impl BackendArguments {
+    pub fn options(&self, resources: &Resources<'_>) -> BackendOptions {
         let choice = self.backend.map_or(BackendChoice::Automatic, |name| match name {
             BackendName::Cpu => BackendChoice::Cpu,
             BackendName::Vulkan => BackendChoice::Vulkan,

@@ -13,13 +13,16 @@ pub enum Failure {
     Usage(String),
     /// The work failed.
     Failed(String),
+    /// A part of the work has `budget` bytes, and `needed` more.
+    Memory { message: String, needed: u64, budget: u64 },
 }
 
 impl Failure {
     /// Prints the message, and returns the exit status.
     pub fn report(self) -> u8 {
         let (status, message) = match self {
-            Self::Failed(message) => (1, message),
+            _ if crate::interruption::check().is_err() => (130, "interrupted".into()),
+            Self::Failed(message) | Self::Memory { message, .. } => (1, message),
             Self::Usage(message) => (2, message),
         };
         terminal::say(format_args!("error: {message}"));
@@ -36,9 +39,12 @@ impl<E: Into<Error>> From<E> for Failure {
             Error::Build(BuildError::Exists { .. }) => {
                 "; use --force to replace it, or --append to add to it"
             }
-            Error::Read(ReadError::Budget { .. })
-            | Error::Build(BuildError::Read(ReadError::Budget { .. }))
-            | Error::Render(RenderError::Read(ReadError::Budget { .. })) => "; raise --memory",
+            Error::Read(ReadError::Budget { needed, budget, .. })
+            | Error::Build(BuildError::Read(ReadError::Budget { needed, budget, .. }))
+            | Error::Export(WriteError::Read(ReadError::Budget { needed, budget, .. }))
+            | Error::Render(RenderError::Read(ReadError::Budget { needed, budget, .. })) => {
+                return Self::Memory { message: error.to_string(), needed: *needed, budget: *budget };
+            }
             _ => "",
         };
         Self::Failed(format!("{error}{hint}"))

@@ -8,6 +8,7 @@ mod drawing;
 mod failure;
 mod frame_names;
 mod input;
+mod interruption;
 mod numbers;
 mod resources;
 mod scene;
@@ -15,9 +16,9 @@ mod selection;
 mod terminal;
 mod tolerance;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use cluster::Cluster;
-use commands::{build, demo, export, info, render, serve, verify};
+use commands::{bench, build, demo, export, info, render, serve, verify};
 use failure::Failure;
 use std::process::ExitCode;
 
@@ -25,6 +26,7 @@ const EXAMPLES: &str = "Examples:
   spt demo
   spt build ocean.nc --var TEMP -o ocean.spt
   spt build step_*.npy --max-error 0.1% --memory 2G -o run.spt
+  spt build slices/ --psnr 45 -o rock.wvt
   spt render ocean.spt --time 0:12 --orbit 120 -o month_%02d.png
   spt export run.spt --time 40 --region :,0:64,0:64 -o corner.npy";
 
@@ -58,6 +60,10 @@ enum Command {
     Verify(verify::Arguments),
     /// Stream a store or an input to many viewers
     Serve(serve::Arguments),
+    /// Time a GPU or the CPU on generated data, and check its pictures
+    Bench(bench::Arguments),
+    /// Print the script that completes this command in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 fn run(Arguments { command, resources }: Arguments, cluster: &Cluster) -> Result<(), Failure> {
@@ -68,7 +74,16 @@ fn run(Arguments { command, resources }: Arguments, cluster: &Cluster) -> Result
         _ => false,
     };
     let resources = resources.apply(cluster, !only_waits)?;
-    match command {
+    if !only_waits {
+        interruption::listen()?;
+    }
+    let outcome = match command {
+        Command::Bench(arguments) => bench::run(&arguments, &resources),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Arguments::command(), "spt", &mut script);
+            terminal::print(String::from_utf8_lossy(&script).trim_end())
+        }
         Command::Demo(arguments) => demo::run(&arguments, &resources),
         Command::Build(arguments) => build::run(&arguments, &resources),
         Command::Info(arguments) => info::run(&arguments, &resources),
@@ -78,7 +93,8 @@ fn run(Arguments { command, resources }: Arguments, cluster: &Cluster) -> Result
         Command::Export(arguments) => export::run(&arguments, &resources),
         Command::Serve(arguments) => serve::run(&arguments, &resources),
         Command::Verify(arguments) => verify::run(&arguments, &resources),
-    }
+    };
+    outcome.map_err(|failure| resources.advise(failure))
 }
 
 fn main() -> ExitCode {

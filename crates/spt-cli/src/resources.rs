@@ -4,8 +4,8 @@ use crate::cluster::Cluster;
 use crate::failure::Failure;
 use std::num::NonZeroUsize;
 
-/// The program's own code and data, and what the allocator holds back.
-const PROGRAM_BYTES: u64 = 14 << 20;
+/// The program's own code and data, and what the allocator holds back. A debug build has more code.
+const PROGRAM_BYTES: u64 = if cfg!(debug_assertions) { 22 << 20 } else { 16 << 20 };
 /// A thread's stack and its share of the allocator.
 const THREAD_BYTES: u64 = 512 << 10;
 /// The least that any command can work in.
@@ -30,6 +30,21 @@ pub struct Resources<'a> {
     /// What the library may use.
     pub memory: u64,
     pub gpu_memory: Option<u64>,
+    /// What the program itself takes.
+    own: u64,
+}
+
+impl Resources<'_> {
+    /// Adds to a failure for want of memory the `--memory` that settles it.
+    pub fn advise(&self, failure: Failure) -> Failure {
+        /// No part of the work has a smaller share of the memory than one in so many.
+        const SHARES: f64 = 8.0;
+        let Failure::Memory { message, needed, budget } = failure else { return failure };
+        let more =
+            needed.saturating_sub(budget) as f64 * SHARES.min(self.memory as f64 / budget as f64).max(1.0);
+        let enough = ((self.own + self.memory) as f64 + more) / f64::from(1 << 20);
+        Failure::Failed(format!("{message}; try --memory {}M", enough.floor() + 1.0))
+    }
 }
 
 impl ResourceArguments {
@@ -52,7 +67,7 @@ impl ResourceArguments {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads);
         let pool = if will_work { pool.use_current_thread() } else { pool }.build_global();
         pool.map_err(|error| Failure::Failed(format!("cannot start {threads} threads: {error}")))?;
-        Ok(Resources { cluster, memory: memory - own, gpu_memory: self.gpu_memory })
+        Ok(Resources { cluster, memory: memory - own, gpu_memory: self.gpu_memory, own })
     }
 }
 

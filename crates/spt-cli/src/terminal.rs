@@ -64,7 +64,11 @@ impl Bar {
     pub fn progress(&self) -> impl Fn(u64, u64) -> ControlFlow<()> + Sync {
         |done, total| {
             self.set(done, total);
-            ControlFlow::Continue(())
+            if crate::interruption::check().is_ok() {
+                ControlFlow::Continue(())
+            } else {
+                ControlFlow::Break(())
+            }
         }
     }
 }

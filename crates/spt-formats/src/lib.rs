@@ -1,5 +1,5 @@
 #![doc = include_str!("../README.md")]
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 // The shared parts serve every format, so a build with fewer formats leaves some unused.
 #![cfg_attr(not(feature = "all"), allow(dead_code, unused_imports, unused_macros, unused_variables))]
 

@@ -1,9 +1,13 @@
 //! Files that grow beside their final name, and take it only once they are whole.
 
 use crate::container::Header;
-use crate::{Container, ContainerWriter, FileBytes, Format, WriteError, parts, rename_durably};
+use crate::file::rename_durably;
+use crate::{BuildError, Container, ContainerWriter, FileBytes, Format, WriteError, parts};
+use serde::Serialize;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use twox_hash::XxHash3_128;
 
 /// A container in the making, locked against other writers. Until it is published, its output is as it was.
 ///
@@ -20,10 +24,39 @@ impl Draft {
         output.with_added_extension("partial")
     }
 
-    /// The container at `output`, if it is an intact one of `format` and `identity`.
-    pub fn published(output: &Path, format: Format, identity: u128) -> Option<Container> {
-        let container = Container::open(Arc::new(FileBytes::open(output).ok()?), format).ok()?;
-        (container.identity == identity).then_some(container)
+    /// Checks that a new file may take the name `output`.
+    ///
+    /// # Errors
+    /// [`BuildError::Exists`] if that is a folder, or anything else that one may not `replace`.
+    pub fn check_free(output: &Path, replace: bool) -> Result<(), BuildError> {
+        let is_taken = output.is_dir() || (!replace && output.symlink_metadata().is_ok());
+        if is_taken { Err(BuildError::Exists { path: output.into() }) } else { Ok(()) }
+    }
+
+    /// What `output` holds if that is the result of this build, which `is_whole` confirms, or nothing if it is free.
+    ///
+    /// # Errors
+    /// As [`Draft::check_free`], if it holds anything else.
+    pub fn finished(
+        output: &Path,
+        (format, identity): (Format, u128),
+        replace: bool,
+        is_whole: impl FnOnce(&Container) -> bool,
+    ) -> Result<Option<Container>, BuildError> {
+        let Err(taken) = Self::check_free(output, replace) else { return Ok(None) };
+        let container = FileBytes::open(output).and_then(|file| Container::open(Arc::new(file), format)).ok();
+        container
+            .filter(|container| container.identity == identity && is_whole(container))
+            .map(Some)
+            .ok_or(taken)
+    }
+
+    /// A hash of a build's `recipe` and of its input's `fingerprint`. With none, it is random.
+    pub fn identity(recipe: &impl Serialize, fingerprint: Option<u128>) -> u128 {
+        let input = fingerprint.unwrap_or_else(|| RandomState::new().hash_one(0).into());
+        XxHash3_128::oneshot(
+            &serde_json::to_vec(&(recipe, input.to_string())).expect("every key is a string"),
+        )
     }
 
     /// Opens or creates the draft of `output`, changing nothing in it yet.
@@ -56,20 +89,18 @@ impl Draft {
     }
 
     /// Gives the last commit its final name. If that replaces a store in parts, they are then removed.
-    ///
-    /// # Errors
-    /// If it cannot be renamed, which leaves the output as it was.
-    pub fn publish(self) -> Result<(), WriteError> {
+    fn publish(self) -> Result<(), WriteError> {
         let replaced = Header::of_file(&self.output).filter(|old| old.part_set != self.header.part_set);
         rename_durably(&Self::name(&self.output), &self.output)?;
         replaced.iter().for_each(|old| parts::remove(&self.output, old));
         Ok(())
     }
 
-    /// Has `fill` finish the draft and then [publishes](Self::publish) it, or [abandons](Self::abandon) it if that fails.
+    /// Has `fill` finish the draft, and then gives it its final name. If that fails, a draft that has a commit is kept
+    /// if it `may_resume`.
     ///
     /// # Errors
-    /// What `fill` returns, or as [`Draft::publish`].
+    /// What `fill` returns, or if the draft cannot be renamed. The output is then as it was.
     pub fn complete<T, E: From<WriteError>>(
         self,
         may_resume: bool,
@@ -83,8 +114,7 @@ impl Draft {
         filled
     }
 
-    /// Gives up after a failure. The draft is kept if it has a commit and `may_resume`.
-    pub fn abandon(self, may_resume: bool) {
+    fn abandon(self, may_resume: bool) {
         if !may_resume || self.unfinished().is_none() {
             // The failure that led here is the one to report.
             let _ = std::fs::remove_file(Self::name(&self.output));

@@ -1,5 +1,7 @@
 //! Local files, through positioned reads and writes.
 
+#[cfg(feature = "faults")]
+use crate::faults::{self, Operation};
 use crate::{ByteSource, ByteStore, WriteError};
 use spt_core::ReadError;
 use std::fs::{File, TryLockError};
@@ -96,10 +98,14 @@ impl ByteSource for FileBytes {
 
 impl ByteStore for FileBytes {
     fn write_at(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        #[cfg(feature = "faults")]
+        faults::before(self.name.as_ref(), Operation::Write(offset, bytes))?;
         self.file.write_all_at(bytes, offset)
     }
 
     fn truncate(&self, size: u64) -> io::Result<()> {
+        #[cfg(feature = "faults")]
+        faults::before(self.name.as_ref(), Operation::Truncate(size))?;
         self.file.set_len(size)
     }
 
@@ -118,6 +124,8 @@ impl ByteStore for FileBytes {
 
     fn sync(&self) -> io::Result<()> {
         self.syncing.lock().unwrap_or_else(PoisonError::into_inner).finish()?;
+        #[cfg(feature = "faults")]
+        faults::before(self.name.as_ref(), Operation::Sync)?;
         self.file.sync_data()
     }
 }
@@ -196,8 +204,10 @@ pub fn folder_of(path: &Path) -> &Path {
 ///
 /// # Errors
 /// If it cannot be moved, which leaves `to` as it was.
-pub fn rename_durably(from: &Path, to: &Path) -> Result<(), WriteError> {
+pub(crate) fn rename_durably(from: &Path, to: &Path) -> Result<(), WriteError> {
     let rename = || {
+        #[cfg(feature = "faults")]
+        faults::before(from, Operation::Rename(to))?;
         std::fs::rename(from, to)?;
         match std::path::absolute(to)?.parent() {
             Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),

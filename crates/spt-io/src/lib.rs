@@ -1,4 +1,5 @@
 #![doc = include_str!("../README.md")]
+#![deny(unsafe_code)]
 
 pub mod appending;
 mod bytes;
@@ -7,8 +8,11 @@ mod container;
 mod damage;
 mod draft;
 mod error;
+#[cfg(feature = "faults")]
+pub mod faults;
 mod file;
 mod location;
+#[allow(unsafe_code, reason = "a map changes if its file does")]
 mod mapped;
 mod parts;
 mod record;
@@ -16,6 +20,7 @@ mod record;
 mod remote;
 mod retiled;
 mod scratch;
+mod share;
 mod table;
 mod writer;
 
@@ -24,8 +29,8 @@ pub use cache::Cache;
 pub use container::{Container, Format};
 pub use damage::Damage;
 pub use draft::Draft;
-pub use error::WriteError;
-pub use file::{FileBytes, folder_of, rename_durably};
+pub use error::{BuildError, WriteError};
+pub use file::{FileBytes, folder_of};
 pub use location::{is_url, name_of, open_bytes};
 pub use mapped::MappedBytes;
 pub use parts::Parts;
@@ -36,5 +41,13 @@ pub use remote::S3Options;
 pub use remote::{RemoteBytes, RemoteOptions};
 pub use retiled::Retiled;
 pub use scratch::{Scratch, ScratchVolume, Spool};
+pub use share::Part;
 pub use table::Table;
 pub use writer::ContainerWriter;
+
+#[cfg(not(feature = "faults"))]
+mod faults {
+    pub(crate) const fn is_trusting() -> bool {
+        false
+    }
+}

@@ -212,7 +212,11 @@ impl Records {
         let file = self.file(part)?;
         file.read_at(range.start, buffer).map_err(|error| ReadError::io(file.name(), error))?;
         let corrupt = || format!("the file is corrupt: bytes {range:?} fail their checksum");
-        if record.matches(buffer) { Ok(()) } else { Err(ReadError::invalid(file.name(), corrupt())) }
+        if record.matches(buffer) || crate::faults::is_trusting() {
+            Ok(())
+        } else {
+            Err(ReadError::invalid(file.name(), corrupt()))
+        }
     }
 
     /// The content of a raw or zstd record.

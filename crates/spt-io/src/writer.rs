@@ -111,9 +111,9 @@ impl ContainerWriter {
     ///
     /// # Errors
     /// As [`ContainerWriter::append`].
-    pub fn append_content(&mut self, content: &[u8]) -> Result<RecordRef, WriteError> {
+    fn append_content(&mut self, content: &[u8]) -> Result<RecordRef, WriteError> {
         let compressed = self.zstd.compress(content).map_err(|error| self.failed(error))?;
-        match compressed.len() < content.len() {
+        match compressed.len() < content.len() && !crate::faults::is_trusting() {
             true => self.append(Codec::ZSTD, &compressed),
             false => self.append(Codec::RAW, content),
         }

@@ -136,9 +136,10 @@ impl<'a> Renderer<'a> {
         info.check_request(step, 0, info.region())?;
         let (pictures, memory) = (2 * 3 * (setup.size[0] * rows.len()) as u64, self.options.memory);
         if pictures > memory {
-            return Err(RenderError::budget(
-                format!("a {}x{} picture", setup.size[0], setup.size[1]),
-                pictures,
+            return Err(RenderError::picture(
+                [setup.size[0], rows.len()],
+                pictures + 2 * SMALL_THINGS,
+                0,
                 memory,
             ));
         }

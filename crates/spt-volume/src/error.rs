@@ -13,7 +13,7 @@ pub enum Error {
     /// A store could not be built.
     #[error(transparent)]
     Build(#[from] ooc_build::BuildError),
-    /// A predictive stream or a wavelet tree could not be made or used.
+    /// A predictive stream could not be made or used.
     #[error(transparent)]
     Other(Box<dyn std::error::Error + Send + Sync>),
     /// A frame could not be made.

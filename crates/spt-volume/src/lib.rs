@@ -1,7 +1,9 @@
 #![doc = include_str!("../README.md")]
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod backend;
+#[cfg(all(feature = "formats", feature = "tvpredict", feature = "wavetree"))]
+pub mod bench;
 mod building;
 mod content;
 pub mod demo;
@@ -38,7 +40,7 @@ pub use export::ExportOptions;
 pub use machine::{default_memory, default_threads};
 pub use movie::{Movie, Time};
 pub use ooc_build::{Appender, Bound, BuildOptions, BuildReport, Part};
-pub use output::{Protected, write_atomically};
+pub use output::Protected;
 pub use physical::Physical;
 pub use picture::{render_png, save_animation, save_png};
 #[cfg(feature = "mpi")]

@@ -18,7 +18,7 @@ pub(crate) fn beside(path: &Path) -> Result<tempfile::NamedTempFile, Error> {
 ///
 /// # Errors
 /// What `write` returns, or [`Error::Write`]. Either way, `path` is as it was.
-pub fn write_atomically<R, E: From<Error>>(
+pub(crate) fn write_atomically<R, E: From<Error>>(
     path: &Path,
     write: impl FnOnce(&mut dyn Write) -> Result<R, E>,
 ) -> Result<R, E> {

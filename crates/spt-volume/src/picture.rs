@@ -1,6 +1,7 @@
 //! Frames as PNG files.
 
-use crate::{Error, write_atomically};
+use crate::Error;
+use crate::output::write_atomically;
 use ndarray::{Array3, ArrayView3};
 use spt_render::{FrameStats, Renderer, Scene};
 use std::io::Write;

@@ -25,7 +25,7 @@ pub(crate) struct Device {
 }
 
 pub(crate) struct Logical {
-    api: ash::Device,
+    pub api: ash::Device,
     /// Whether it is an application's, and so is not destroyed with this.
     is_borrowed: bool,
 }

@@ -6,6 +6,8 @@ mod compute;
 mod device;
 mod embedded;
 mod error;
+#[cfg(test)]
+mod failures;
 mod frame;
 mod image;
 mod instance;

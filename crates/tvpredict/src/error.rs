@@ -2,7 +2,7 @@
 
 use spt_codec::DecodeError;
 use spt_core::ReadError;
-use spt_io::WriteError;
+use spt_io::{BuildError, WriteError};
 use std::path::PathBuf;
 
 /// Why a packet was refused.
@@ -59,4 +59,16 @@ pub enum Error {
     /// The options or the frame do not fit the volume.
     #[error("{0}")]
     Options(String),
+}
+
+impl From<BuildError> for Error {
+    fn from(error: BuildError) -> Self {
+        match error {
+            BuildError::Read(error) => error.into(),
+            BuildError::Write(error) => error.into(),
+            BuildError::Exists { path } => Self::Exists { path },
+            BuildError::Mismatch { path, cause } => Self::Mismatch { path, cause },
+            other => Self::Options(other.to_string()),
+        }
+    }
 }

@@ -1,5 +1,5 @@
 #![doc = include_str!("../README.md")]
-#![deny(unsafe_code)]
+#![forbid(unsafe_code)]
 
 mod bricks;
 mod build;
@@ -15,7 +15,7 @@ mod sampler;
 mod tree;
 mod verify;
 
-pub use build::{Background, BuildError, BuildOptions, BuildReport, build, build_part, merge_parts};
+pub use build::{Background, BuildError, BuildOptions, BuildReport, Part, build, build_part, merge_parts};
 pub use colour::{Colour, ColourRange};
 pub use cursor::Cursor;
 pub use dda::{Segment, Segments, Span};

@@ -3,7 +3,7 @@
 use crate::WaveTree;
 use crate::layout::covering;
 use crate::page::Decoder;
-use ndarray::{Array4, s};
+use ndarray::{Array4, Axis};
 use rayon::prelude::*;
 use spt_core::{
     Access, AnySample, ReadError, Region, Sample, Source, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
@@ -38,7 +38,13 @@ impl WaveTree {
             Decoder::default,
             |decoder, (part, mut out)| {
                 index.rows((level, part), decoder, |[z, y], row| {
-                    pixel.store(row, out.slice_mut(s![z, y, ..]).into_slice().expect("rows are contiguous"));
+                    pixel.store(
+                        row,
+                        out.index_axis_mut(Axis(0), z)
+                            .index_axis_move(Axis(0), y)
+                            .into_slice()
+                            .expect("rows are contiguous"),
+                    );
                 })
             },
         )
@@ -89,7 +95,7 @@ impl Source for TreeReader {
                     self.tree.decode(0, piece, self.voxels.as_mut().into_bytes())?;
                 }
                 self.held = Some(piece);
-                let samples = self.voxels.view::<T>().slice_move(s![.., .., channel..;pixel.channels]);
+                let samples = self.voxels.view::<T>().slice_axis_move(Axis(2), ndarray::Slice::from(channel..).step_by(pixel.channels as isize));
                 out.slice_mut(piece.relative_to(&region).slice()).assign(&samples);
             }
         });

@@ -37,7 +37,9 @@ pub fn brute_force<T: Sample>(
     fill: Option<T>,
 ) -> Variation {
     let region = octree.voxels(node);
-    let voxels = span.slice_move(ndarray::s![.., region.range(0), region.range(1), region.range(2)]);
+    let voxels = span.slice_each_axis(|along| {
+        along.axis.index().checked_sub(1).map_or(0..along.len, |a| region.range(a)).into()
+    });
     let (_, _, squares) = spread(voxels.iter().map(|voxel| voxel.unmasked(fill)));
     let deviation = |steps: ndarray::ArrayView1<'_, T>| {
         let (_, count, squares) = spread(steps.iter().map(|voxel| voxel.unmasked(fill)));

@@ -28,9 +28,9 @@ fn every_truncation_is_refused_at_once() {
 fn every_flipped_bit_gives_an_error_or_the_right_voxels() {
     let (bytes, expected) = (small_store(), SMALL.samples::<f32>());
     let mut failed_reads = 0;
-    for at in 0..bytes.len() {
+    for (at, bit) in (0..8 * bytes.len()).map(|bit| (bit / 8, bit % 8)) {
         let mut damaged = bytes.clone();
-        damaged[at] ^= 1 << (at % 8);
+        damaged[at] ^= 1 << bit;
         let Ok(store) = try_open(damaged) else { continue };
         let damage = store.verify(&no_progress).unwrap();
         match try_export::<f32>(&store, Tolerance::EXACT) {
@@ -44,7 +44,7 @@ fn every_flipped_bit_gives_an_error_or_the_right_voxels() {
             }
         }
     }
-    assert!(failed_reads > 500);
+    assert!(failed_reads > 4000);
 }
 
 #[test]

@@ -11,3 +11,4 @@ mod parts;
 mod placement;
 mod resources;
 mod slices;
+mod stored;

@@ -63,6 +63,7 @@ pub fn run(
     }
     let bar = Bar::of_items("rendering");
     let frames = (0..steps).map(|step| {
+        crate::interruption::check()?;
         bar.set(step as u64, steps as u64);
         let image = renderer.render(&scene.orbited(0.6 * step as f64), step)?.image;
         if step == steps * 2 / 3 {

@@ -87,7 +87,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         accuracy: arguments.drawing.accuracy(&volume, &scene)?,
         scene,
         size: arguments.size,
-        backend: arguments.drawing.backend(resources),
+        backend: arguments.drawing.backend.options(resources),
         memory: memory.saturating_sub(volume.memory()),
         folder: arguments.output.clone(),
     };

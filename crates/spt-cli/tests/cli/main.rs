@@ -12,5 +12,6 @@ mod scenes;
 #[cfg(feature = "http")]
 mod servers;
 mod sharing;
+mod shell;
 #[cfg(all(feature = "viewer", target_os = "linux"))]
 mod window;

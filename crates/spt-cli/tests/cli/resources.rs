@@ -10,11 +10,54 @@ fn a_budget_that_is_too_small_says_what_is_needed() {
     folder.fails("render ball.spt -o out.apng --size 8000x8000 --memory 40M", 1, &["--memory", "MiB"]);
 }
 
-/// The most that the command was seen to have resident. The kernel keeps the high-water mark between looks.
+#[test]
 #[cfg(target_os = "linux")]
-fn peak_mebibytes(folder: &Folder, arguments: &str) -> u64 {
+fn the_memory_that_is_advised_is_enough_and_is_kept_to() {
+    let folder = Folder::new();
+    folder.save(
+        "big.npy",
+        &Array4::from_shape_fn((2, 100, 200, 200), |(t, z, y, x)| ((t + z * y + x) % 97) as f32 / 7.0),
+    );
+    ndarray_npy::write_npy(
+        folder.path("rgb.npy"),
+        &Array4::from_shape_fn((40, 300, 300, 3), |(z, y, x, c)| (z + y * c + x) as u8),
+    )
+    .unwrap();
+    let mut refusals = 0;
+    for (output, input) in [("a.spt", "big.npy"), ("a.tvp", "big.npy"), ("a.wvt", "rgb.npy")] {
+        let uses = [
+            "verify {}",
+            "export {} -o out.npy",
+            "render {} -o out.png --size 1200x900 --mode slice --backend cpu",
+        ];
+        for command in [format!("build {input} -o {output}")]
+            .into_iter()
+            .chain(uses.map(|line| line.replace("{}", output)))
+        {
+            let (mut memory, mut tries) = (32, 0);
+            let peak = loop {
+                let (peak, said) = watch(&folder, &format!("{command} --threads 2 --memory {memory}M"));
+                let Err(said) = said else { break peak };
+                let advice =
+                    said.trim_end().strip_suffix('M').and_then(|said| said.rsplit_once("try --memory "));
+                (memory, tries, refusals) =
+                    (advice.expect(&said).1.parse().unwrap(), tries + 1, refusals + 1);
+                // Opening and drawing each ask for their own.
+                assert!(tries <= 2, "spt {command}: {said}");
+            };
+            assert!(peak <= memory && memory < 400, "spt {command} took {peak} of {memory} MiB");
+        }
+    }
+    assert!(refusals >= 5);
+}
+
+/// The most that the command was seen to have resident, in MiB, and its message if it failed. The kernel
+/// keeps the high-water mark between looks.
+#[cfg(target_os = "linux")]
+fn watch(folder: &Folder, arguments: &str) -> (u64, Result<(), String>) {
+    use std::process::Stdio;
     let (mut child, mut peak) =
-        (folder.command(arguments).stdout(std::process::Stdio::null()).spawn().unwrap(), 0);
+        (folder.command(arguments).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap(), 0);
     while child.try_wait().unwrap().is_none() {
         let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
         let mark = status
@@ -24,8 +67,11 @@ fn peak_mebibytes(folder: &Folder, arguments: &str) -> u64 {
         peak = peak.max(mark.filter(|_| status.starts_with("Name:\tspt\n")).unwrap_or(0u64));
         std::thread::sleep(std::time::Duration::from_millis(1));
     }
-    assert!(child.wait().unwrap().success(), "spt {arguments}");
-    peak.div_ceil(1024)
+    let output = child.wait_with_output().unwrap();
+    (
+        peak.div_ceil(1024),
+        output.status.success().then_some(()).ok_or(String::from_utf8(output.stderr).unwrap()),
+    )
 }
 
 #[test]
@@ -41,7 +87,8 @@ fn every_command_stays_inside_a_budget_smaller_than_one_step() {
     let pictures = ["big.spt", "big.npy"]
         .map(|path| format!("render {path} -o f%d.png --time : --exact --size 200x200 --backend cpu"));
     for command in commands.into_iter().chain(pictures.iter().map(String::as_str)) {
-        let peak = peak_mebibytes(&folder, &format!("{command} --memory 64M"));
+        let (peak, outcome) = watch(&folder, &format!("{command} --memory 64M"));
+        outcome.unwrap();
         assert!((1..=64).contains(&peak), "spt {command} took {peak} MiB");
     }
     assert!(folder.load::<f32>("out.npy") == folder.load::<f32>("big.npy"));

@@ -104,7 +104,7 @@ impl<'a> Block<'a> {
     /// A block of the same shape with samples of only `size` bytes, in the start of each row.
     pub fn narrowed(&mut self, size: usize) -> Block<'_> {
         let row = self.shape()[2] * size;
-        Block { bytes: self.bytes.slice_mut(ndarray::s![.., .., ..row]), size }
+        Block { bytes: self.bytes.slice_axis_mut(ndarray::Axis(2), (..row).into()), size }
     }
 
     pub fn split_at(self, axis: usize, index: usize) -> (Self, Self) {

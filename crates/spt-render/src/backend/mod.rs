@@ -122,13 +122,8 @@ impl Reservation {
     /// If not even one brick fits.
     pub fn slots_within(&self, fixed: u64, per_slot: u64) -> Result<usize, RenderError> {
         let (fixed, per_slot) = (fixed + self.planner_bytes, per_slot + self.planner_bytes_per_slot);
-        let [width, height] = self.size;
         match self.memory.saturating_sub(fixed) / per_slot {
-            0 | 1 => Err(RenderError::budget(
-                format!("a {width}x{height} picture"),
-                fixed + 2 * per_slot,
-                self.memory,
-            )),
+            0 | 1 => Err(RenderError::picture(self.size, fixed + 2 * per_slot, self.carry, self.memory)),
             slots => Ok(slots.min(self.useful_slots as u64) as usize),
         }
     }

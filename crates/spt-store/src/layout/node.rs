@@ -36,11 +36,6 @@ impl Classes {
     pub fn union(self, other: Self) -> Self {
         Self(self.0 | other.0)
     }
-
-    /// Whether there is more than one, so that it matters where each lies.
-    pub fn is_mixed(self) -> bool {
-        self.0.count_ones() > 1
-    }
 }
 
 /// Where a node's base brick is.

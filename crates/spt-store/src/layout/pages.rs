@@ -77,7 +77,7 @@ impl Pages {
     }
 
     /// Says that these `rows` of the span table, which must have them, will be read soon.
-    pub fn prefetch_spans(
+    pub(crate) fn prefetch_spans(
         &self,
         records: &Records,
         table: &Table<SpanRow>,
@@ -122,7 +122,7 @@ impl Pages {
     }
 
     /// Whether the top page of the octree of `directory` is at hand.
-    pub fn has_top(&self, directory: RecordRef) -> bool {
+    pub(crate) fn has_top(&self, directory: RecordRef) -> bool {
         self.nodes.contains(&(directory.place(), 0))
     }
 

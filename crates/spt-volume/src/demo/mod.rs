@@ -2,6 +2,9 @@
 
 mod fluid;
 mod grid;
+mod waves;
+
+pub use waves::Waves;
 
 use fluid::Fluid;
 use spt_core::{Access, Coordinates, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut};

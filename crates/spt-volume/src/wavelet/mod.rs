@@ -11,15 +11,6 @@ use crate::{Error, Selection, Task, Volume};
 use spt_core::Progress;
 use std::path::Path;
 
-impl From<BuildError> for Error {
-    fn from(error: BuildError) -> Self {
-        match error {
-            BuildError::Read(error) => Self::Read(error),
-            other => Self::Other(Box::new(other)),
-        }
-    }
-}
-
 impl Volume {
     /// Does one `task` of building a `selection` of the volume, one step of RGB or RGBA, into a `.wvt` file.
     ///
@@ -37,9 +28,7 @@ impl Volume {
         self.with_selection(selection, output, |source| {
             Ok(match task {
                 Task::Whole => build(source, output, options, progress),
-                Task::Part(part) => {
-                    build_part(source, output, (part.number(), part.count()), options, progress)
-                }
+                Task::Part(part) => build_part(source, output, part, options, progress),
                 Task::Merge(count) => merge_parts(source, output, count, options, progress),
                 Task::Append => {
                     Err(BuildError::Options("a wavelet tree holds one step, and takes no more".into()))

@@ -4,7 +4,7 @@ use crate::search::scan_ranges;
 use crate::{EncoderOptions, Error, Method, Paper, search_psnr};
 use serde::{Deserialize, Serialize};
 use spt_core::{Progress, Source, ValueRange, VolumeInfo};
-use std::hash::{BuildHasher, RandomState};
+use spt_io::Draft;
 use std::path::PathBuf;
 
 /// Where each channel's max error, or in paper mode its ε, comes from.
@@ -101,11 +101,11 @@ impl FileOptions {
 
     /// A hash of everything that decides a file's content, or a random number if that is not all known.
     pub(super) fn identity(&self, info: &VolumeInfo, fingerprint: Option<u128>) -> u128 {
-        let input = fingerprint.unwrap_or_else(|| RandomState::new().hash_one(0).into()).to_string();
         let interval = self.with_bounds(Vec::new()).key_interval;
-        let recipe =
-            (info, input, self.target_or_default(), self.range, Method::of(self.paper.as_ref()), interval);
-        twox_hash::XxHash3_128::oneshot(&serde_json::to_vec(&recipe).expect("every key is a string"))
+        Draft::identity(
+            &(info, self.target_or_default(), self.range, Method::of(self.paper.as_ref()), interval),
+            fingerprint,
+        )
     }
 }
 

@@ -42,11 +42,10 @@ pub fn build(
 ) -> Result<Report, Error> {
     let (info, fingerprint) = (source.info().clone(), source.fingerprint());
     let identity = options.identity(&info, fingerprint);
-    if let Err(exists) = check_free(output, options) {
-        let is_whole = |container: &Container| {
-            Manifest::read(container).is_ok_and(|own| own.description.info.steps == info.steps)
-        };
-        let done = Draft::published(output, FORMAT, identity).filter(is_whole).ok_or(exists)?;
+    let is_whole = |container: &Container| {
+        Manifest::read(container).is_ok_and(|own| own.description.info.steps == info.steps)
+    };
+    if let Some(done) = Draft::finished(output, (FORMAT, identity), options.replace, is_whole)? {
         return Ok(Report { added: 0, already_held: info.steps, file_bytes: done.records.size() });
     }
     let options =
@@ -66,11 +65,6 @@ pub fn build(
             (writer.info().steps..info.steps).map(|step| (step, info.time.coordinates.at(step))).collect();
         writer.add(source, &steps, progress)
     })
-}
-
-fn check_free(output: &Path, options: &FileOptions) -> Result<(), Error> {
-    let is_taken = output.is_dir() || (!options.replace && output.symlink_metadata().is_ok());
-    if is_taken { Err(Error::Exists { path: output.into() }) } else { Ok(()) }
 }
 
 /// The only writer of a file. Each call commits, so a reader sees whole steps only.
@@ -97,7 +91,7 @@ impl Writer {
         };
         let encoder =
             Encoder::new(info, options.with_bounds(vec![options.known_bound().ok_or_else(unknown)?]))?;
-        check_free(path, options)?;
+        Draft::check_free(path, options.replace)?;
         Draft::open(path, FORMAT, options.identity(info, None))?.complete(false, |draft| {
             let mut writer = Self::start(draft.writer(None)?, encoder, path, options);
             writer.commit().map(|()| writer)

@@ -90,10 +90,10 @@ fn a_damaged_file_gives_an_error_or_the_right_voxels() {
     let path = folder.path().join("a.tvp");
     built(&series, &path, &options(0.0));
     let bytes = std::fs::read(path).unwrap();
-    for at in 0..bytes.len() {
-        assert!(Stream::from_bytes(Arc::new(bytes[..at].to_vec()), 1 << 24).is_err());
+    for (at, bit) in (0..8 * bytes.len()).map(|bit| (bit / 8, bit % 8)) {
+        assert!(bit > 0 || Stream::from_bytes(Arc::new(bytes[..at].to_vec()), 1 << 24).is_err());
         let mut flipped = bytes.clone();
-        flipped[at] ^= 1 << (at % 8);
+        flipped[at] ^= 1 << bit;
         let Ok(stream) = Stream::from_bytes(Arc::new(flipped), 1 << 24) else { continue };
         let damage = stream.verify(&no_progress).unwrap();
         for (step, frame) in series.outer_iter().enumerate() {

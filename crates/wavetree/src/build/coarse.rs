@@ -5,7 +5,7 @@ use crate::Colour;
 use crate::index::Index;
 use crate::layout::magnified;
 use crate::page::Decoder;
-use ndarray::s;
+use ndarray::Axis;
 use rayon::prelude::*;
 use spt_core::{ReadError, Region, vectorized};
 use std::array::from_fn;
@@ -63,7 +63,13 @@ pub(super) fn average(index: &Index, level: usize, nodes: Region, out: &mut Bloc
                     // Halves go to the even side, or every level would be brighter than the last.
                     from_fn(|c| (sum[c] / divisors[c] + (1 << 23) as f32).to_bits() as u16)
                 }));
-                pixel.store(row, out.slice_mut(s![z, y, ..]).into_slice().expect("rows are contiguous"));
+                pixel.store(
+                    row,
+                    out.index_axis_mut(Axis(0), z)
+                        .index_axis_move(Axis(0), y)
+                        .into_slice()
+                        .expect("rows are contiguous"),
+                );
             }
             Ok(())
         },

@@ -13,15 +13,15 @@ mod options;
 mod parts;
 mod rate;
 
-pub use options::{Background, BuildError, BuildOptions, BuildReport};
+pub use options::{Background, BuildOptions, BuildReport};
 pub use parts::{build_part, merge_parts};
+pub use spt_io::{BuildError, Part};
 
 use crate::FORMAT;
 use crate::manifest::Manifest;
 use builder::Builder;
 use spt_core::{Progress, Source};
 use spt_io::{Container, Draft};
-use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 /// Builds one step of RGB or RGBA into a tree at `output`. Progress is in bytes of the input.
@@ -39,7 +39,7 @@ pub fn build(
     progress: Progress<'_>,
 ) -> Result<BuildReport, BuildError> {
     let (manifest, fingerprint) = (options.manifest(source.info())?, source.fingerprint());
-    let identity = identity(&manifest, fingerprint.unwrap_or_else(|| RandomState::new().hash_one(0).into()));
+    let identity = identity(&manifest, fingerprint);
     if let Some(report) = finished(output, identity, options)? {
         return Ok(report);
     }
@@ -51,9 +51,8 @@ pub fn build(
 }
 
 /// A hash of all that decides a tree's content.
-fn identity(manifest: &Manifest, input: u128) -> u128 {
-    let recipe = serde_json::to_vec(&(&manifest.info, manifest.recipe, input.to_string()));
-    xxhash_rust::xxh3::xxh3_128(&recipe.expect("every key is a string"))
+fn identity(manifest: &Manifest, fingerprint: Option<u128>) -> u128 {
+    Draft::identity(&(&manifest.info, manifest.recipe), fingerprint)
 }
 
 /// The report of a build that finds `container` done.
@@ -68,10 +67,8 @@ fn finished(
     identity: u128,
     options: &BuildOptions,
 ) -> Result<Option<BuildReport>, BuildError> {
-    if !output.is_dir() && (options.replace || output.symlink_metadata().is_err()) {
-        return Ok(None);
-    }
-    let container = Draft::published(output, FORMAT, identity)
-        .ok_or_else(|| BuildError::Exists { path: output.into() })?;
-    report_of(&container).map(Some)
+    Draft::finished(output, (FORMAT, identity), options.replace, |_| true)?
+        .as_ref()
+        .map(report_of)
+        .transpose()
 }

@@ -6,8 +6,8 @@ use crate::manifest::Manifest;
 use crate::page::{Loss, PageFormat};
 use crate::{Coding, Recipe};
 use serde::{Deserialize, Serialize};
-use spt_core::{ChannelKind, ReadError, Statistics, VolumeInfo};
-use spt_io::WriteError;
+use spt_core::{ChannelKind, Statistics, VolumeInfo};
+use spt_io::BuildError;
 use std::path::PathBuf;
 
 /// Space that is to take no room.
@@ -108,23 +108,4 @@ impl BuildReport {
     pub(super) fn new(manifest: &Manifest, format: PageFormat, bytes: u64, slices: usize) -> Self {
         Self { bytes, slices, psnr: manifest.psnr(format.pixel), max_error: manifest.loss.max_error }
     }
-}
-
-/// A failure to build a tree. What the output held before is unchanged.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the messages describe the fields")]
-pub enum BuildError {
-    /// The input, a part or scratch space could not be read, or the build was cancelled.
-    #[error(transparent)]
-    Read(#[from] ReadError),
-    /// The tree could not be written.
-    #[error(transparent)]
-    Write(#[from] WriteError),
-    /// The output holds something other than this build, and replacing it was not asked for.
-    #[error("{}: it exists, and was not built from this input with these options", path.display())]
-    Exists { path: PathBuf },
-    /// The options make no sense, or not for this volume.
-    #[error("{0}")]
-    Options(String),
 }

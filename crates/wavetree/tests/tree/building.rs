@@ -105,8 +105,15 @@ fn parts_merge_into_the_tree_of_a_single_build() {
             let refusal = merge_parts(&source, &path, count, &options, &no_progress).unwrap_err().to_string();
             assert!(refusal.contains("part 1 of") && !path.exists(), "{refusal}");
             for _ in 0..2 {
-                slices +=
-                    build_part(&mut source, &path, (number, count), &options, &no_progress).unwrap().slices;
+                slices += build_part(
+                    &mut source,
+                    &path,
+                    wavetree::Part::new(number, count.get()).unwrap(),
+                    &options,
+                    &no_progress,
+                )
+                .unwrap()
+                .slices;
             }
         }
         assert_eq!((slices, source.reads.iter().map(|read| read.shape()[0]).sum()), (290, 290));

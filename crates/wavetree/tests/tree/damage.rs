@@ -20,14 +20,14 @@ fn no_flipped_bit_or_truncation_gives_wrong_voxels() {
         };
         let (expected, _) = read(intact.clone()).unwrap();
         // The head has gaps and a spare commit, but every byte after it is under a checksum.
-        for at in (0..48).chain(512..560).chain(1536..intact.len()) {
+        for (at, bit) in (0..8 * intact.len()).map(|bit| (bit / 8, bit % 8)) {
             let mut flipped = intact.clone();
-            flipped[at] ^= 1 << (at % 8);
+            flipped[at] ^= 1 << bit;
             if let Ok((voxels, damaged)) = read(flipped) {
                 assert!(voxels.is_none() || voxels == expected, "byte {at}");
                 assert!(at < 1536 || damaged > 0, "byte {at}");
             }
-            assert!(read(intact[..at].to_vec()).is_err());
+            assert!(bit > 0 || read(intact[..at].to_vec()).is_err());
         }
     }
 }

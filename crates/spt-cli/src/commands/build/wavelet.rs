@@ -97,16 +97,14 @@ impl Kind for WaveletArguments {
         (options.memory, options.scratch, options.replace) =
             (job.memory, Some(job.scratch.into()), common.force);
         let built = job.volume.build_wavelet_tree(task, job.selection, &common.output, &options, progress);
-        let report = built.map_err(|error| {
-            match if let Error::Other(cause) = &error { cause.downcast_ref() } else { None } {
-                Some(BuildError::Exists { .. }) => {
-                    Failure::Failed(format!("{error}; use --force to replace it"))
-                }
-                Some(BuildError::Options(_)) => {
-                    Failure::Failed(format!("{}: {error}", common.inputs[0].display()))
-                }
-                _ => error.into(),
+        let report = built.map_err(|error| match error {
+            Error::Build(BuildError::Exists { .. }) => {
+                Failure::Failed(format!("{error}; use --force to replace it"))
             }
+            Error::Build(BuildError::Options(_)) => {
+                Failure::Failed(format!("{}: {error}", common.inputs[0].display()))
+            }
+            _ => error.into(),
         })?;
         let work = match task {
             Task::Merge(count) => format!("joined {count} part(s)"),

@@ -8,6 +8,7 @@ use crate::drawing::DrawingArguments;
 use crate::failure::Failure;
 use crate::frame_names::FrameNames;
 use crate::input::InputArguments;
+use crate::interruption;
 use crate::numbers::parse_size;
 use crate::resources::Resources;
 use crate::scene::SceneArguments;
@@ -178,7 +179,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         order: [CutOrder::Cheapest, CutOrder::TimeFirst, CutOrder::SpaceFirst][arguments.order as usize],
         playing: movie.playing(),
     };
-    let mut renderer = volume.renderer_on(arguments.drawing.backend(resources), options)?;
+    let mut renderer = volume.renderer_on(arguments.drawing.backend.options(resources), options)?;
     let is_first = rank.is_none_or(|rank| rank.number() == 1);
     if is_first && (arguments.save_scene.is_some() || scene.annotations.scale_bar) {
         // An orbit bears on where an automatic camera stands.
@@ -206,6 +207,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     };
     if format == Format::Stills {
         for frame in frames.clone() {
+            interruption::check()?;
             let scene = movie.scene_at(frame, &scene, &renderer)?;
             finished(
                 frame,
@@ -214,6 +216,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         }
     } else {
         let images = frames.clone().map(|frame| {
+            interruption::check()?;
             let made = renderer.render(&movie.scene_at(frame, &scene, &renderer)?, movie.step(frame))?;
             finished(frame, made.stats).map(|()| made.image)
         });

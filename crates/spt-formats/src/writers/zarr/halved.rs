@@ -1,6 +1,6 @@
 //! The next level of a pyramid.
 
-use ndarray::{ArrayView3, ArrayViewMut3, s};
+use ndarray::{ArrayView3, ArrayViewMut3};
 use rayon::prelude::*;
 use spt_core::{
     Access, ReadError, Region, Sample, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
@@ -69,7 +69,10 @@ fn average<T: Sample>(
         let mut sums = vec![(0.0, 0u8); slice.ncols()];
         for (y, mut row) in slice.outer_iter_mut().enumerate() {
             sums.fill((0.0, 0));
-            let block = fine.slice(s![z * fz..nz.min((z + 1) * fz), y * fy..ny.min((y + 1) * fy), ..]);
+            let block = fine.slice(
+                Region::new(z * fz..nz.min((z + 1) * fz), y * fy..ny.min((y + 1) * fy), 0..fine.dim().2)
+                    .slice(),
+            );
             for (x, &sample) in block.rows().into_iter().flat_map(|row| row.into_iter().enumerate()) {
                 if sample.is_valid(fill) {
                     // An eighth is exact, and keeps the largest numbers from overflowing.

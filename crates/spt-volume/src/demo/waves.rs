@@ -1,7 +1,7 @@
 //! A field of any size that is cheap to make.
 
 use rayon::prelude::*;
-use spt_volume::core::{ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut, vectorized};
+use spt_core::{ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut, vectorized};
 
 const WAVES: usize = 16;
 

@@ -1,0 +1,98 @@
+//! Files of version 1, which every later release must read as this one does.
+
+use crate::fields::export;
+use ndarray::Array4;
+use ooc_build::{Bound, BuildOptions, Part, build, build_part, merge_parts};
+use spt_core::*;
+use spt_store::{Metric, Store};
+use std::num::NonZeroU16;
+use std::path::Path;
+
+/// A source that can be built in parts.
+struct Known<S>(S);
+
+impl<S: Source> Source for Known<S> {
+    fn info(&self) -> &VolumeInfo {
+        self.0.info()
+    }
+
+    fn read(
+        &mut self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        self.0.read(step, channel, region, out)
+    }
+
+    fn fingerprint(&self) -> Option<u128> {
+        Some(1)
+    }
+}
+
+/// A bump from 0 to 1 with a little noise. It has no library function in it, so it is the same everywhere.
+fn bump((t, z, y, x): (usize, usize, usize, usize)) -> f64 {
+    let noise = ((t + 7 * z + 131 * y + 977 * x).pow(2) % 1009) as f64 / 1e6;
+    (1.0 + noise) / (1.01 + ((x + t).abs_diff(9).pow(2) + 2 * y * y + z) as f64 / 40.0)
+}
+
+/// Reads the file `name`, which holds `value` of the bump with these `options`, in so many `parts`.
+fn check<T: Sample>(name: &str, parts: u16, options: impl Fn(&mut BuildOptions), value: impl Fn(f64) -> f64) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(name);
+    let (source, mut settings) =
+        (Array4::from_shape_fn((2, 4, 7, 21), |at| T::from_f64(value(bump(at)))), BuildOptions::default());
+    settings.brick_cells = Some(16);
+    options(&mut settings);
+    if !path.exists() && std::env::var_os("WRITE_STORED_FILES").is_some() {
+        let source = &mut Known(ArraySource::series(source.view()).unwrap());
+        match NonZeroU16::new(parts) {
+            None => build(source, &path, &settings, &no_progress),
+            Some(count) => {
+                Part::all(count)
+                    .for_each(|part| _ = build_part(source, &path, part, &settings, &no_progress).unwrap());
+                merge_parts(source, &path, count, &settings, &no_progress)
+            }
+        }
+        .unwrap();
+    }
+    let (store, loss) =
+        (Store::open(&path, 1 << 20).unwrap(), settings.max_error.map_or(0.0, |bound| bound.resolve(None)));
+    assert_eq!(
+        (store.metric(), store.verify(&no_progress).unwrap().len()),
+        (settings.metric.unwrap_or_default(), 0)
+    );
+    let range = BrickSource::statistics(&store, 0).unwrap().range().unwrap();
+    assert_eq!(range, ValueRange::of(source.as_slice().unwrap(), None));
+    for tolerance in [0.0, 0.01, 0.3].map(|share| share * range.width()) {
+        let (read, most) = (export::<T>(&store, Tolerance::total(tolerance)), tolerance.max(loss));
+        let is_close =
+            |(a, b): (&T, &T)| a.to_bits() == b.to_bits() || (most > 0.0 && a.distance(*b) <= most);
+        assert!(
+            read.dim() == source.dim() && read.iter().zip(&source).all(is_close),
+            "{name} within {tolerance}"
+        );
+    }
+}
+
+#[test]
+fn stored_files_have_the_same_voxels_as_ever() {
+    check::<f32>("masked.spt", 0, |_| {}, |value| if value < 0.2 { f64::NAN } else { value });
+    check::<f64>("wide.spt", 0, |_| {}, |value| 1e9 + value);
+    check::<f32>(
+        "sparse.spt",
+        0,
+        |_| {},
+        |value| if value < 0.3 { 0.0 } else { (0..6).fold(value, |power, _| power * power) },
+    );
+    check::<u16>("integers.spt", 0, |_| {}, |value| 40_000.0 + 900.0 * value);
+    check::<f32>("bounded.spt", 0, |options| options.max_error = Some(Bound::Absolute(0.004)), |value| value);
+    check::<f64>("tight.spt", 0, |options| options.max_error = Some(Bound::Absolute(1e-9)), |value| value);
+    check::<i8>(
+        "variation.spt",
+        0,
+        |options| options.metric = Some(Metric::Variation),
+        |value| 200.0 * value - 100.0,
+    );
+    check::<u8>("parts.spt", 2, |_| {}, |value| 250.0 * value);
+}

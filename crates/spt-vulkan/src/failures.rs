@@ -1,0 +1,58 @@
+//! A driver that fails gives errors that the caller can tell apart, and leaves nothing to wait for.
+
+use crate::device::Device;
+use crate::{DeviceChoice, VulkanBackend, VulkanError, VulkanOptions};
+use ash::vk;
+use spt_core::{ArraySource, SourceBricks};
+use spt_render::{RenderError, RenderOptions, Renderer, Scene};
+use std::sync::Arc;
+
+/// The errors of two frames on a device whose functions `sabotage` has changed.
+fn failures(sabotage: impl FnOnce(&mut ash::DeviceFnV1_0)) -> [VulkanError; 2] {
+    let mut device = Device::open(VulkanOptions { device: DeviceChoice::Any, ..Default::default() }).unwrap();
+    let api = &mut Arc::get_mut(&mut device).unwrap().api.api;
+    let mut functions = api.fp_v1_0().clone();
+    sabotage(&mut functions);
+    *api = ash::Device::from_parts_1_3(
+        api.handle(),
+        functions,
+        api.fp_v1_1().clone(),
+        api.fp_v1_2().clone(),
+        api.fp_v1_3().clone(),
+    );
+
+    let field = ndarray::Array3::from_shape_fn([9; 3], |(z, y, x)| (z * y * x) as f32);
+    let source = Arc::new(SourceBricks::new(ArraySource::volume(field).unwrap(), 1 << 24).unwrap());
+    let backend = Box::new(VulkanBackend::on(device, None, None).unwrap());
+    let mut renderer =
+        Renderer::new(source, backend, RenderOptions { size: [16; 2], ..Default::default() }).unwrap();
+    [(); 2].map(|()| match renderer.render(&Scene::default(), 0) {
+        Err(RenderError::Backend(cause)) => *cause.downcast().unwrap(),
+        other => panic!("{other:?}"),
+    })
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn a_lost_device_is_an_error() {
+    extern "system" fn lost(_: vk::Queue, _: u32, _: *const vk::SubmitInfo<'_>, _: vk::Fence) -> vk::Result {
+        vk::Result::ERROR_DEVICE_LOST
+    }
+    let errors = failures(|functions| functions.queue_submit = lost);
+    assert!(errors.iter().all(|error| matches!(error, VulkanError::DeviceLost { .. })), "{errors:?}");
+}
+
+#[test]
+#[ignore = "needs a Vulkan device"]
+fn exhausted_memory_is_an_error() {
+    extern "system" fn full(
+        _: vk::Device,
+        _: vk::Image,
+        _: vk::DeviceMemory,
+        _: vk::DeviceSize,
+    ) -> vk::Result {
+        vk::Result::ERROR_OUT_OF_DEVICE_MEMORY
+    }
+    let errors = failures(|functions| functions.bind_image_memory = full);
+    assert!(errors.iter().all(|error| matches!(error, VulkanError::OutOfMemory { .. })), "{errors:?}");
+}
