@@ -180,6 +180,8 @@ fn data_signed_about_zero_gets_a_diverging_map() {
     let (low, middle, high) = (transfer[0], transfer[transfer.len() / 2], transfer[transfer.len() - 1]);
     assert!((low.value + high.value).abs() < 1e-9 && middle.value == 0.0 && middle.opacity == 0.0);
     assert!(low.rgb[2] > low.rgb[0] && high.rgb[0] > high.rgb[2] && low.opacity > 0.0);
+    // The quiet band is wholly empty, from edge to edge.
+    assert_eq!(transfer.iter().filter(|point| point.opacity == 0.0).count(), 3);
 }
 
 #[test]

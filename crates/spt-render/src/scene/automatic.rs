@@ -188,10 +188,11 @@ pub(super) fn transfer(histogram: &Histogram, channel: &Channel, wish: Wish) -> 
             point(between(from, to, t), t, SPECTRUM, t, depth)
         }
         Window::Signed { quiet, reach, share } => {
-            // The middle point is zero, and its neighbours are the edges of the quiet band.
-            let side = (2.0 * t - 1.0) * (PIECES / 2) as f64;
+            // The middle point is zero, and its neighbours are the edges of the quiet band. Without the rounding
+            // those would keep a trace of opacity, and rays could not skip the band.
+            let side = ((2.0 * t - 1.0) * (PIECES / 2) as f64).round();
             let strength = ((side.abs() - 1.0) / (PIECES / 2 - 1) as f64).max(0.0);
-            let value = between(quiet, reach, strength) * side.round().clamp(-1.0, 1.0);
+            let value = between(quiet, reach, strength) * side.clamp(-1.0, 1.0);
             point(value, 0.5 + 0.5 * value / reach, DIVERGING, strength, depth(share) * strength)
         }
     };
