@@ -164,3 +164,20 @@ fn real_stacks_reach_45_decibels_in_few_bits_and_show() {
         assert!((0.02..0.6).contains(&coverage(&folder, "a.png")));
     }
 }
+
+#[test]
+fn a_small_picture_of_a_few_unrelated_sections_keeps_their_colours() {
+    let folder = Folder::new();
+    // Only one of them has tissue, on a white slide.
+    let is_tissue = |z, y, x| z == 9 && (20..280).contains(&y) && (20..280).contains(&x);
+    let colour = |(z, y, x, c): (usize, usize, usize, usize)| {
+        if is_tissue(z, y, x) { [160u8, 60, 20][c] } else { 255 }
+    };
+    ndarray_npy::write_npy(folder.path("in.npy"), &Array4::from_shape_fn((34, 300, 300, 3), colour)).unwrap();
+    folder.ok("build in.npy -o a.wvt");
+    let [default, exact] = ["", "--exact"].map(|flag| {
+        folder.ok(&format!("render a.wvt -o a.png --view -z --ortho --size 120x120 --backend cpu {flag}"));
+        folder.picture("a.png").2[3 * (60 * 120 + 60)..][..3].to_vec()
+    });
+    assert!(default.iter().zip(&exact).all(|(a, b)| a.abs_diff(*b) < 8), "{default:?} is not {exact:?}");
+}

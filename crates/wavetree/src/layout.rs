@@ -1,7 +1,7 @@
 //! The skeleton of a tree: its levels of detail, and the pages that each is cut into.
 
 use serde::{Deserialize, Serialize};
-use spt_core::{Octree, Region, VolumeInfo};
+use spt_core::{Coordinates, Octree, Region, VolumeInfo};
 use std::array::from_fn;
 use std::ops::RangeInclusive;
 
@@ -9,6 +9,8 @@ use std::ops::RangeInclusive;
 pub(crate) const TILE: usize = 16;
 /// The most tiles in a layer, which bounds the size of its directory.
 const MAX_TILES: usize = 1 << 18;
+/// With no spacing to go by, a specimen is taken to be about this many times as wide as it is thick, at most.
+const THINNEST: usize = 4;
 
 /// How the voxels of a page are coded.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,6 +119,11 @@ impl Layout {
         let halving = Octree::for_volume(info, 2)?;
         let starts = |a: usize| (1..=halving.root().level).position(|level| halving.halved(level)[a]);
         let mut spacing: [usize; 3] = from_fn(|a| 1 << starts(a).unwrap_or(0).min(30));
+        // A few sections of unknown thickness are most likely far apart. Their average would look like neither.
+        if info.axes[0].coordinates == Coordinates::Index {
+            let [slices, rows, columns] = info.shape;
+            spacing[0] = spacing[0].max(1 << (rows.max(columns) / (THINNEST * slices)).max(1).ilog2());
+        }
         let (mut shape, fanout, mut reductions) = (info.shape, coding.fanout(), Vec::new());
         loop {
             let long = shape.map(|n| n > coding.page_side());
