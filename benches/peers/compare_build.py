@@ -78,7 +78,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("npy", nargs="+", type=Path, help="(t, z, y, x) or (z, y, x) arrays")
     parser.add_argument("--spt", type=Path, default=Path("target/release/spt"))
-    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=5)
     given = parser.parse_args()
 
     def store(npy: Path, out: Path) -> None:

@@ -54,26 +54,8 @@ class Comparison:
     def ours(self, store: Path, *options: object) -> tuple[list[float], render.Picture]:
         """Return the times of `spt`'s frames, and its first picture."""
         given, stats = self.arguments, self.folder / "stats.jsonl"
-        size, scene = given.size, self.folder / "scene.json"
-        command = [
-            given.spt,
-            "render",
-            store,
-            "--backend",
-            given.backend,
-            "--scene",
-            scene,
-        ]
-        run(
-            *command,
-            "--size",
-            size,
-            "--stats",
-            stats,
-            "-o",
-            self.folder / "%04d.png",
-            *options,
-        )
+        flags = ["--backend", given.backend, "--scene", self.folder / "scene.json", "--size", given.size]
+        run(given.spt, "render", store, *flags, "--stats", stats, "-o", self.folder / "%04d.png", *options)
         pictures = sorted(self.folder.glob("*.png"))
         first = np.array(Image.open(pictures[0]).convert("RGB"))
         for picture in pictures:
@@ -92,7 +74,9 @@ class Comparison:
         # The first frame loads the step. Like a peer's first, it is a warm-up.
         ours, pictures, flags = {}, {}, given.play_with.split()
         if not flags:
-            times, pictures["still"] = self.ours(store, "--time", middle, "--orbit", given.frames + 1, "--exact")
+            times, pictures["still"] = self.ours(
+                store, "--time", middle, "--orbit", given.frames + 1, "--exact"
+            )
             ours["still"] = statistics.median(times[1:])
         if middle + 1 < steps:
             render.forget(store)
@@ -123,7 +107,9 @@ def main() -> None:
     parser.add_argument("--kinds", nargs="+", choices=render.KINDS, default=render.KINDS)
     parser.add_argument("--mode", choices=render.MODES, default="plain")
     parser.add_argument("--size", default="1024x1024")
-    parser.add_argument("--play-with", default="", metavar="FLAGS", help="only play, with these flags of `spt`")
+    parser.add_argument(
+        "--play-with", default="", metavar="FLAGS", help="only play, with these flags of `spt`"
+    )
     parser.add_argument("--frames", type=int, default=5)
     parser.add_argument("--stores", type=Path, help="keep stores here (default: build them afresh)")
     arguments = parser.parse_args()
@@ -131,20 +117,18 @@ def main() -> None:
         parser.error("give --ospray PREFIX, or leave OSPRay out of --peers")
 
     names = arguments.peers
-    times, qualities = (
-        [f"{name} ms" for name in names],
-        [f"dB to {name}" for name in names],
-    )
-    heading = ["Scene", "spt ms", *times, "Ratio", *qualities]
+    heading = ["Scene", "spt ms", *(f"{n} ms" for n in names), "Ratio", *(f"dB to {n}" for n in names)]
     print_row(heading)
     print_row(["---"] * len(heading))
     # Beside the workloads, since the usual place may be in memory, where nothing is cold.
     with tempfile.TemporaryDirectory(dir=arguments.stores or arguments.npy[0].parent) as folder:
         comparison = Comparison(arguments, Path(folder))
         for npy in arguments.npy:
-            store = (arguments.stores or Path(folder)) / npy.stem
-            store, axes = (store.with_suffix(".wvt"), ["--axes", "zyxc"]) if arguments.mode == "colour" else (store.with_suffix(".spt"), [])
-            run(arguments.spt, "build", npy, "-o", store, *axes)
+            source, store = npy, (arguments.stores or Path(folder)) / f"{npy.stem}.spt"
+            if arguments.mode == "colour":
+                source, store = Path(folder) / "rgba.npy", Path(folder) / f"{npy.stem}.wvt"
+                np.save(source, render.middle_step(npy, arguments.mode)[0])
+            run(arguments.spt, "build", source, "-o", store)
             for kind in arguments.kinds:
                 comparison.compare(npy, store, kind)
 

@@ -2,7 +2,7 @@
 
 Every peer gets the same scene: unit voxels, a perspective orbit, trilinear samples one voxel
 apart, a black background, and pixels read back for every frame. Only VTK has the modes other
-than `plain`. In `colour` the file holds (z, y, x, 4) bytes, and opacity follows the alpha.
+than `plain`. In `colour` the file holds (z, y, x, 3) bytes, and opacity follows the brightest channel.
 For OSPRay, set OSPRAY_LIB to libospray.so and run with that environment's Python.
 It prints one JSON line. `compare_render.py` runs it beside `spt`.
 """
@@ -258,7 +258,10 @@ def middle_step(path: Path, mode: str) -> tuple[NDArray[Any], int, int]:
     """Return a copy of the middle step, its index, and the number of steps."""
     array = np.load(path, mmap_mode="r")
     series = array[None] if array.ndim == 3 or mode == "colour" else array
-    return np.array(series[len(series) // 2]), len(series) // 2, len(series)
+    voxels = np.array(series[len(series) // 2])
+    if mode == "colour":
+        voxels = np.concatenate([voxels, voxels.max(-1, keepdims=True)], -1)
+    return voxels, len(series) // 2, len(series)
 
 
 def picture_size(text: str) -> tuple[int, int]:
