@@ -2,7 +2,9 @@
 
 mod suite;
 
-use fearless_simd::{Level, Simd};
+use fearless_simd::Level;
+#[cfg(target_arch = "x86_64")]
+use fearless_simd::Simd;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use spt_render::{Backend, Camera, CpuBackend, Mode, Scene};
