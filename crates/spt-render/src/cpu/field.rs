@@ -159,6 +159,10 @@ impl<'a, S: Simd> Field<'a, S> {
     ) -> Triple<S> {
         let brick = self.brick(span.page, channel);
         if !(self.is_direct && has_neighbours_to_hand(brick)) {
+            let inner = each!(side in [0, 1] => each!(a => span.bounds[side][a] + [1.0, -1.0][side]));
+            if brick.encoding == Encoding::Constant && !(lanes & !within(&point, &inner)).any_true() {
+                return [Lanes::splat(lanes.token(), 0.0); 3];
+            }
             return self.gradient_anywhere(lanes, span, channel, &point, centre);
         }
         let local = each!(a => point[a] + brick.offset[a]);
