@@ -6,7 +6,9 @@ use crate::rays::{Rays, padded};
 use crate::variant::{Content, Variant};
 use ash::vk;
 use bytemuck::{NoUninit, cast_slice};
-use spt_render::backend::{Encoding, Lighting, Link, MAX_CHANNELS, PageTable, PoolBrick, View, Warp};
+use spt_render::backend::{
+    Encoding, Lighting, Link, MAX_CHANNELS, PageTable, PiecewiseLinear, PoolBrick, View,
+};
 use spt_render::{Measure, Mode};
 
 /// Lavapipe silently ends all loops of a subgroup once they have made this many turns between them.
@@ -69,11 +71,11 @@ pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, layer: u32)
         rows.extend(more);
         [rows.len() - more.len(), more.len()].map(|n| n as u32)
     };
-    let axis_warps = view.warps.each_ref().map(|warp| bytemuck::cast([append(pieces(warp)), [0; 2]]));
+    let axis_warps = view.axis_maps.each_ref().map(|warp| bytemuck::cast([append(pieces(warp)), [0; 2]]));
     let mut channels = [[0; 4]; MAX_CHANNELS];
     for (places, channel) in channels.iter_mut().zip(&view.channels) {
         let levels: Vec<_> = channel.levels.iter().map(|&level| [level; 4]).collect();
-        *places = bytemuck::cast([append(pieces(&channel.table.warp)), append(&levels)]);
+        *places = bytemuck::cast([append(pieces(&channel.table.entry_map)), append(&levels)]);
     }
     let branches: &[u32] = cast_slice(&table.branches);
     let frame = Frame {
@@ -99,7 +101,7 @@ pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, layer: u32)
         ramp: view.colour.map(|colour| colour.ramp).unwrap_or_default(),
         size: view.size.map(|side| side as u32),
         slot_shape: atlas.slot_shape.map(|side| side as u32),
-        is_uneven: view.warps.iter().any(Option::is_some).into(),
+        is_uneven: view.axis_maps.iter().any(Option::is_some).into(),
         per_texel: atlas.texels.map(|side| 1.0 / side as f32),
         carry: view.carry() as u32,
         is_nearest: view.is_nearest.into(),
@@ -116,15 +118,15 @@ pub(crate) fn encode(view: &View, table: &PageTable, atlas: &Layout, layer: u32)
     [bytemuck::bytes_of(&frame), cast_slice(&links), cast_slice(&bricks), cast_slice(&rows)].map(Vec::from)
 }
 
-fn pieces(warp: &Option<Warp>) -> &[[f32; 4]] {
+fn pieces(warp: &Option<PiecewiseLinear>) -> &[[f32; 4]] {
     warp.as_ref().map_or(&[], |warp| &warp.pieces)
 }
 
 /// The leanest form of the shader that can draw a pass.
 pub(crate) fn variant(view: &View, table: &PageTable) -> Variant {
-    let is_plain = matches!(&view.channels[..], [only] if only.table.warp.is_none())
+    let is_plain = matches!(&view.channels[..], [only] if only.table.entry_map.is_none())
         && !view.is_nearest
-        && view.warps.iter().all(Option::is_none)
+        && view.axis_maps.iter().all(Option::is_none)
         && table.bricks.iter().all(|brick| matches!(brick.encoding, Encoding::Constant | Encoding::Narrow));
     let content = match view.colour {
         Some(colour) if colour.surface_depth.is_some() => Content::Surface,
@@ -150,14 +152,14 @@ pub(crate) fn window(view: &View, table: &PageTable, device: &Candidate) -> u32 
         return HARDWARE_WINDOW;
     }
     // At worst every sample is a run of its own, and the rays of a subgroup take turns.
-    let search = |warp: &Option<Warp>| 2 + pieces(warp).len().max(1).ilog2();
-    let (descent, locate) = (depth(table) + 1, view.warps.iter().map(search).sum::<u32>());
+    let search = |warp: &Option<PiecewiseLinear>| 2 + pieces(warp).len().max(1).ilog2();
+    let (descent, locate) = (depth(table) + 1, view.axis_maps.iter().map(search).sum::<u32>());
     let is_surface =
         view.mode == Mode::Iso || view.colour.is_some_and(|colour| colour.surface_depth.is_some());
     let probes = if is_surface { 3 } else { 0 } + if view.lighting.is_some() { 6 } else { 0 };
     let per_channel = view.channels.iter().map(|channel| {
         2 * (locate + 2)
-            + search(&channel.table.warp)
+            + search(&channel.table.entry_map)
             + probes * (descent + locate + 2)
             + 3 * channel.levels.len() as u32
     });

@@ -8,7 +8,7 @@ mod ticks;
 pub use stretch::stretch_label;
 
 use crate::colour_map::{SPECTRUM, blend};
-use crate::scene::{Look, Setup};
+use crate::scene::{ResolvedChannel, ResolvedScene};
 use canvas::{Canvas, Pen};
 use glam::{DVec2, DVec3};
 use ndarray::ArrayViewMut3;
@@ -49,8 +49,8 @@ impl Annotations {
 }
 
 /// The true length of a pixel's width at the camera's target, and its units, if that is known.
-pub(crate) fn pixel_length<'a>(setup: &Setup, info: &'a VolumeInfo) -> Option<(f64, &'a str)> {
-    let (lens, grid) = (&setup.pose.lens, &setup.grid);
+pub(crate) fn pixel_length<'a>(resolved: &ResolvedScene, info: &'a VolumeInfo) -> Option<(f64, &'a str)> {
+    let (lens, grid) = (&resolved.pose.lens, &resolved.grid);
     let (right, stretch) = (lens.axes.x_axis, DVec3::from(grid.stretch()));
     let in_grid = (grid.from_world.matrix3 * right) * grid.edges();
     let mut units = (0..3).filter(|&a| in_grid[a].abs() > 1e-6).map(|a| {
@@ -60,21 +60,21 @@ pub(crate) fn pixel_length<'a>(setup: &Setup, info: &'a VolumeInfo) -> Option<(f
             .filter(|units| is_known && !units.is_empty() && !units.to_lowercase().starts_with("degree"))
     });
     let common = units.next()??;
-    let length = lens.pixel_at(lens.to_camera(setup.pose.target).z).x * (right / stretch).length();
+    let length = lens.pixel_at(lens.to_camera(resolved.pose.target).z).x * (right / stretch).length();
     (units.all(|own| own == Some(common)) && length.is_normal() && length > 0.0).then_some((length, common))
 }
 
 /// The label for the stretch, unless the picture is a map: a parallel view straight along the one stretched axis.
-fn stretch_in_view(setup: &Setup, info: &VolumeInfo) -> Option<String> {
-    let label = stretch_label(info, setup.grid.stretch())?;
-    let lens = &setup.pose.lens;
+fn stretch_in_view(resolved: &ResolvedScene, info: &VolumeInfo) -> Option<String> {
+    let label = stretch_label(info, resolved.grid.stretch())?;
+    let lens = &resolved.pose.lens;
     let is_map = lens.is_parallel && lens.axes.z_axis.z.abs() > 1.0 - 1e-9 && label.starts_with('z');
     (!is_map).then_some(label)
 }
 
 /// A picture, and what it shows.
 pub(crate) struct Subject<'a> {
-    pub setup: &'a Setup,
+    pub resolved: &'a ResolvedScene,
     pub info: &'a VolumeInfo,
     pub octree: &'a Octree,
     pub step: usize,
@@ -84,9 +84,10 @@ pub(crate) struct Subject<'a> {
 
 /// Draws the scene's annotations on `image`, which is the picture from `first_row` on.
 pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: &Subject<'_>) {
-    let &Subject { setup, info, octree, step, cut } = subject;
-    let (wanted, size) = (&setup.annotations, DVec2::from_array(setup.size.map(|pixels| pixels as f64)));
-    let paper = DVec3::from(setup.background);
+    let &Subject { resolved, info, octree, step, cut } = subject;
+    let (wanted, size) =
+        (&resolved.annotations, DVec2::from_array(resolved.size.map(|pixels| pixels as f64)));
+    let paper = DVec3::from(resolved.background);
     let ink =
         DVec3::splat(if paper.dot(crate::backend::LUMA.map(f64::from).into()) < 0.5 { 0.94 } else { 0.06 });
     let pen = Pen { height: (size.y.min(size.x) / 34.0).max(9.0), ink, paper };
@@ -95,17 +96,18 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
 
     for node in cut.iter().filter(|_| wanted.cut) {
         let colour = blend(SPECTRUM, 0.2 * f64::from(node.level + 1)).into();
-        let ([low, high], [least, most]) = (setup.grid.extent(octree.voxels(*node)), setup.kept.corners);
+        let ([low, high], [least, most]) =
+            (resolved.grid.extent(octree.voxels(*node)), resolved.kept.corners);
         outline::draw(
             &mut canvas,
-            setup,
+            resolved,
             [low.clamp(least, most), high.clamp(least, most)],
             (thin, colour),
             false,
         );
     }
     if wanted.outline {
-        outline::draw(&mut canvas, setup, setup.kept.corners, (thin, ink), true);
+        outline::draw(&mut canvas, resolved, resolved.kept.corners, (thin, ink), true);
     }
     let time =
         if wanted.time { pen.fit(&info.time.label(step), size.x - 2.0 * margin) } else { String::new() };
@@ -116,7 +118,7 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
         DVec2::splat(margin),
         0.0,
     );
-    if let Some(label) = stretch_in_view(setup, info).filter(|_| wanted.has_text() || wanted.outline) {
+    if let Some(label) = stretch_in_view(resolved, info).filter(|_| wanted.has_text() || wanted.outline) {
         let below = if time.is_empty() && wanted.title.is_empty() { 0.0 } else { 1.3 * pen.height };
         let label = pen.fit(&label, size.x - 2.0 * margin);
         canvas.text(pen, &label, DVec2::new(size.x - margin, margin + below), 1.0);
@@ -124,7 +126,7 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
 
     // The bars stand on one line, with their titles above it and their numbers below.
     let (line, mut left) = (size.y - margin - pen.height, margin);
-    if let Some((pixel, units)) = pixel_length(setup, info).filter(|_| wanted.scale_bar) {
+    if let Some((pixel, units)) = pixel_length(resolved, info).filter(|_| wanted.scale_bar) {
         let length = ticks::round_down(0.2 * size.x * pixel);
         let (width, label) =
             (length / pixel, pen.fit(&format!("{} {units}", ticks::written(length, length)), size.x / 4.0));
@@ -135,9 +137,9 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
         canvas.text(pen, &label, DVec2::new(middle, line + 0.2 * pen.height), 0.5);
         left = margin + size.x / 4.0;
     }
-    if wanted.colour_bar && setup.colour.is_none() {
-        let room = ((size.x - left) / setup.looks.len() as f64).min(18.0 * pen.height);
-        for (index, look) in setup.looks.iter().rev().enumerate() {
+    if wanted.colour_bar && resolved.colour.is_none() {
+        let room = ((size.x - left) / resolved.looks.len() as f64).min(18.0 * pen.height);
+        for (index, look) in resolved.looks.iter().rev().enumerate() {
             let end = size.x - index as f64 * room - 2.0 * margin;
             colour_bar(&mut canvas, pen, (look, info), [end - (room - 3.5 * margin).max(margin), end], line);
         }
@@ -147,7 +149,7 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
 fn colour_bar(
     canvas: &mut Canvas<'_>,
     pen: Pen,
-    (look, info): (&Look, &VolumeInfo),
+    (look, info): (&ResolvedChannel, &VolumeInfo),
     [left, right]: [f64; 2],
     line: f64,
 ) {

@@ -1,7 +1,7 @@
 //! The edges of boxes in the volume.
 
 use super::canvas::Canvas;
-use crate::scene::Setup;
+use crate::scene::ResolvedScene;
 use glam::DVec3;
 
 /// Draws the edges of a box with these `corners` in grid space.
@@ -9,14 +9,14 @@ use glam::DVec3;
 /// With `veiled`, the far edges fade where the picture is not the background, as if the volume hid them.
 pub(super) fn draw(
     canvas: &mut Canvas<'_>,
-    setup: &Setup,
+    resolved: &ResolvedScene,
     corners: [DVec3; 2],
     (width, colour): (f64, DVec3),
     veiled: bool,
 ) {
-    let (lens, grid) = (&setup.pose.lens, &setup.grid);
+    let (lens, grid) = (&resolved.pose.lens, &resolved.grid);
     let points = grid.world_corners(corners).map(|corner| lens.to_camera(corner));
-    let (viewpoint, near) = (setup.viewpoint(), lens.near.max(1e-6 * grid.diameter()));
+    let (viewpoint, near) = (resolved.viewpoint(), lens.near.max(1e-6 * grid.diameter()));
     let faces_away = |corner: usize, axis: usize| match corner >> axis & 1 {
         0 => viewpoint[axis] > corners[0][axis],
         _ => viewpoint[axis] < corners[1][axis],
@@ -30,7 +30,7 @@ pub(super) fn draw(
         let in_front = |end: DVec3| if end.z < near { a.lerp(b, (near - a.z) / (b.z - a.z)) } else { end };
         let is_far = veiled && faces_away(corner, (axis + 1) % 3) && faces_away(corner, (axis + 2) % 3);
         let strength = |old: DVec3| match is_far {
-            true => 0.6 * (1.0 - 4.0 * (old - DVec3::from(setup.background)).abs().max_element()),
+            true => 0.6 * (1.0 - 4.0 * (old - DVec3::from(resolved.background)).abs().max_element()),
             false => 0.6,
         };
         canvas.line([a, b].map(|end| lens.project(in_front(end))), width, colour, strength);

@@ -6,19 +6,19 @@
 mod caster;
 mod own_bricks;
 mod pages;
+mod piecewise;
 mod rays;
 mod table;
 mod view;
-mod warp;
 
 pub use caster::{Caster, Job};
 pub use own_bricks::{BricksWanted, Filling, Survey, SurveyedBrick};
 pub(crate) use pages::block_cells;
 pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
+pub use piecewise::PiecewiseLinear;
 pub use rays::Rays;
 pub use table::{MISSING, TABLE_LEN, Table, VALUE_LIMIT};
 pub use view::{ChannelView, ColourView, Lighting, View};
-pub use warp::Warp;
 
 use crate::RenderError;
 use ndarray::ArrayViewMut3;

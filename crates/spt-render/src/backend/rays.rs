@@ -1,7 +1,7 @@
 //! Where each pixel's ray runs, and which part of it counts.
 
 use super::view::{columns, single};
-use crate::scene::Setup;
+use crate::scene::ResolvedScene;
 use glam::{BVec3, DVec3, Mat3, Vec2, Vec3};
 
 /// The rays of a [`View`](super::View), in grid space. Distances along them are in steps.
@@ -60,8 +60,8 @@ impl Rays {
         outline
     }
 
-    pub(crate) fn new(setup: &Setup) -> Self {
-        let (Setup { grid, kept, step, .. }, lens) = (setup, &setup.pose.lens);
+    pub(crate) fn new(resolved: &ResolvedScene) -> Self {
+        let (ResolvedScene { grid, kept, step, .. }, lens) = (resolved, &resolved.pose.lens);
         let near = (lens.near > 0.0).then(|| [lens.eye + lens.axes.z_axis * lens.near, lens.axes.z_axis]);
         let in_steps =
             |point: DVec3, radius: f64| (lens.to_camera(point).extend(radius) / *step).as_vec4().to_array();
@@ -71,7 +71,7 @@ impl Rays {
             pixel: (lens.pixel_at(*step) / *step).as_vec2().to_array(),
             middle: lens.middle.as_vec2().to_array(),
             is_parallel: lens.is_parallel,
-            viewpoint: single(setup.viewpoint()),
+            viewpoint: single(resolved.viewpoint()),
             corners: kept.corners.map(single),
             planes: kept.plane.into_iter().chain(near).map(|plane| grid.unit_plane(plane)).collect(),
             sphere: kept.sphere.map(|(centre, radius)| in_steps(centre, radius.min(1e12 * step))),

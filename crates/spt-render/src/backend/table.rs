@@ -1,6 +1,6 @@
 //! A transfer function in the form that rays look up.
 
-use super::Warp;
+use super::PiecewiseLinear;
 use crate::transfer::{Knot, Transfer, contrast, stacked};
 use glam::{DVec3, DVec4};
 use spt_core::ValueMap;
@@ -19,14 +19,14 @@ const COARSEST: f64 = 4.0 / 255.0;
 /// Colours by value.
 ///
 /// Back ends work in *table units*, in which the transfer function's window is `TABLE_LEN - 1` wide. A value
-/// takes the entry nearest to it, after the `warp` if there is one.
+/// takes the entry nearest to it, after the `entry_map` if there is one.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Table {
     /// The light that one step gives off, and its opacity. Where opacity plays no part, the colour and 1; or,
     /// in a channel that lets the background through, what it adds to that, which may be negative, and 0.
     pub entries: Box<[[f32; 4]; TABLE_LEN]>,
     /// Crowds the entries where the colours change, if evenly spaced ones would show as bands.
-    pub warp: Option<Warp>,
+    pub entry_map: Option<PiecewiseLinear>,
     /// From table units to physical ones.
     units: ValueMap,
 }
@@ -47,7 +47,7 @@ impl Table {
         let scale = radius / (LAST / 2.0);
         if slope * scale <= COARSEST {
             let entries = entries(thickness, |place| transfer.at(low + scale * place));
-            return Self { entries, warp: None, units: ValueMap { origin: low, scale } };
+            return Self { entries, entry_map: None, units: ValueMap { origin: low, scale } };
         }
         // Floats are densest about zero, where a logarithmic window needs them.
         let units = ValueMap { origin: 0f64.clamp(low, low + radius + radius), scale };
@@ -59,7 +59,7 @@ impl Table {
             knots[above - 1].1.lerp(knots[above].1, fraction.clamp(0.0, 1.0))
         });
         let warp = knots.iter().zip(&places).map(|(knot, &place)| [(knot.0 - units.origin) / scale, place]);
-        Self { entries, warp: Some(Warp::through(warp)), units }
+        Self { entries, entry_map: Some(PiecewiseLinear::through(warp)), units }
     }
 
     /// Makes each colour a change to `background`, which it then does not hide.
@@ -89,7 +89,7 @@ impl Table {
 
     /// The index of the entry for a value in table units.
     pub fn index(&self, value: f32) -> usize {
-        ((self.warp.as_ref().map_or(value, |warp| warp.apply(value)) + 0.5) as usize).min(TABLE_LEN - 1)
+        ((self.entry_map.as_ref().map_or(value, |warp| warp.apply(value)) + 0.5) as usize).min(TABLE_LEN - 1)
     }
 }
 

@@ -1,8 +1,8 @@
 //! A scene in the form that rays are marched through.
 
 use super::table::Thickness;
-use super::{Rays, TABLE_LEN, Table, Warp};
-use crate::scene::Setup;
+use super::{PiecewiseLinear, Rays, TABLE_LEN, Table};
+use crate::scene::ResolvedScene;
 use crate::transfer::steepest_slope;
 use crate::{Interpolation, Measure, Mode};
 use glam::{DMat3, DVec3};
@@ -36,7 +36,7 @@ pub struct View {
     /// The volume's lowest and highest corner. Samples are clamped to them.
     pub bounds: [[f32; 3]; 2],
     /// For each uneven axis, the map from grid space to voxels.
-    pub warps: [Option<Warp>; 3],
+    pub axis_maps: [Option<PiecewiseLinear>; 3],
     /// No ray has more samples.
     pub most_samples: u32,
     /// Blocks for each cell along a brick's edge; see [`PoolBrick::occupancy`](super::PoolBrick::occupancy).
@@ -132,10 +132,10 @@ pub struct Lighting {
 
 #[allow(missing_docs, reason = "the type's formula defines them")]
 impl Lighting {
-    fn of(setup: &Setup) -> Option<Self> {
-        let axes = setup.grid.from_world.matrix3 * setup.pose.lens.axes;
-        let scale = Self::reach(setup) / (TABLE_LEN - 1) as f64;
-        setup.shading.then(|| Self { to_camera: columns(axes.transpose() * scale) })
+    fn of(resolved: &ResolvedScene) -> Option<Self> {
+        let axes = resolved.grid.from_world.matrix3 * resolved.pose.lens.axes;
+        let scale = Self::reach(resolved) / (TABLE_LEN - 1) as f64;
+        resolved.shading.then(|| Self { to_camera: columns(axes.transpose() * scale) })
     }
 
     pub const AMBIENT: f32 = 0.28;
@@ -145,8 +145,8 @@ impl Lighting {
     pub const HALFWAY: [f32; 3] = [0.145, 0.2176, 0.9652];
 
     /// The world distance over which a change of a whole window is a gradient of length 1.
-    pub(crate) fn reach(setup: &Setup) -> f64 {
-        setup.grid.diameter() * if setup.scene_mode() == Mode::Iso { 256.0 } else { 1.0 }
+    pub(crate) fn reach(resolved: &ResolvedScene) -> f64 {
+        resolved.grid.diameter() * if resolved.scene_mode() == Mode::Iso { 256.0 } else { 1.0 }
     }
 }
 
@@ -159,39 +159,39 @@ pub(super) fn columns(matrix: DMat3) -> [[f32; 3]; 3] {
 }
 
 impl View {
-    pub(crate) fn new(setup: &Setup, octree: &Octree) -> Self {
-        let Setup { grid, size, mode, step, .. } = setup;
+    pub(crate) fn new(resolved: &ResolvedScene, octree: &Octree) -> Self {
+        let ResolvedScene { grid, size, mode, step, .. } = resolved;
         let warp = |places: &Vec<f64>| {
             let knots = places.iter().enumerate().map(|(index, &place)| [place, index as f64]);
-            (!places.is_empty()).then(|| Warp::through(knots))
+            (!places.is_empty()).then(|| PiecewiseLinear::through(knots))
         };
         Self {
             size: *size,
             mode: *mode,
-            rays: Rays::new(setup),
+            rays: Rays::new(resolved),
             step: *step,
             from_world: from_fn(|row| grid.from_world.to_cols_array_2d().map(|column| column[row])),
-            is_nearest: setup.interpolation == Interpolation::Nearest,
+            is_nearest: resolved.interpolation == Interpolation::Nearest,
             bounds: grid.bounds().map(single),
-            warps: grid.places.each_ref().map(warp),
+            axis_maps: grid.places.each_ref().map(warp),
             most_samples: (1.01 * grid.diameter() / step) as u32 + 2,
             blocks_per_cell: 1.0 / super::block_cells(octree) as f32,
-            plane: grid.unit_plane(setup.plane),
-            background: single(setup.background.into()),
-            lighting: Lighting::of(setup),
-            colour: setup.composite_colour().map(|colour| ColourView {
+            plane: grid.unit_plane(resolved.plane),
+            background: single(resolved.background.into()),
+            lighting: Lighting::of(resolved),
+            colour: resolved.composite_colour().map(|colour| ColourView {
                 measure: colour.measure,
                 key: single(colour.key.into()),
                 ramp: colour.ramp().map(|v| v as f32),
-                surface_depth: setup.surface_depth.map(|depth| (depth / step) as f32),
+                surface_depth: resolved.surface_depth.map(|depth| (depth / step) as f32),
             }),
-            channels: (0..setup.looks.len()).map(|index| ChannelView::new(setup, index)).collect(),
+            channels: (0..resolved.looks.len()).map(|index| ChannelView::new(resolved, index)).collect(),
         }
     }
 
-    /// Takes the camera and size of `setup`, which is otherwise the one that it was made from.
-    pub(crate) fn aim(&mut self, setup: &Setup) {
-        (self.size, self.rays, self.lighting) = (setup.size, Rays::new(setup), Lighting::of(setup));
+    /// Takes the camera and size of `resolved`, which is otherwise the one that it was made from.
+    pub(crate) fn aim(&mut self, resolved: &ResolvedScene) {
+        (self.size, self.rays, self.lighting) = (resolved.size, Rays::new(resolved), Lighting::of(resolved));
     }
 
     /// How many numbers a ray carries from pass to pass: RGB and transparency, or each channel's largest value.
@@ -201,35 +201,35 @@ impl View {
 }
 
 impl ChannelView {
-    fn new(setup: &Setup, index: usize) -> Self {
+    fn new(resolved: &ResolvedScene, index: usize) -> Self {
         const EVERYTHING: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
-        let look = &setup.looks[index];
-        let thickness = (setup.mode == Mode::Composite).then_some(Thickness {
-            step: setup.step / setup.opacity_length,
-            feature: FEATURE * setup.grid.diameter() / setup.opacity_length,
+        let look = &resolved.looks[index];
+        let thickness = (resolved.mode == Mode::Composite).then_some(Thickness {
+            step: resolved.step / resolved.opacity_length,
+            feature: FEATURE * resolved.grid.diameter() / resolved.opacity_length,
         });
         let slope = steepest_slope(&look.transfer.knots(), thickness.map(|thickness| thickness.feature));
         // The values of a colour volume are used as they are, so its tables must be even.
-        let colour = setup.composite_colour();
+        let colour = resolved.composite_colour();
         let mut table = Table::new(&look.transfer, if colour.is_some() { 0.0 } else { slope }, thickness);
-        let background = DVec3::from(setup.background);
-        let is_see_through = setup.is_see_through(look);
+        let background = DVec3::from(resolved.background);
+        let is_see_through = resolved.is_see_through(look);
         if is_see_through {
             table.add_to(background);
         }
-        if setup.surface_depth.is_some() {
+        if resolved.surface_depth.is_some() {
             table.make_solid();
         }
         let window = (2.0 * look.transfer.window().1).min(WIDEST_WINDOW / slope);
 
-        let visible = match (setup.mode, colour) {
+        let visible = match (resolved.mode, colour) {
             (Mode::Composite, None) => look.transfer.intervals(|rgba| rgba.w > 0.0),
             (Mode::Composite, Some(colour)) => {
                 let [low, high] = colour.window;
                 let physical = |fraction: f64| low + (high - low) * fraction;
                 match (colour.fade == [0.0; 2], index) {
                     (true, 3) => vec![[low.next_up(), f64::INFINITY]],
-                    (true, _) if setup.looks.len() == 3 => vec![EVERYTHING],
+                    (true, _) if resolved.looks.len() == 3 => vec![EVERYTHING],
                     (true, _) | (false, 3) => Vec::new(),
                     // Whatever shows has at least one component in these.
                     (false, _) => {
@@ -252,7 +252,7 @@ impl ChannelView {
                 }
             }
             (Mode::Iso, _) => look.levels.iter().map(|&level| [level; 2]).collect(),
-            (Mode::Slice, _) if setup.is_layer => vec![EVERYTHING],
+            (Mode::Slice, _) if resolved.is_layer => vec![EVERYTHING],
             // What leaves the background as it is counts as nothing. Such a maximum still hides any value below it.
             (Mode::Mip | Mode::Slice, _) if background == DVec3::ZERO || is_see_through => {
                 let lit = look.transfer.intervals(|rgba| rgba.truncate() != background);
@@ -264,10 +264,10 @@ impl ChannelView {
         // Lighting and surfaces show the differences between neighbours, which are far smaller than the window.
         let per_window = 0.5 / look.transfer.window().1;
         let slope = match colour {
-            _ if setup.scene_mode() == Mode::Iso => slope.max(128.0 * per_window),
+            _ if resolved.scene_mode() == Mode::Iso => slope.max(128.0 * per_window),
             Some(colour) => slope * colour.ramp()[0].abs().max(1.0),
-            None if setup.shading => slope.max(8.0 * per_window),
-            None if setup.mode == Mode::Composite => slope,
+            None if resolved.shading => slope.max(8.0 * per_window),
+            None if resolved.mode == Mode::Composite => slope,
             // Nothing averages an error away.
             None => 2.0 * slope,
         };

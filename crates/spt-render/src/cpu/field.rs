@@ -28,7 +28,7 @@ impl<'a, S: Simd> Field<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, view: &'a View, table: &'a PageTable, slots: &'a [Vec<u16>]) -> Self {
         let (voxels, located) = ([[Lanes::splat(simd, 0.0); 3]; BATCH], Located::new(simd));
-        let is_direct = !view.is_nearest && view.warps.iter().all(Option::is_none);
+        let is_direct = !view.is_nearest && view.axis_maps.iter().all(Option::is_none);
         Self {
             view,
             table,
@@ -57,7 +57,7 @@ impl<'a, S: Simd> Field<'a, S> {
         if self.is_direct {
             return point;
         }
-        let voxel = each!(a => match &self.view.warps[a] {
+        let voxel = each!(a => match &self.view.axis_maps[a] {
             Some(warp) => warped(point[a], warp),
             None => point[a],
         });

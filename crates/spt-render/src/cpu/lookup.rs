@@ -2,13 +2,13 @@
 
 use super::Lanes;
 use super::rays::whole;
-use crate::backend::{MISSING, TABLE_LEN, Table, Warp};
+use crate::backend::{MISSING, PiecewiseLinear, TABLE_LEN, Table};
 use fearless_simd::{Simd, f32x4, f32x8, f64x4, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
-/// [`Warp::apply`] on every lane.
+/// [`PiecewiseLinear::apply`] on every lane.
 #[simd]
-pub(super) fn warped<S: Simd>(input: Lanes<S>, warp: &Warp) -> Lanes<S> {
+pub(super) fn warped<S: Simd>(input: Lanes<S>, warp: &PiecewiseLinear) -> Lanes<S> {
     // Neighbouring rays mostly fall in the same few pieces, which are cheaper to try in turn than to search.
     let pieces = &warp.pieces[warp.piece(input.reduce_min())..];
     let highest = input.reduce_max();
@@ -25,7 +25,7 @@ pub(super) fn warped<S: Simd>(input: Lanes<S>, warp: &Warp) -> Lanes<S> {
 /// [`Table::index`] on every lane.
 #[inline(always)]
 pub(super) fn index<S: Simd>(table: &Table, value: Lanes<S>) -> u32x16<S> {
-    let place = match &table.warp {
+    let place = match &table.entry_map {
         Some(warp) => warped(value, warp),
         None => value,
     };

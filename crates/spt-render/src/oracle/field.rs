@@ -2,7 +2,7 @@
 
 use crate::Interpolation;
 use crate::backend::MIDWAY;
-use crate::scene::{Look, Setup};
+use crate::scene::{ResolvedChannel, ResolvedScene};
 use glam::DVec3;
 use std::array::from_fn;
 
@@ -12,15 +12,15 @@ pub(super) trait Voxel: Fn([usize; 3]) -> f64 {}
 impl<F: Fn([usize; 3]) -> f64> Voxel for F {}
 
 pub(super) struct Field<'a, V> {
-    pub setup: &'a Setup,
-    pub look: &'a Look,
+    pub resolved: &'a ResolvedScene,
+    pub look: &'a ResolvedChannel,
     pub voxel: V,
 }
 
 impl<V: Voxel> Field<'_, V> {
     /// Along x, y and z, the cell of a point of grid space and how far into it that is.
     fn cells(&self, point: DVec3) -> [(usize, f64); 3] {
-        let grid = &self.setup.grid;
+        let grid = &self.resolved.grid;
         from_fn(|a| {
             let last = grid.shape[a] - 1;
             let below = match grid.places[a].is_empty() {
@@ -44,7 +44,7 @@ impl<V: Voxel> Field<'_, V> {
     pub fn at(&self, point: DVec3) -> Option<f64> {
         let value = |index| (self.voxel)(index).clamp(-1e307, 1e307);
         let nearest = Some(value(self.nearest(point))).filter(|value| !value.is_nan());
-        if nearest.is_none() || self.setup.interpolation == Interpolation::Nearest {
+        if nearest.is_none() || self.resolved.interpolation == Interpolation::Nearest {
             return nearest;
         }
         let cells = self.cells(point);
@@ -61,7 +61,7 @@ impl<V: Voxel> Field<'_, V> {
 
     /// The gradient in windows for a unit of grid space, at a `point` whose value is `centre`.
     pub fn gradient(&self, point: DVec3, centre: f64) -> DVec3 {
-        let [low, high] = self.setup.grid.bounds();
+        let [low, high] = self.resolved.grid.bounds();
         let (point, (start, radius)) = (point.clamp(low, high), self.look.transfer.window());
         // The gradient inside an infinite region is 0.
         let in_windows = |value: f64| ((value - start) / 2.0 / radius).clamp(-1e11, 1e11);

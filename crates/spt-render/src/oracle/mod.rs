@@ -7,7 +7,7 @@ pub(crate) mod pick;
 mod ray;
 
 use crate::annotation::{Subject, annotate};
-use crate::scene::Setup;
+use crate::scene::ResolvedScene;
 use crate::{RenderError, Scene};
 use field::Field;
 use ndarray::{Array3, ArrayView3};
@@ -26,29 +26,33 @@ pub fn render(
     size: [usize; 2],
 ) -> Result<Array3<u8>, RenderError> {
     let bricks = SourceBricks::new(source, u64::MAX)?;
-    let (setup, info) = (Setup::new(scene, &bricks, size)?, bricks.info());
-    setup.require_straight_rays()?;
+    let (resolved, info) = (ResolvedScene::new(scene, &bricks, size)?, bricks.info());
+    resolved.require_straight_rays()?;
     let mut arrays = Vec::new();
-    for look in &setup.looks {
+    for look in &resolved.looks {
         let channel = &info.channels[look.channel];
         arrays.push(with_sample_type!(info.sample_type, T => {
             let stored = bricks.with_source(|source| source.read_array::<T>(step, look.channel, info.region()))?;
             stored.mapv(|sample| channel.physical(sample.unmasked(channel.fill_as())))
         }));
     }
-    let fields = setup.looks.iter().zip(&arrays).map(|(look, array)| Field {
-        setup: &setup,
+    let fields = resolved.looks.iter().zip(&arrays).map(|(look, array)| Field {
+        resolved: &resolved,
         look,
         voxel: move |index| array[index],
     });
     let (fields, [width, height]) = (fields.collect::<Vec<_>>(), size);
     let pixel = |index: usize| {
-        let colour = Ray::new(&setup, [index % width, index / width]).colour(&fields);
+        let colour = Ray::new(&resolved, [index % width, index / width]).colour(&fields);
         colour.to_array().map(|component| (255.0 * component).round() as u8)
     };
     let pixels: Vec<[u8; 3]> = (0..width * height).into_par_iter().map(pixel).collect();
     let mut image = Array3::from_shape_vec((height, width, 3), pixels.into_flattened()).expect("shape fits");
-    annotate(image.view_mut(), 0, &Subject { setup: &setup, info, octree: bricks.octree(), step, cut: &[] });
+    annotate(
+        image.view_mut(),
+        0,
+        &Subject { resolved: &resolved, info, octree: bricks.octree(), step, cut: &[] },
+    );
     Ok(image)
 }
 

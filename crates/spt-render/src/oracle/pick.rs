@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::ray::Ray;
-use crate::scene::Setup;
+use crate::scene::ResolvedScene;
 use crate::{RenderError, Scene};
 use spt_core::{Brick, BrickKey, BrickSource, Layer, NodeId, ReadError, Region, TimeSpan};
 use std::cell::RefCell;
@@ -76,20 +76,20 @@ pub fn pick(
     size: [usize; 2],
     pixel: [usize; 2],
 ) -> Result<Option<Picked>, RenderError> {
-    let setup = Setup::new(scene, source, size)?;
-    setup.require_straight_rays()?;
+    let resolved = ResolvedScene::new(scene, source, size)?;
+    resolved.require_straight_rays()?;
     let leaves = RefCell::new(Leaves { source, step, kept: VecDeque::new(), failure: None });
     let voxel = |channel, index| leaves.borrow_mut().voxel(channel, index);
-    let fields = setup.looks.iter().map(|look| Field {
-        setup: &setup,
+    let fields = resolved.looks.iter().map(|look| Field {
+        resolved: &resolved,
         look,
         voxel: move |index| voxel(look.channel, index),
     });
     let fields: Vec<_> = fields.collect();
-    let picked = Ray::new(&setup, pixel).telling_point(&fields).map(|point| {
+    let picked = Ray::new(&resolved, pixel).telling_point(&fields).map(|point| {
         let index = fields[0].nearest(point);
-        let values = setup.looks.iter().map(|look| (look.channel, voxel(look.channel, index))).collect();
-        Picked { voxel: index, point: setup.grid.to_world.transform_point3(point).into(), values }
+        let values = resolved.looks.iter().map(|look| (look.channel, voxel(look.channel, index))).collect();
+        Picked { voxel: index, point: resolved.grid.to_world.transform_point3(point).into(), values }
     });
     leaves.borrow_mut().failure.take().map_or(Ok(picked), |error| Err(error.into()))
 }

@@ -4,12 +4,12 @@ use super::field::{Field, Voxel};
 use crate::Measure;
 use crate::Mode;
 use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN};
-use crate::scene::{ColourKey, Setup};
+use crate::scene::{ColourKey, ResolvedScene};
 use crate::transfer::stacked;
 use glam::{DVec2, DVec3, DVec4, Vec3};
 
 pub(super) struct Ray<'a> {
-    setup: &'a Setup,
+    resolved: &'a ResolvedScene,
     /// In grid space.
     eye: DVec3,
     /// One step.
@@ -21,8 +21,8 @@ pub(super) struct Ray<'a> {
 }
 
 impl<'a> Ray<'a> {
-    pub fn new(setup: &'a Setup, pixel: [usize; 2]) -> Self {
-        let (Setup { grid, kept, step, .. }, lens) = (setup, &setup.pose.lens);
+    pub fn new(resolved: &'a ResolvedScene, pixel: [usize; 2]) -> Self {
+        let (ResolvedScene { grid, kept, step, .. }, lens) = (resolved, &resolved.pose.lens);
         let [start, direction] = lens.ray(DVec2::from_array(pixel.map(|place| place as f64 + 0.5)));
         let [mut from, mut to] = [lens.near / direction.dot(lens.axes.z_axis), f64::INFINITY];
         if let Some([point, normal]) = kept.plane {
@@ -39,7 +39,7 @@ impl<'a> Ray<'a> {
             (grid.from_world.transform_point3(start), grid.from_world.transform_vector3(direction * *step));
         let (limits, [a, b]) = ([from / step, to / step], kept.corners.map(|corner| (corner - eye) / stride));
         let inside = [a.min(b).max_element().max(limits[0]), a.max(b).min_element().min(limits[1])];
-        Self { setup, eye, stride, limits, inside }
+        Self { resolved, eye, stride, limits, inside }
     }
 
     /// Each sample's position, and the part of its step that is inside the volume.
@@ -50,19 +50,19 @@ impl<'a> Ray<'a> {
     }
 
     pub fn colour<V: Voxel>(&self, fields: &[Field<'_, V>]) -> DVec3 {
-        let background = DVec3::from(self.setup.background);
+        let background = DVec3::from(self.resolved.background);
         let colours = |value: &dyn Fn(&Field<'_, V>) -> Option<f64>| {
             let mut hides = false;
             let mut sum = DVec3::ZERO;
             for field in fields {
                 let Some(value) = value(field) else { continue };
-                let is_see_through = self.setup.is_see_through(field.look);
+                let is_see_through = self.resolved.is_see_through(field.look);
                 sum += field.look.transfer.at(value).truncate() - background * f64::from(is_see_through);
                 hides |= !is_see_through;
             }
             Some(if hides { sum } else { background + sum })
         };
-        let colour = match self.setup.mode {
+        let colour = match self.resolved.mode {
             Mode::Composite => Some(self.composite(fields, background)),
             Mode::Mip => {
                 colours(&|field| self.samples().filter_map(|(point, _)| field.at(point)).reduce(f64::max))
@@ -90,7 +90,7 @@ impl<'a> Ray<'a> {
         let greatest = |scores: &mut dyn Iterator<Item = (f64, DVec3)>| {
             Some(scores.reduce(|a, b| if b.0 > a.0 { b } else { a })?.1)
         };
-        match self.setup.mode {
+        match self.resolved.mode {
             Mode::Slice => self.on_plane(),
             Mode::Iso => Some(self.surface(fields)?.0),
             Mode::Mip => greatest(&mut self.samples().filter_map(|(point, _)| {
@@ -112,14 +112,14 @@ impl<'a> Ray<'a> {
     }
 
     fn step_through<V: Voxel>(&self, fields: &[Field<'_, V>], point: DVec3) -> DVec4 {
-        match &self.setup.colour {
+        match &self.resolved.colour {
             Some(colour) => self.coloured(fields, colour, point).unwrap_or_default(),
             None => self.mixed(fields, point),
         }
     }
 
     fn step_opacity(&self, opacity: f64) -> f64 {
-        stacked(opacity, self.setup.step / self.setup.opacity_length)
+        stacked(opacity, self.resolved.step / self.resolved.opacity_length)
     }
 
     /// The colour and opacity of one step through fields, each of which colours it in proportion to its opacity.
@@ -141,14 +141,14 @@ impl<'a> Ray<'a> {
     fn coloured<V: Voxel>(&self, fields: &[Field<'_, V>], colour: &ColourKey, point: DVec3) -> Option<DVec4> {
         let own = ColourSample::at(fields, colour, point)?;
         let gradient = |count: usize| (0..count).map(|c| fields[c].gradient(point, own.values[c])).sum();
-        let Some(depth) = self.setup.surface_depth else {
+        let Some(depth) = self.resolved.surface_depth else {
             let opacity = self.step_opacity(colour.opacity * own.presence);
             return Some(self.lit(own.rgb, || gradient(3)).extend(opacity));
         };
         if own.presence < 0.5 {
             return None;
         }
-        let beneath = ColourSample::at(fields, colour, point + self.stride * (depth / self.setup.step));
+        let beneath = ColourSample::at(fields, colour, point + self.stride * (depth / self.resolved.step));
         let rgb = beneath.filter(|sample| sample.presence >= 0.5).map_or(own.rgb, |sample| sample.rgb);
         Some(self.lit(rgb, || gradient(fields.len())).extend(1.0))
     }
@@ -169,7 +169,7 @@ impl<'a> Ray<'a> {
     }
 
     fn on_plane(&self) -> Option<DVec3> {
-        let Setup { grid, kept, plane: [point, normal], .. } = self.setup;
+        let ResolvedScene { grid, kept, plane: [point, normal], .. } = self.resolved;
         let steps = (*point - grid.to_world.transform_point3(self.eye)).dot(*normal)
             / grid.to_world.transform_vector3(self.stride).dot(*normal);
         let (hit, [low, high], margin) =
@@ -179,8 +179,8 @@ impl<'a> Ray<'a> {
     }
 
     fn lit(&self, rgb: DVec3, gradient: impl FnOnce() -> DVec3) -> DVec3 {
-        let Setup { grid, pose, shading: true, .. } = self.setup else { return rgb };
-        let in_world = grid.from_world.matrix3.transpose() * gradient() * Lighting::reach(self.setup);
+        let ResolvedScene { grid, pose, shading: true, .. } = self.resolved else { return rgb };
+        let in_world = grid.from_world.matrix3.transpose() * gradient() * Lighting::reach(self.resolved);
         let facing =
             |direction| (pose.lens.axes * Vec3::from(direction).as_dvec3()).dot(in_world.normalize_or_zero());
         let diffuse =

@@ -14,7 +14,7 @@ const DEFAULT_CHANNELS: usize = 4;
 
 /// The look of one channel that is drawn.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Look {
+pub(crate) struct ResolvedChannel {
     pub channel: usize,
     pub transfer: Transfer,
     /// Empty outside the iso mode.
@@ -45,7 +45,7 @@ pub(super) fn of_fields(
     scene: &Scene,
     survey: &Survey<'_>,
     setting: &Setting<'_>,
-) -> Result<Vec<Look>, RenderError> {
+) -> Result<Vec<ResolvedChannel>, RenderError> {
     let &Setting { grid, mode, opacity_length, plane } = setting;
     let slab = opacity_length / grid.mean_chord();
     let listed = scene.channels.len();
@@ -102,14 +102,18 @@ pub(super) fn of_fields(
             (None, None) if window.is_some() => vec![transfer.value_at(0.5)],
             (None, None) => survey.profile(channel)?.levels(),
         };
-        Ok(Look { channel, transfer, levels })
+        Ok(ResolvedChannel { channel, transfer, levels })
     };
     drawn.iter().enumerate().map(look).collect()
 }
 
 /// Whether a composite picture of fields is lit unless the scene says. A transfer function that somebody wrote shows
 /// its colours as given.
-pub(super) fn want_shading(scene: &Scene, survey: &Survey<'_>, looks: &[Look]) -> Result<bool, RenderError> {
+pub(super) fn want_shading(
+    scene: &Scene,
+    survey: &Survey<'_>,
+    looks: &[ResolvedChannel],
+) -> Result<bool, RenderError> {
     if scene.channels.iter().any(|style| style.transfer.is_some()) {
         return Ok(false);
     }
@@ -121,7 +125,11 @@ pub(super) fn want_shading(scene: &Scene, survey: &Survey<'_>, looks: &[Look]) -
 }
 
 /// Whether the automatic look of any of the fields is of thin, flat surfaces.
-pub(super) fn have_layers(scene: &Scene, survey: &Survey<'_>, looks: &[Look]) -> Result<bool, RenderError> {
+pub(super) fn have_layers(
+    scene: &Scene,
+    survey: &Survey<'_>,
+    looks: &[ResolvedChannel],
+) -> Result<bool, RenderError> {
     if scene.channels.iter().any(|style| style.transfer.is_some()) {
         return Ok(false);
     }

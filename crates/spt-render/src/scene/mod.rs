@@ -1,14 +1,14 @@
 //! What to draw, as users write it.
 
 mod automatic;
+mod cache;
 mod camera;
 mod check;
 mod clip;
 mod defaults;
-mod last_setup;
 mod looks;
 mod path;
-mod setup;
+mod resolved;
 mod style;
 mod tone;
 
@@ -18,9 +18,9 @@ pub use defaults::Defaults;
 pub use path::RayPath;
 pub use style::{ChannelStyle, ColourStyle, Measure, Scale, TransferPoint};
 
-pub(crate) use last_setup::LastSetup;
-pub(crate) use looks::Look;
-pub(crate) use setup::{ColourKey, Setup};
+pub(crate) use cache::SceneCache as LastSetup;
+pub(crate) use looks::ResolvedChannel;
+pub(crate) use resolved::{ColourKey, ResolvedScene, ResolvedScene as Setup};
 
 use crate::{Annotations, ColourMap, RenderError};
 use serde::{Deserialize, Serialize};
@@ -186,7 +186,7 @@ impl Scene {
             Ok(KeyFrame { camera: Camera { orbit_degrees: camera.orbit_degrees, ..made }, ..*key })
         };
         let key_frames = self.key_frames.iter().map(whole).collect::<Result<_, RenderError>>()?;
-        let mut resolved = Setup::new(self, source, size)?.to_scene(source.info());
+        let mut resolved = ResolvedScene::new(self, source, size)?.to_scene(source.info());
         if !self.key_frames.is_empty() {
             // These follow the camera from frame to frame.
             resolved.clip.sphere = self.clip.sphere;
@@ -201,7 +201,7 @@ impl Scene {
         source: &dyn BrickSource,
         size: [usize; 2],
     ) -> Result<Camera, RenderError> {
-        Ok(Setup::new(&Self { camera, ..self.clone() }, source, size)?.pose.camera)
+        Ok(ResolvedScene::new(&Self { camera, ..self.clone() }, source, size)?.pose.camera)
     }
 
     /// This scene with the camera where its key frames put it at one `frame` of a movie.

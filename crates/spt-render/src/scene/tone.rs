@@ -1,6 +1,6 @@
 //! The last changes to a channel's colours: for the background, and for a gamma.
 
-use super::{ChannelStyle, Look, Mode, Scene, TransferPoint};
+use super::{ChannelStyle, Mode, ResolvedChannel, Scene, TransferPoint};
 use crate::transfer::Transfer;
 use glam::DVec3;
 
@@ -8,7 +8,7 @@ use glam::DVec3;
 const LEAST_CONTRAST: f64 = 0.5;
 
 /// Finishes the `looks` of the fields of `scene`.
-pub(super) fn adjust(looks: &mut [Look], scene: &Scene, mode: Mode) {
+pub(super) fn adjust(looks: &mut [ResolvedChannel], scene: &Scene, mode: Mode) {
     let unlisted = ChannelStyle::default();
     for look in looks {
         let style = scene.channels.get(look.channel).unwrap_or(&unlisted);

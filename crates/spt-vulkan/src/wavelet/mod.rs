@@ -60,7 +60,7 @@ fn is_plain_slice(view: &View) -> bool {
             .channels
             .iter()
             .enumerate()
-            .all(|(place, drawn)| drawn.channel == place && drawn.table.warp.is_none())
+            .all(|(place, drawn)| drawn.channel == place && drawn.table.entry_map.is_none())
 }
 
 impl WaveletCaster {

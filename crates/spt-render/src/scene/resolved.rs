@@ -4,7 +4,7 @@ use super::automatic::Survey;
 use super::clip::Kept;
 use super::looks::Setting;
 use super::{
-    ChannelStyle, ColourStyle, Interpolation, Look, Measure, Mode, Plane, RayPath, Scale, Scene,
+    ChannelStyle, ColourStyle, Interpolation, Measure, Mode, Plane, RayPath, ResolvedChannel, Scale, Scene,
     TransferPoint, automatic, check, looks, tone,
 };
 use crate::annotation::pixel_length;
@@ -58,14 +58,14 @@ impl ColourKey {
     }
 
     /// Ramps from black to each primary, which add up to the voxel's colour. Alpha adds nothing.
-    fn looks(&self, channels: usize) -> Vec<Look> {
+    fn looks(&self, channels: usize) -> Vec<ResolvedChannel> {
         let look = |channel| {
             let rgb = std::array::from_fn(|c| f64::from(c == channel));
             let points = vec![
                 TransferPoint { value: self.window[0], rgb: [0.0; 3], opacity: 0.0 },
                 TransferPoint { value: self.window[1], rgb, opacity: self.opacity },
             ];
-            Look { channel, transfer: Transfer::new(points, Scale::Linear), levels: Vec::new() }
+            ResolvedChannel { channel, transfer: Transfer::new(points, Scale::Linear), levels: Vec::new() }
         };
         (0..channels).map(look).collect()
     }
@@ -73,13 +73,13 @@ impl ColourKey {
 
 /// All that decides a picture, apart from the step.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Setup {
+pub(crate) struct ResolvedScene {
     pub size: [usize; 2],
     pub grid: Grid,
     subject: Subject,
     pub pose: Pose,
     pub kept: Kept,
-    pub looks: Vec<Look>,
+    pub looks: Vec<ResolvedChannel>,
     pub colour: Option<ColourKey>,
     /// The gamma that the scene gives a colour volume.
     colour_gamma: Option<[f64; 3]>,
@@ -100,7 +100,7 @@ pub(crate) struct Setup {
     pub annotations: Annotations,
 }
 
-impl Setup {
+impl ResolvedScene {
     pub fn new(scene: &Scene, source: &dyn BrickSource, size: [usize; 2]) -> Result<Self, RenderError> {
         let info = source.info();
         check::scene(scene).map_err(RenderError::Scene)?;
@@ -217,7 +217,7 @@ impl Setup {
         Ok(())
     }
 
-    /// The setup of some rows of the picture.
+    /// The same for some rows of the picture.
     pub fn band(&self, rows: std::ops::Range<usize>) -> Self {
         let mut band = Self { size: [self.size[0], rows.len()], ..self.clone() };
         band.pose.lens.middle.y -= rows.start as f64;
@@ -243,11 +243,11 @@ impl Setup {
         }
     }
 
-    /// The scene that gives this setup with no choice left to make.
+    /// The scene that resolves to this with no choice left to make.
     pub fn to_scene(&self, info: &VolumeInfo) -> Scene {
         let style = |channel| match self.looks.iter().find(|look| look.channel == channel) {
             None => ChannelStyle { visible: Some(false), ..ChannelStyle::default() },
-            Some(Look { transfer, levels, .. }) => ChannelStyle {
+            Some(ResolvedChannel { transfer, levels, .. }) => ChannelStyle {
                 scale: Some(transfer.scale()),
                 transfer: Some(transfer.points().to_vec()),
                 iso: (self.mode == Mode::Iso).then(|| levels.clone()),
@@ -290,7 +290,7 @@ impl Setup {
 
     /// Whether a channel of a slice or projection adds its difference from the background to that, and does not
     /// hide it. On black the two are the same.
-    pub fn is_see_through(&self, look: &Look) -> bool {
+    pub fn is_see_through(&self, look: &ResolvedChannel) -> bool {
         matches!(self.mode, Mode::Mip | Mode::Slice)
             && self.background != [0.0; 3]
             && look.transfer.points()[0].rgb == self.background

@@ -4,12 +4,12 @@
 ///
 /// It takes an uneven axis from grid space to voxel indices, and values to a table's entries.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Warp {
+pub struct PiecewiseLinear {
     /// At least one, in order: where a piece starts, what it gives there, its slope, and 0.
     pub pieces: Vec<[f32; 4]>,
 }
 
-impl Warp {
+impl PiecewiseLinear {
     /// The map through `knots`, which are pairs of input and output.
     pub(crate) fn through(knots: impl Iterator<Item = [f64; 2]>) -> Self {
         let mut pieces: Vec<_> = knots.map(|[from, to]| [from as f32, to as f32, 0.0, 0.0]).collect();
