@@ -21,11 +21,8 @@ pub enum ReadError {
     /// The caller asked for something that the volume does not have.
     #[error("{0}")]
     Request(String),
-    /// The work cannot be done in the memory allowed.
-    #[error(
-        "{task} needs {} MiB more memory than the budget leaves for it",
-        needed.saturating_sub(*budget).div_ceil(1 << 20)
-    )]
+    /// The work cannot be done in the `budget` that it was given. `needed` is the least that would serve.
+    #[error("{task} needs {} MiB of memory in all, and has {} MiB", needed.div_ceil(1 << 20), budget >> 20)]
     Budget { task: String, needed: u64, budget: u64 },
     /// A [`Progress`](crate::Progress) callback asked to stop.
     #[error("cancelled")]

@@ -3,6 +3,7 @@
 
 mod array;
 mod brick;
+mod budget;
 mod calendar;
 mod cut;
 mod error;
@@ -26,6 +27,7 @@ mod voxels;
 
 pub use array::ArraySource;
 pub use brick::{Brick, ValueMap};
+pub use budget::{Budget, Claim, Grant};
 pub use calendar::Calendar;
 pub use cut::{Cut, CutBrick, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
 pub use error::ReadError;

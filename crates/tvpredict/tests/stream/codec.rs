@@ -248,6 +248,6 @@ fn what_does_not_fit_is_refused_by_name() {
     let with_shape = |shape| {
         Encoder::new(&VolumeInfo::new(0, shape, SampleType::F32), EncoderOptions::default()).unwrap_err()
     };
-    assert!(message(with_shape([1024; 3])).contains("MiB more memory"));
+    assert!(message(with_shape([1024; 3])).contains("MiB of memory in all"));
     assert!(message(with_shape([2048; 3])).contains("limit"));
 }
