@@ -22,6 +22,11 @@ pub enum RenderError {
 }
 
 impl RenderError {
+    /// What [`Backend::take_picture`](crate::Backend::take_picture) returns if no picture is waiting.
+    pub fn no_picture() -> Self {
+        Self::Backend("no picture has been marched".into())
+    }
+
     pub(crate) fn budget(task: impl Into<String>, needed: u64, budget: u64) -> Self {
         ReadError::Budget { task: task.into(), needed, budget }.into()
     }

@@ -217,7 +217,7 @@ impl<'a> Renderer<'a> {
             None => self.render_bricks(band, size, image.view_mut(), &mut cut)?,
         };
         let (info, octree) = (self.source.info(), self.source.octree());
-        annotate(image.view_mut(), rows.start, &Subject { setup, info, octree, step, cut: &cut });
+        annotate(image.view_mut(), rows.start, &Subject { resolved: setup, info, octree, step, cut: &cut });
         Ok(Frame { image, stats: FrameStats { time: step, ms: milliseconds(started), ..stats } })
     }
 
@@ -386,7 +386,7 @@ impl<'a> Renderer<'a> {
         &mut self,
         sight: &Sight,
         plan: &mut Plan<'_>,
-        image: ArrayViewMut3<'_, u8>,
+        mut image: ArrayViewMut3<'_, u8>,
         stats: &mut FrameStats,
     ) -> Result<(), RenderError> {
         let mut start = 0;
@@ -396,13 +396,11 @@ impl<'a> Renderer<'a> {
             stats.passes += 1;
             if end == plan.page_count() {
                 self.prefetch(sight, stats.time);
-                return self.backend.march(
-                    &sight.view,
-                    &plan.table,
-                    Pass { first: start == 0, image: Some(image) },
-                );
+                self.backend.march(&sight.view, &plan.table, Pass { first: start == 0, last: true })?;
+                image.assign(&self.backend.take_picture()?);
+                return Ok(());
             }
-            self.backend.march(&sight.view, &plan.table, Pass { first: start == 0, image: None })?;
+            self.backend.march(&sight.view, &plan.table, Pass { first: start == 0, last: false })?;
             start = end;
         }
     }

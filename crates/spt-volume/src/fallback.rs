@@ -37,7 +37,7 @@ impl Backend for Fallback {
         self.current.reserve(request)
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         self.current.write(slot, shape, samples)
     }
 
@@ -49,8 +49,12 @@ impl Backend for Fallback {
         self.current.fill(bricks)
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
         self.current.march(view, table, pass)
+    }
+
+    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+        self.current.take_picture()
     }
 
     fn recover(&mut self, error: &RenderError) -> bool {

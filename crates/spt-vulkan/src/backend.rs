@@ -15,8 +15,9 @@ use ash::vk;
 use gpu_allocator::MemoryLocation;
 use spt_render::RenderError;
 use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
+use std::collections::VecDeque;
 use std::num::NonZeroUsize;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// The bindings that the host does not fill.
 const STALLED: usize = 4;
@@ -44,7 +45,7 @@ pub struct VulkanOptions {
 /// Marches rays in compute shaders, through bricks that stay on the device from frame to frame.
 pub struct VulkanBackend {
     /// Dropped before the pipelines, which its commands use.
-    resources: Option<Resources>,
+    resources: Mutex<Option<Resources>>,
     pipelines: Pipelines,
     device: Arc<Device>,
     budget: u64,
@@ -64,6 +65,8 @@ struct Resources {
     bound: Option<(Set, [(vk::Buffer, u64); BUFFERS])>,
     /// The word that says whether a ray stalled, and then the pixels. It too grows when it must.
     readback: Buffer,
+    /// Those that have not been taken, oldest first.
+    pictures: VecDeque<ndarray::Array3<u8>>,
 }
 
 impl VulkanBackend {
@@ -82,7 +85,7 @@ impl VulkanBackend {
         frames_in_flight: Option<NonZeroUsize>,
     ) -> Result<Self, VulkanError> {
         let (pipelines, budget) = (Pipelines::new(&device)?, device.budget(memory));
-        Ok(Self { resources: None, pipelines, device, budget, frames_in_flight })
+        Ok(Self { resources: Mutex::default(), pipelines, device, budget, frames_in_flight })
     }
 
     /// The device, the commands and the brick pool, once there is a reservation.
@@ -131,8 +134,10 @@ fn bands([width, height]: [usize; 2]) -> (usize, usize) {
     (rows, height.div_ceil(rows))
 }
 
-fn reserved(resources: &mut Option<Resources>) -> &mut Resources {
-    resources.as_mut().expect("a back end is used only once it has made a reservation")
+const UNRESERVED: &str = "a back end is used only once it has made a reservation";
+
+fn reserved(resources: &mut Mutex<Option<Resources>>) -> &mut Resources {
+    resources.get_mut().unwrap_or_else(PoisonError::into_inner).as_mut().expect(UNRESERVED)
 }
 
 impl Backend for VulkanBackend {
@@ -141,7 +146,7 @@ impl Backend for VulkanBackend {
     }
 
     fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError> {
-        self.resources = None;
+        self.resources = Mutex::default();
         let readback_bytes = 4 * (1 + request.size[0] * request.size[1]) as u64;
         let frame_bytes = UPLOAD_BYTES + request.slot_bytes() + BLOCK_BYTES;
         let host_bytes = match self.frames_in_flight {
@@ -158,22 +163,31 @@ impl Backend for VulkanBackend {
         }?;
         let (palette, atlas) = (Palette::new(&self.device)?, self.atlas(request, wanted)?);
         let slots = atlas.layout.slots().min(wanted);
-        self.resources = Some(Resources { stream, atlas, palette, buffers, bound: None, readback });
+        let pictures = VecDeque::new();
+        self.resources =
+            Mutex::new(Some(Resources { stream, atlas, palette, buffers, bound: None, readback, pictures }));
         Ok(slots)
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
-        let (_, stream, atlas) = self.parts();
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+        let mut resources = self.resources.lock().unwrap_or_else(PoisonError::into_inner);
+        let Resources { stream, atlas, .. } = resources.as_mut().expect(UNRESERVED);
         Ok(atlas.write(stream, slot, shape, samples)?)
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
-        self.record_pass(view, table, [pass.first, pass.image.is_some()], Output::default())?;
-        match pass.image {
-            Some(image) => Ok(reserved(&mut self.resources)
-                .read_back(&self.device, image.into_slice().expect("standard layout"))?),
-            None => Ok(()),
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
+        self.record_pass(view, table, [pass.first, pass.last], Output::default())?;
+        if pass.last {
+            let resources = reserved(&mut self.resources);
+            let mut picture = ndarray::Array3::zeros((view.size[1], view.size[0], 3));
+            resources.read_back(&self.device, picture.as_slice_mut().expect("standard layout"))?;
+            resources.pictures.push_back(picture);
         }
+        Ok(())
+    }
+
+    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+        reserved(&mut self.resources).pictures.pop_front().ok_or_else(RenderError::no_picture)
     }
 }
 

@@ -81,14 +81,18 @@ impl Backend for Spoiler {
         self.0.reserve(request)
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         self.0.write(slot, shape, samples)
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
         let mut table = table.clone();
         self.1(&mut table);
         self.0.march(view, &table, pass)
+    }
+
+    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+        self.0.take_picture()
     }
 }
 

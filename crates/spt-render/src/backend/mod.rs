@@ -21,7 +21,7 @@ pub use table::{MISSING, TABLE_LEN, Table, VALUE_LIMIT};
 pub use view::{ChannelView, ColourView, Lighting, View};
 
 use crate::RenderError;
-use ndarray::ArrayViewMut3;
+use ndarray::Array3;
 use spt_core::NodeId;
 
 /// The most channels that are drawn together.
@@ -44,11 +44,11 @@ pub const END_MARGIN: f32 = 1.0 / 1024.0;
 pub const LUMA: [f32; 3] = [0.2126, 0.7152, 0.0722];
 
 /// Holds bricks and marches rays.
-pub trait Backend: Send {
+pub trait Backend: Send + Sync {
     /// What does the work, for people to read.
     fn name(&self) -> &str;
 
-    /// Forgets all bricks, makes room for the frames to come, and returns the number of slots.
+    /// Forgets all bricks and any pictures not yet taken, makes room for the frames to come, and returns the number of slots.
     ///
     /// # Errors
     /// If the memory allowed or available is too little.
@@ -56,9 +56,11 @@ pub trait Backend: Send {
 
     /// Fills `slot` with `samples`, whose x, y and z sizes are `shape`, with x fastest.
     ///
+    /// Many threads call it at once, for distinct slots.
+    ///
     /// # Errors
     /// If the device fails.
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError>;
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError>;
 
     /// Says what bricks hold, if the back end can make them itself. With `None` they are read from the source.
     ///
@@ -76,11 +78,19 @@ pub trait Backend: Send {
         Err(RenderError::Backend(format!("{} surveys bricks, but does not fill them", self.name()).into()))
     }
 
-    /// Marches every ray through the pages that `table` draws. Any slot may be written once it returns.
+    /// Starts to march every ray through the pages that `table` draws. Any slot may be written once it returns.
     ///
     /// # Errors
     /// If the device fails.
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError>;
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError>;
+
+    /// Waits for the oldest picture whose last pass has been marched. Up to two may be waiting to be taken.
+    ///
+    /// It is RGB, indexed (row, column, component) in standard layout.
+    ///
+    /// # Errors
+    /// If there is none, or the device fails.
+    fn take_picture(&mut self) -> Result<Array3<u8>, RenderError>;
 
     /// Moves to other hardware after `error`, if it can, and says whether it did. It has then forgotten its bricks
     /// and its reservation, and the frame is to be drawn again.
@@ -95,12 +105,17 @@ pub trait Backend: Send {
 }
 
 /// One of a frame's passes, which go from front to back.
-#[derive(Debug)]
-pub struct Pass<'a> {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Pass {
     /// Whether rays start afresh. Otherwise they carry on from the pass before.
     pub first: bool,
-    /// In the last pass, the RGB picture to fill, indexed (row, column, component) in standard layout.
-    pub image: Option<ArrayViewMut3<'a, u8>>,
+    /// Whether it finishes the picture, which [`Backend::take_picture`] then returns.
+    pub last: bool,
+}
+
+impl Pass {
+    /// The pass of a frame that has only one.
+    pub const ONLY: Self = Self { first: true, last: true };
 }
 
 /// What the planner asks a back end to make room for.

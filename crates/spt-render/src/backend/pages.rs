@@ -3,6 +3,7 @@
 use super::MISSING;
 use bytemuck::{Pod, Zeroable};
 use spt_core::Octree;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// Blocks along the edge of a brick, each with a range of its own.
 pub const BLOCKS: usize = 4;
@@ -19,6 +20,9 @@ pub(crate) fn block_cells(octree: &Octree) -> usize {
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct PageTable {
+    /// Tables with the same revision have the same contents, so a back end need not check or upload one twice.
+    /// 0 means that nothing is known.
+    pub revision: u64,
     /// The whole volume.
     pub root: Link,
     /// The inner nodes. Each comes after its children.
@@ -142,6 +146,12 @@ impl PoolBrick {
 }
 
 impl PageTable {
+    /// Gives it a revision that no other table has had. Call it after any change.
+    pub fn revise(&mut self) {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        self.revision = NEXT.fetch_add(1, Ordering::Relaxed);
+    }
+
     /// The slots that its bricks lie in.
     pub fn slots(&self) -> impl Iterator<Item = u32> {
         self.bricks.iter().flat_map(|brick| brick.slots.into_iter().take(brick.encoding.slots()))

@@ -23,9 +23,11 @@ use crate::backend::{Backend, PageTable, Pass, Reservation, View};
 use fearless_simd::{Level, Simd, dispatch, f32x16, mask32x16, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 use modes::Marcher;
-use ndarray::{ArrayViewMut3, Axis};
+use ndarray::{Array3, ArrayViewMut3, Axis};
 use rayon::prelude::*;
 use rays::Rays;
+use std::collections::VecDeque;
+use std::sync::{Mutex, PoisonError};
 
 /// One number for each ray of a packet.
 type Lanes<S> = f32x16<S>;
@@ -47,10 +49,12 @@ const MARGIN: usize = 1;
 pub struct CpuBackend {
     level: Level,
     /// Each gets its memory when it is first written.
-    slots: Vec<Vec<u16>>,
+    slots: Mutex<Vec<Vec<u16>>>,
     slot_len: usize,
     /// What rays carry from pass to pass, by tile and then packet.
     carried: Vec<[f32; LANES]>,
+    /// Those that have not been taken, oldest first.
+    pictures: VecDeque<Array3<u8>>,
 }
 
 impl CpuBackend {
@@ -61,7 +65,7 @@ impl CpuBackend {
 
     /// A back end that uses one instruction set, to compare it with others.
     pub fn with_level(level: Level) -> Self {
-        Self { level, slots: Vec::new(), slot_len: 0, carried: Vec::new() }
+        Self { level, slots: Mutex::default(), slot_len: 0, carried: Vec::new(), pictures: VecDeque::new() }
     }
 }
 
@@ -86,22 +90,28 @@ impl Backend for CpuBackend {
         let slots =
             request.slots_within((tile_count(request.size) * per_tile) as u64, request.slot_bytes())?;
         self.slot_len = request.slot_shape.iter().product();
-        self.slots.resize(slots, Vec::new());
+        self.slots = Mutex::new(vec![Vec::new(); slots]);
         Ok(slots)
     }
 
-    fn write(&mut self, slot: u32, _: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
-        let slot = &mut self.slots[slot as usize];
-        slot.clear();
-        slot.reserve_exact(self.slot_len + 2 * MARGIN);
-        [&[0; MARGIN], samples, &[0; MARGIN]].into_iter().for_each(|part| slot.extend_from_slice(part));
+    fn write(&self, slot: u32, _: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+        // The slot is taken out to be filled, so that threads do not wait for each other's copies.
+        let slots = || self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut held = std::mem::take(&mut slots()[slot as usize]);
+        held.clear();
+        held.reserve_exact(self.slot_len + 2 * MARGIN);
+        [&[0; MARGIN], samples, &[0; MARGIN]].into_iter().for_each(|part| held.extend_from_slice(part));
+        slots()[slot as usize] = held;
         Ok(())
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
-        let Pass { first, image } = pass;
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
+        let Pass { first, last } = pass;
+        let mut picture = last.then(|| Array3::zeros((view.size[1], view.size[0], 3)));
+        let image = picture.as_mut().map(|picture| picture.view_mut());
+        let slots = self.slots.get_mut().unwrap_or_else(PoisonError::into_inner);
         let per_tile = TILE * TILE / LANES * view.carry();
-        let carried_len = if first && image.is_some() { 0 } else { tile_count(view.size) * per_tile };
+        let carried_len = if first && last { 0 } else { tile_count(view.size) * per_tile };
         self.carried.resize(carried_len.max(self.carried.len()), [0.0; LANES]);
         let mut carried = self.carried[..carried_len].chunks_mut(per_tile);
         let mut pixels = image.into_iter().flat_map(|image| cut(image, 0)).flat_map(|band| cut(band, 1));
@@ -121,9 +131,15 @@ impl Backend for CpuBackend {
             })
             .collect();
         tiles.into_par_iter().with_max_len(4).for_each(|tile| {
-            dispatch!(self.level, simd => march_tile(simd, view, table, &self.slots, tile));
+            dispatch!(self.level, simd => march_tile(simd, view, table, slots, tile));
         });
+        drop(pixels);
+        self.pictures.extend(picture);
         Ok(())
+    }
+
+    fn take_picture(&mut self) -> Result<Array3<u8>, RenderError> {
+        self.pictures.pop_front().ok_or_else(RenderError::no_picture)
     }
 }
 

@@ -138,14 +138,18 @@ impl Drawing<'_> {
             (view.rays.pixel[axis], view.rays.middle[axis]) =
                 (view.rays.pixel[axis] / shrink, view.rays.middle[axis] * shrink);
         }
-        let mut image = Array3::zeros((view.size[1], view.size[0], 3));
-        backend.march(&view, self.table, Pass { first: true, image: Some(image.view_mut()) })?;
+        backend.march(&view, self.table, Pass::ONLY)?;
+        let mut image = backend.take_picture()?;
         if view.size != size {
             image = enlarge::enlarged(image.view(), size);
         }
         let (Planned { setup, nodes, .. }, info, octree) =
             (self.planned, self.source.info(), self.source.octree());
-        annotate(image.view_mut(), 0, &Subject { setup, info, octree, step: self.status.step, cut: nodes });
+        annotate(
+            image.view_mut(),
+            0,
+            &Subject { resolved: setup, info, octree, step: self.status.step, cut: nodes },
+        );
         Ok(image)
     }
 }

@@ -52,11 +52,15 @@ impl Backend for Relay {
         Ok(self.slots)
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         self.send(Update::Write(Write { slot, shape, samples: samples.into() }))
     }
 
-    fn march(&mut self, _: &View, _: &PageTable, _: Pass<'_>) -> Result<(), RenderError> {
+    fn march(&mut self, _: &View, _: &PageTable, _: Pass) -> Result<(), RenderError> {
         Err(RenderError::Backend("only the owner of a live planner marches rays".into()))
+    }
+
+    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+        Err(RenderError::no_picture())
     }
 }

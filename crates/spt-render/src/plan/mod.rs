@@ -216,6 +216,7 @@ impl<'a> Plan<'a> {
                 table.branches[index].children.map(|link| marked(link, &table.branches));
         }
         table.root = marked(table.root, &table.branches);
+        table.revise();
     }
 }
 

@@ -95,17 +95,17 @@ fn quantum([low, high]: Extremes) -> f64 {
     ((f64::from(high) - f64::from(low)) / f64::from(u16::MAX)).log2().ceil().exp2()
 }
 
-/// Summarises `brick`, and returns the contents of its slots one after the other.
+/// Summarises `brick`, and leaves the contents of its slots in `samples`, one after the other.
 ///
 /// It takes one slot if that moves no value by more than `precision`, as with any 16-bit data.
-pub(crate) fn pack(brick: &Brick, block_cells: usize, precision: f64) -> (Summary, Vec<u16>) {
+pub(crate) fn pack(brick: &Brick, block_cells: usize, precision: f64, samples: &mut Vec<u16>) -> Summary {
     vectorized(
         #[inline(always)]
         || {
             let (blocks, masked) = survey(brick, block_cells);
             let extremes @ [low, high] = blocks.into_iter().fold(NONE, widened);
             if let Some(constant) = Summary::if_constant(extremes, masked, brick.map) {
-                return (constant, Vec::new());
+                return constant;
             }
             let summary = |encoding, within, rounding| Summary {
                 rounding,
@@ -113,16 +113,19 @@ pub(crate) fn pack(brick: &Brick, block_cells: usize, precision: f64) -> (Summar
             };
             if !masked && (1e-30..1e30).contains(&(high - low)) {
                 let quantum = quantum(extremes);
-                let (codes, exact) = narrow(brick.values(), low, quantum as f32);
+                samples.resize(brick.values().len(), 0);
+                let exact = narrow(brick.values(), low, quantum as f32, samples);
                 let rounding = if exact { 0.0 } else { quantum / 2.0 * brick.map.scale.abs() };
                 if rounding <= precision {
                     let within = ValueMap { origin: low.into(), scale: quantum };
-                    return (summary(Encoding::Narrow, within, rounding), codes);
+                    return summary(Encoding::Narrow, within, rounding);
                 }
             }
             let within = wide_map(brick, precision);
             let encoding = if masked { Encoding::Masked } else { Encoding::Wide };
-            (summary(encoding, within, 0.0), wide(brick.values(), within))
+            samples.resize(2 * brick.values().len(), 0);
+            wide(brick.values(), within, samples);
+            summary(encoding, within, 0.0)
         },
     )
 }
@@ -179,28 +182,27 @@ fn fold_runs([downs, ups]: [&[f32]; 2], [lows, highs]: &mut [Vec<f32>; 2]) {
     }
 }
 
-/// The nearest multiples of `quantum` above `low`, and whether they are the values themselves.
+/// Fills `codes` with the nearest multiples of `quantum` above `low`. Returns whether they are the values themselves.
 #[inline(always)]
-fn narrow(values: &[f32], low: f32, quantum: f32) -> (Vec<u16>, bool) {
+fn narrow(values: &[f32], low: f32, quantum: f32, codes: &mut [u16]) -> bool {
     /// Adding this leaves a small number, rounded, in the low bits.
     const ROUNDER: f32 = (1 << 23) as f32;
-    let (mut codes, mut exact, per_unit) = (vec![0; values.len()], true, quantum.recip());
+    let per_unit = quantum.recip();
+    let mut exact = true;
     for (code, &value) in codes.iter_mut().zip(values) {
         let rounded = (value - low) * per_unit + ROUNDER;
         exact &= (rounded - ROUNDER) * quantum + low == value;
         *code = rounded.to_bits() as u16;
     }
-    (codes, exact)
+    exact
 }
 
-/// The high halves of the values, taken through the inverse of `map`, and then the low halves.
+/// Fills `halves` with the high halves of the values, taken through the inverse of `map`, and then the low halves.
 #[inline(always)]
-fn wide(values: &[f32], map: ValueMap) -> Vec<u16> {
-    let mut halves = vec![0; 2 * values.len()];
+fn wide(values: &[f32], map: ValueMap, halves: &mut [u16]) {
     let (highs, lows) = halves.split_at_mut(values.len());
     for ((high, low), &value) in highs.iter_mut().zip(lows).zip(values) {
         let bits = map.invert(value.into()).clamp(-HUGE, HUGE).to_bits();
         (*high, *low) = ((bits >> 16) as u16, bits as u16);
     }
-    halves
 }

@@ -4,9 +4,10 @@ use super::pack::{Summary, pack};
 use crate::backend::{BricksWanted, Filling};
 use crate::{Backend, RenderError};
 use spt_core::{Brick, BrickKey, BrickSource, CutBrick, Layer, NodeId, TimeSpan};
+use std::cell::Cell;
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 /// Leaves out the span, so that a brick that repeats in time is loaded once.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -163,23 +164,31 @@ impl Pool {
         }
         let keys: Vec<BrickKey> = stored.iter().map(|(brick, _)| brick.key).collect();
         let block_cells = crate::backend::block_cells(source.octree());
-        let shared = Mutex::new((self, backend, None, Ok(())));
+        thread_local!(static SAMPLES: Cell<Vec<u16>> = const { Cell::new(Vec::new()) });
+        let shared = Mutex::new((self, None));
+        let failure = OnceLock::new();
         let bytes = source.read_bricks(&keys, &|index: usize, decoded: &Brick| {
             let (brick, precision) = stored[index];
-            let (summary, samples) = pack(decoded, block_cells, precision);
-            let [z, y, x] = decoded.shape();
-            let (pool, backend, victims, outcome) =
-                &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut samples = SAMPLES.take();
+            let summary = pack(decoded, block_cells, precision, &mut samples);
+            let used = summary.slots();
             let mut slots = [0; 2];
-            for (slot, samples) in slots.iter_mut().zip(samples.chunks_exact(x * y * z)) {
-                *slot = pool.take_slot(victims);
-                if outcome.is_ok() {
-                    *outcome = backend.write(*slot, [x, y, z], samples);
+            {
+                let (pool, victims) = &mut *shared.lock().unwrap_or_else(PoisonError::into_inner);
+                slots[..used].fill_with(|| pool.take_slot(victims));
+                pool.insert(brick, summary, slots);
+            }
+            let [z, y, x] = decoded.shape();
+            for (&slot, samples) in slots[..used].iter().zip(samples.chunks_exact(x * y * z)) {
+                if let Err(error) = backend.write(slot, [x, y, z], samples) {
+                    failure.get_or_init(|| error);
                 }
             }
-            pool.insert(brick, summary, slots);
+            SAMPLES.set(samples);
         });
-        shared.into_inner().unwrap_or_else(PoisonError::into_inner).3?;
+        if let Some(error) = failure.into_inner() {
+            return Err(error);
+        }
         Ok(bytes? + bytes_surveyed)
     }
 

@@ -149,13 +149,17 @@ impl Backend for Cramped {
         Ok(self.0.reserve(request)?.min(self.1))
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         assert!((slot as usize) < self.1);
         self.0.write(slot, shape, samples)
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
         self.0.march(view, table, pass)
+    }
+
+    fn take_picture(&mut self) -> Result<Array3<u8>, RenderError> {
+        self.0.take_picture()
     }
 }
 

@@ -13,7 +13,7 @@ use tvpredict::Stream;
 const UNSEEN: f64 = 1e30;
 
 /// Makes a stream of a source's steps from the given one on, with the given max error for each channel, if it can.
-pub type Encode = Box<dyn FnMut(usize, Vec<f64>) -> Option<Stream> + Send>;
+pub type Encode = Box<dyn FnMut(usize, Vec<f64>) -> Option<Stream> + Send + Sync>;
 
 /// How a step reaches the device.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -143,7 +143,7 @@ impl Backend for StreamBackend {
         slots
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         self.backend.write(slot, shape, samples)
     }
 
@@ -173,7 +173,11 @@ impl Backend for StreamBackend {
         Ok(cutter.fill(commands, frames, atlas, bricks)?)
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
         self.backend.march(view, table, pass)
+    }
+
+    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+        self.backend.take_picture()
     }
 }

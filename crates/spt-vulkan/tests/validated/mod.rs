@@ -32,12 +32,16 @@ impl Backend for Validated {
         self.0.reserve(request)
     }
 
-    fn write(&mut self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
+    fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
         self.0.write(slot, shape, samples)
     }
 
-    fn march(&mut self, view: &View, table: &PageTable, pass: Pass<'_>) -> Result<(), RenderError> {
+    fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
         self.0.march(view, table, pass)
+    }
+
+    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+        self.0.take_picture()
     }
 }
 
