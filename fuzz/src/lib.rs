@@ -75,7 +75,7 @@ fn impatient() -> impl Fn(u64, u64) -> ControlFlow<()> + Sync {
 }
 
 /// Reads the first and the last corner of the volume.
-fn read_corners(source: &mut dyn Source) -> Outcome {
+fn read_corners(source: &dyn Source) -> Outcome {
     let info = source.info().clone();
     let (size, last) = (info.shape.map(|n| n.min(12)), info.steps.checked_sub(1).ok_or("it has no step")?);
     let far = Region { start: std::array::from_fn(|a| info.shape[a] - size[a]), end: info.shape };

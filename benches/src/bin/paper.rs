@@ -28,7 +28,7 @@ struct Data {
     range: f64,
 }
 
-fn generate(name: &'static str, mut source: impl Source) -> Outcome<Data> {
+fn generate(name: &'static str, source: impl Source) -> Outcome<Data> {
     let (region, [z, y, x]) = (source.info().region(), source.info().shape);
     let mut voxels = Array4::zeros((0, z, y, x));
     for step in 0..STEPS {
@@ -67,9 +67,8 @@ fn table_2(data: &mut Data, folder: &Path) -> Outcome {
         let (path, mut options) =
             (folder.join(format!("{} {metric:?}.spt", data.name)), BuildOptions::default());
         (options.metric, options.brick_cells, options.memory) = (Some(metric), Some(BRICK_CELLS), MEMORY);
-        let mut source = ArraySource::series(data.voxels.view())?;
-        let (report, seconds) =
-            timed(|| spt_volume::build::build(&mut source, &path, &options, &no_progress));
+        let source = ArraySource::series(data.voxels.view())?;
+        let (report, seconds) = timed(|| spt_volume::build::build(&source, &path, &options, &no_progress));
         let (report, store, input) = (report?, Store::open(&path, MEMORY)?, source.info().total_bytes());
         let [original, simplified] = brick_bytes(&store)?;
         let sizes =
@@ -91,11 +90,11 @@ fn table_3(Data { name, voxels, stores, .. }: &Data, folder: &Path) -> Outcome {
     let octree: &Octree = stores[0].octree();
     let accumulate = |memory: u64| -> Outcome<f64> {
         let scratch = spt_volume::io::Scratch { memory, folder: folder.into() };
-        let (mut scan, mut source) =
+        let (mut scan, source) =
             (VariationScan::new(octree.clone(), 0, scratch.clone()), ArraySource::series(voxels.view())?);
         let mut sum = 0.0;
         for _ in 0..STEPS {
-            scan.next_step(&mut source, &scratch.with_memory(MEMORY), |_, _, errors| {
+            scan.next_step(&source, &scratch.with_memory(MEMORY), |_, _, errors| {
                 sum += errors.spatial + errors.temporal;
                 Ok(())
             })?;

@@ -2,6 +2,7 @@
 //!
 //! Usage: `read PATH MEBIBYTES`.
 
+use spt_core::SourceExt;
 use spt_volume::core::Voxels;
 use spt_volume::{InputOptions, Source, SourceExt};
 

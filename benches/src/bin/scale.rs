@@ -16,11 +16,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [x, y, z, steps, mebibytes] = numbers[..] else {
         return Err("usage: scale OUT.spt X Y Z STEPS MEBIBYTES [variation]".into());
     };
-    let (mut source, mut options) = (Waves::new(steps, [z, y, x]), BuildOptions::default());
+    let (source, mut options) = (Waves::new(steps, [z, y, x]), BuildOptions::default());
     options.memory = (mebibytes.saturating_sub(OWN_MEBIBYTES) as u64) << 20;
     options.metric = arguments.get(6).filter(|word| *word == "variation").map(|_| Metric::Variation);
     let (report, seconds) =
-        timed(|| spt_volume::build::build(&mut source, arguments[0].as_ref(), &options, &no_progress));
+        timed(|| spt_volume::build::build(&source, arguments[0].as_ref(), &options, &no_progress));
     let (report, input) = (report?, source.info().total_bytes() as f64);
     let (share, scratch) = (report.store_bytes as f64 / input, report.scratch_bytes / 1_000_000);
     println!(

@@ -4,7 +4,9 @@ use crate::build::identity;
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
 use ndarray::{ArrayView3, ArrayView4, Axis};
-use spt_core::{ArraySource, Coordinates, Progress, Sample, Source, Tolerance, VolumeInfo, no_progress};
+use spt_core::{
+    ArraySource, Coordinates, Progress, Sample, Source, SourceExt, Tolerance, VolumeInfo, no_progress,
+};
 use spt_io::appending::{self, AppendError, Existing};
 use spt_io::{Container, ContainerWriter, Draft, FileBytes, Scratch};
 use spt_store::layout::{FORMAT, Manifest};
@@ -114,13 +116,13 @@ impl Appender {
     ) -> Result<(), BuildError> {
         let source = ArraySource::channels(step.insert_axis(Axis(0)))?;
         appending::check_layout(self.info(), source.info()).map_err(|error| self.refusal(error))?;
-        let mut source = source.describe(|info| {
+        let source = source.describe(|info| {
             *info = self.info().crop(0..0, info.region());
             info.steps = 1;
             info.time.coordinates = time.map_or(Coordinates::Index, |time| Coordinates::Listed(vec![time]));
             info.channels.iter_mut().for_each(|channel| channel.max_error = 0.0);
         })?;
-        self.append(&mut source, &no_progress).map(drop)
+        self.append(&source, &no_progress).map(drop)
     }
 
     /// Adds the steps of `source` that the store does not hold yet, as [`appending::new_steps`] finds them.
@@ -128,11 +130,7 @@ impl Appender {
     ///
     /// # Errors
     /// [`BuildError::Mismatch`] if they do not belong with the store's.
-    pub fn append(
-        &mut self,
-        source: &mut dyn Source,
-        progress: Progress<'_>,
-    ) -> Result<BuildReport, BuildError> {
+    pub fn append(&mut self, source: &dyn Source, progress: Progress<'_>) -> Result<BuildReport, BuildError> {
         let new = self.new_steps(source)?;
         let mut report = BuildReport {
             added: new.len(),
@@ -148,7 +146,7 @@ impl Appender {
         Ok(BuildReport { store_bytes: self.builder.total_size()?, ..report })
     }
 
-    fn new_steps(&mut self, source: &mut dyn Source) -> Result<Vec<(usize, f64)>, BuildError> {
+    fn new_steps(&mut self, source: &dyn Source) -> Result<Vec<(usize, f64)>, BuildError> {
         let rows = if source.step_fingerprint(0).is_some() { self.builder.step_rows()? } else { Vec::new() };
         let memory = self.scratch.memory.saturating_sub(source.working_memory()) / 5;
         let store = Existing {

@@ -2,7 +2,7 @@
 
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport, scan};
-use spt_core::{Progress, Source, VolumeInfo};
+use spt_core::{Progress, Source, SourceExt, VolumeInfo};
 use spt_io::{Container, Draft};
 use spt_store::layout::{FORMAT, Manifest};
 use std::ops::Range;
@@ -17,7 +17,7 @@ use std::path::Path;
 /// [`BuildError::Exists`] if `output` holds anything else and [`BuildOptions::replace`] is off. After any error,
 /// `output` is as it was.
 pub fn build(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     options: &BuildOptions,
     progress: Progress<'_>,
@@ -59,7 +59,7 @@ pub(crate) fn finished(
 
 /// Adds to `draft` what it lacks of all steps, or of those of one `part`.
 pub(crate) fn fill(
-    source: &mut dyn Source,
+    source: &dyn Source,
     draft: &Draft,
     part: Option<Range<usize>>,
     (output, options): (&Path, &BuildOptions),

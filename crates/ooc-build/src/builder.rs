@@ -9,7 +9,8 @@ use crate::variation::VariationScan;
 use crate::workspace::Workspace;
 use crate::{Bound, BuildError, BuildOptions, time};
 use spt_core::{
-    Channel, NodeId, Octree, Progress, ReadError, SampleType, Source, TimeSpan, Tolerance, VolumeInfo,
+    Channel, NodeId, Octree, Progress, ReadError, SampleType, Source, SourceExt, TimeSpan, Tolerance,
+    VolumeInfo,
 };
 use spt_io::appending::{LastInput, stamp};
 use spt_io::{ContainerWriter, RecordRef, Records, Retiled, Scratch};
@@ -79,7 +80,7 @@ impl Context<'_> {
 /// Steps that are added together.
 enum Group<'a> {
     /// These steps of an input, with what is told of the voxels as they are read.
-    Input(&'a mut dyn Source, Range<usize>, Tick<'a>),
+    Input(&'a dyn Source, Range<usize>, Tick<'a>),
     /// Those of a part, which has built the spans that lie inside it.
     Part(&'a Manifest),
 }
@@ -159,7 +160,7 @@ impl Builder {
     /// Adds the `wanted` steps of `source`, stamped by `time_of`, and commits them. Progress is in bytes.
     pub(crate) fn add(
         &mut self,
-        source: &mut dyn Source,
+        source: &dyn Source,
         wanted: Range<usize>,
         time_of: &dyn Fn(usize) -> f64,
         progress: Progress<'_>,
@@ -195,9 +196,9 @@ impl Builder {
             };
             let rows = steps.clone().map(row).collect();
             let mut held = (held_bytes(&info) > 0)
-                .then(|| HeldGroup::read(&mut source, &info, steps.clone()))
+                .then(|| HeldGroup::read(&source, &info, steps.clone()))
                 .transpose()?;
-            let input: &mut dyn Source = if let Some(held) = &mut held { held } else { &mut source };
+            let input: &dyn Source = if let Some(held) = &mut held { held } else { &mut source };
             let added = self.add_group(Group::Input(input, steps.clone(), &tick), rows, (&plan, &pages));
             if added.is_ok() {
                 let earlier = self.manifest.last_input.take();
@@ -296,14 +297,7 @@ impl Builder {
                     let before = (added.start > first)
                         .then(|| directory(TimeSpan::step(added.start - 1)))
                         .transpose()?;
-                    space::build(
-                        &context,
-                        tools,
-                        (&mut **source, steps.clone()),
-                        before,
-                        &mut self.buffers,
-                        *tick,
-                    )?
+                    space::build(&context, tools, (*source, steps.clone()), before, &mut self.buffers, *tick)?
                 } else {
                     let halves = complete
                         .iter()
@@ -355,7 +349,7 @@ impl Builder {
         let (channels, first_row) = (draft.info.channels.len(), draft.row_of(TimeSpan::step(added.start), 0));
         let store =
             Store::from_parts(self.writer.records()?, draft, self.octree.clone(), plan.coarse.memory / 2);
-        let mut voxels = store.reader(Tolerance::EXACT);
+        let voxels = store.reader(Tolerance::EXACT);
         self.buffers = space::Buffers::default();
         // Taken, so that a failure does not leave them out of step with the manifest.
         let mut scans = std::mem::take(&mut self.variations);
@@ -368,12 +362,12 @@ impl Builder {
         let working = plan.coarse.with_memory(plan.batches / 2);
         for (channel, scan) in scans.iter_mut().enumerate() {
             while scan.steps() < added.start {
-                scan.next_step(&mut voxels, &working, |_, _, _| Ok(()))?;
+                scan.next_step(&voxels, &working, |_, _, _| Ok(()))?;
             }
             for step in added.clone() {
                 let mut tables =
                     NodeTable::several(&self.octree, TimeSpan::ending_at(step).count(), &plan.tables)?;
-                scan.next_step(&mut voxels, &working, |span, node, variation| {
+                scan.next_step(&voxels, &working, |span, node, variation| {
                     let row = VariationRow {
                         spatial: variation.spatial.into(),
                         temporal: variation.temporal.into(),

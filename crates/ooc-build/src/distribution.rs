@@ -45,14 +45,14 @@ pub fn portions(octree: &Octree, level: u8, limit: usize) -> impl Iterator<Item 
 /// # Errors
 /// If the source or scratch space cannot be read, or `T` is not the source's sample type.
 pub fn distribute<T: Sample>(
-    source: &mut dyn Source,
+    source: &dyn Source,
     (step, channel): (usize, usize),
     octree: &Octree,
     scratch: &Scratch,
     sink: impl Fn(NodeId, ArrayView3<'_, T>) + Sync,
 ) -> Result<(), ReadError> {
     let (edge, half) = (octree.brick_cells() + 1, scratch.memory / 2);
-    let mut source = Retiled::new(source, edge, scratch.with_memory(half));
+    let source = Retiled::new(source, edge, scratch.with_memory(half));
     for portion in portions(octree, 0, half as usize / (edge.pow(3) * size_of::<T>())) {
         let region = portion.bounds(|leaf| octree.voxels(leaf));
         let voxels = source.read_array::<T>(step, channel, region)?;

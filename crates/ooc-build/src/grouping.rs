@@ -1,6 +1,8 @@
 //! Building small steps together, so that every thread has work and tables are written seldom.
 
-use spt_core::{ReadError, Region, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut, with_sample_type};
+use spt_core::{
+    Hints, ReadError, Region, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
+};
 use std::ops::Range;
 
 const MAX_STEPS: usize = 64;
@@ -38,7 +40,7 @@ pub(crate) struct HeldGroup<'a> {
 impl<'a> HeldGroup<'a> {
     /// Reads `steps` of `source`, which `info` describes.
     pub(crate) fn read(
-        source: &mut dyn Source,
+        source: &dyn Source,
         info: &'a VolumeInfo,
         steps: Range<usize>,
     ) -> Result<Self, ReadError> {
@@ -59,13 +61,11 @@ impl Source for HeldGroup<'_> {
         self.info
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+    }
+
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let whole = &self.voxels[(step - self.first_step) * self.info.channels.len() + channel];
         with_sample_type!(self.info.sample_type, T => out.into_view::<T>().assign(&whole.view::<T>().slice(region.slice())));
         Ok(())

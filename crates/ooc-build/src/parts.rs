@@ -3,7 +3,7 @@
 use crate::build::{fill, finished, identity};
 use crate::builder::Builder;
 use crate::{BuildError, BuildOptions, BuildReport};
-use spt_core::{Progress, ReadError, Source};
+use spt_core::{Progress, ReadError, Source, SourceExt};
 use spt_io::{Part, Parts};
 use spt_store::layout::{FORMAT, Manifest};
 use std::num::NonZeroU16;
@@ -37,7 +37,7 @@ fn parts_of(
 /// # Errors
 /// As [`build`](crate::build), and if the source has no fingerprint or the bound is a percentage of no given range.
 pub fn build_part(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     part: Part,
     options: &BuildOptions,

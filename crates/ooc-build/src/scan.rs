@@ -9,7 +9,7 @@ use spt_io::Scratch;
 /// # Errors
 /// If the source cannot be read, or `progress` breaks.
 pub fn scan(
-    source: &mut dyn Source,
+    source: &dyn Source,
     scratch: &Scratch,
     progress: Progress<'_>,
 ) -> Result<Vec<Statistics>, ReadError> {

@@ -84,7 +84,7 @@ fn recycle(written: Vec<Finished>, workspaces: &mut [Workspace]) {
 struct Io<'a> {
     context: &'a Context<'a>,
     writer: &'a mut ContainerWriter,
-    source: &'a mut dyn Source,
+    source: &'a dyn Source,
     steps: Range<usize>,
     prefetched: &'a mut usize,
     /// The octree of the step before these.
@@ -104,7 +104,7 @@ struct Io<'a> {
 pub(crate) fn build(
     context: &Context<'_>,
     (writer, workspaces): (&mut ContainerWriter, &mut [Workspace]),
-    (source, steps): (&mut dyn Source, Range<usize>),
+    (source, steps): (&dyn Source, Range<usize>),
     before: Option<RecordRef>,
     buffers: &mut Buffers,
     tick: Tick<'_>,

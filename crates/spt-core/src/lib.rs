@@ -1,13 +1,11 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
-mod array;
 mod brick;
 mod budget;
 mod calendar;
 mod cut;
 mod error;
-mod exclusive;
 mod info;
 mod node;
 mod octree;
@@ -19,19 +17,16 @@ mod resample;
 mod sample;
 mod simd;
 mod source;
-mod source_bricks;
 mod statistics;
 mod time_tree;
 pub mod units;
 mod voxels;
 
-pub use array::ArraySource;
 pub use brick::{Brick, ValueMap};
 pub use budget::{Budget, Claim, Grant};
 pub use calendar::Calendar;
 pub use cut::{Cut, CutBrick, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
 pub use error::ReadError;
-pub use exclusive::Exclusive;
 pub use half::f16;
 pub use info::{Axis, Channel, ChannelKind, Coordinates, TimeAxis, VolumeInfo};
 pub use node::{BrickKey, BrickSink, BrickSource, Layer, NodeInfo, Refinement, Variation};
@@ -43,8 +38,7 @@ pub use region::Region;
 pub use resample::Resampler;
 pub use sample::{AnySample, Sample, SampleType};
 pub use simd::{copy_box, vectorized};
-pub use source::{Access, Source, SourceExt, StepOrigin};
-pub use source_bricks::SourceBricks;
+pub use source::{Access, ArraySource, Hints, Reusable, Source, SourceBricks, SourceExt, StepOrigin};
 pub use statistics::{Bin, Statistics, Tally};
 pub use time_tree::{TimeSpan, TimeTree};
 pub use voxels::{Voxels, VoxelsMut};

@@ -71,6 +71,13 @@ pub struct Voxels {
     words: Vec<u64>,
 }
 
+impl Default for Voxels {
+    /// An empty array, to be reshaped.
+    fn default() -> Self {
+        Self::zeros(SampleType::U8, [0; 3])
+    }
+}
+
 impl Voxels {
     /// An array of zeros.
     pub fn zeros(sample_type: SampleType, shape: [usize; 3]) -> Self {

@@ -9,11 +9,11 @@ use crate::variable::VariableSummary;
 use crate::volume::Volume;
 use crate::{overrides, series};
 use rayon::prelude::*;
-use spt_core::{Access, AnySample, ReadError, Region, Source, SourceExt, StepOrigin, VolumeInfo, VoxelsMut};
+use spt_core::{Access, Hints, ReadError, Region, Source, SourceExt, StepOrigin, VolumeInfo, VoxelsMut};
 use spt_io::is_url;
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::OnceLock;
 
 /// What open files, their headers and the lists of a read are allowed, whatever the budget.
 const OVERHEAD: u64 = 2 << 20;
@@ -74,14 +74,14 @@ fn open_in_session(inputs: &[PathBuf], options: &InputOptions) -> Result<Input, 
 
 /// A user's files as a [`Source`].
 pub struct Input {
-    volume: Arc<Volume>,
+    volume: Volume,
     pyramid: Option<Pyramid>,
-    options: Arc<InputOptions>,
-    cache: Arc<ChunkCache>,
+    options: InputOptions,
+    cache: ChunkCache,
     tasks: usize,
     working_memory: u64,
     least_memory: u64,
-    hash_of_files: Arc<OnceLock<Option<u128>>>,
+    hash_of_files: OnceLock<Option<u128>>,
 }
 
 impl Input {
@@ -112,26 +112,14 @@ impl Input {
         }
         let working_memory = OVERHEAD + tables + decoding + cache.1;
         Self {
-            volume: Arc::new(volume),
+            volume,
             pyramid: None,
-            options: Arc::new(options),
-            cache: Arc::new(cache.0),
+            options,
+            cache: cache.0,
             tasks: tasks as usize,
             working_memory,
             least_memory: OVERHEAD + tables + task,
-            hash_of_files: Arc::default(),
-        }
-    }
-
-    /// Another reader of the same files and caches. Any number may read at once, from any threads.
-    pub fn share(&self) -> Self {
-        Self {
-            volume: self.volume.clone(),
-            pyramid: None,
-            options: self.options.clone(),
-            cache: self.cache.clone(),
-            hash_of_files: self.hash_of_files.clone(),
-            ..*self
+            hash_of_files: OnceLock::new(),
         }
     }
 
@@ -147,6 +135,31 @@ impl Input {
     fn hash_with_options(&self, files: u128, detail: impl fmt::Debug) -> u128 {
         let options = (&self.options.variable, self.file_axes(), &self.options.raw, self.options.fill);
         xxhash_rust::xxh3::xxh3_128(format!("{files} {detail:?} {options:?}").as_bytes())
+    }
+
+    fn hash_of_step(&self, step: usize) -> Option<u128> {
+        let (first, files) = self.volume.findings.files_of_step(step);
+        // One file may have many steps, and a Zarr store many files, so the hash of all is kept.
+        let hash = match files.len() == self.files().len() {
+            true => self.hash_of_files()?,
+            false => files::fingerprint(files).ok()?,
+        };
+        Some(self.hash_with_options(hash, step - first))
+    }
+
+    fn origin_of(&self, step: usize) -> Option<StepOrigin> {
+        let (first, files) = self.volume.findings.files_of_step(step);
+        Some(StepOrigin { file: files.first()?.clone(), index: step - first })
+    }
+
+    fn start_reading(&self, step: usize, channel: usize, mut region: Region) {
+        if let Access::Chunks([slices, ..]) = self.access() {
+            // A layer of chunks was asked for with its first slice, and may have been read and dropped since.
+            region.start[0] = region.start[0].next_multiple_of(slices).min(region.end[0]);
+        }
+        if !region.is_empty() && self.info().check_request(step, channel, region).is_ok() {
+            self.volume.prefetch(step, channel, region, self.resources());
+        }
     }
 
     /// Takes out the smaller copies that the file holds of itself, if it has any, to render it at once.
@@ -195,78 +208,46 @@ impl Source for Input {
         &self.volume.info
     }
 
-    fn access(&self) -> Access {
-        match self.volume.layout() {
+    fn hints(&self) -> Hints<'_> {
+        let access = match self.volume.layout() {
             Layout::Random => Access::Random,
             Layout::Chunks(chunk) => Access::Chunks([chunk[2], chunk[3], chunk[4]]),
             Layout::InOrder => Access::InOrder,
-        }
+        };
+        let slices = if self.volume.has_separate_slices() {
+            self.tasks.min(RecentlyOpened::<()>::SLICES - 1)
+        } else {
+            1
+        };
+        Hints::default()
+            .with_access(access)
+            .with_parallel_slices(slices)
+            .holding(self.working_memory)
+            .with_prefetch(|step, channel, region| self.start_reading(step, channel, region))
+            .with_constants(|step, channel, region| {
+                self.volume.unwritten(step, channel, region, self.resources())
+            })
+            .with_fingerprint(|| Some(self.hash_with_options(self.hash_of_files()?, self.info())))
+            .with_step_fingerprints(|step| self.hash_of_step(step))
+            .with_origins(|step| self.origin_of(step))
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         self.volume.read(step, channel, region, self.resources(), out.into())
     }
 
-    fn read_interleaved(&mut self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn read_interleaved(&self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         if !self.volume.keeps_pixels() {
             return self.read_channel_by_channel(step, region, out);
         }
         let (count, bytes) = (region.shape()[0], out.into_bytes());
-        let (slice_bytes, run) = (bytes.len() / count, count.div_ceil(self.slices_in_step()));
+        let (slice_bytes, run) = (bytes.len() / count, count.div_ceil(self.parallel_slices()));
         let resources = Resources { tasks: self.tasks / count.div_ceil(run), ..self.resources() };
         bytes.par_chunks_mut(run * slice_bytes).enumerate().try_for_each(|(task, slices)| {
             (region.start[0] + task * run..).zip(slices.chunks_exact_mut(slice_bytes)).try_for_each(
                 |(z, out)| self.volume.read_pixels(step, region.with_range(0, z..z + 1), resources, out),
             )
         })
-    }
-
-    fn slices_in_step(&self) -> usize {
-        if self.volume.has_separate_slices() { self.tasks.min(RecentlyOpened::<()>::SLICES - 1) } else { 1 }
-    }
-
-    fn constant_in(&mut self, step: usize, channel: usize, region: Region) -> Option<AnySample> {
-        self.info().check_request(step, channel, region).ok()?;
-        self.volume.unwritten(step, channel, region, self.resources())
-    }
-
-    fn prefetch(&mut self, step: usize, channel: usize, mut region: Region) {
-        if let Access::Chunks([slices, ..]) = self.access() {
-            // A layer of chunks was asked for with its first slice, and may have been read and dropped since.
-            region.start[0] = region.start[0].next_multiple_of(slices).min(region.end[0]);
-        }
-        if !region.is_empty() && self.info().check_request(step, channel, region).is_ok() {
-            self.volume.prefetch(step, channel, region, self.resources());
-        }
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        Some(self.hash_with_options(self.hash_of_files()?, self.info()))
-    }
-
-    fn step_fingerprint(&self, step: usize) -> Option<u128> {
-        let (first, files) = self.volume.findings.files_of_step(step);
-        // One file may have many steps, and a Zarr store many files, so the hash of all is kept.
-        let hash = match files.len() == self.files().len() {
-            true => self.hash_of_files()?,
-            false => files::fingerprint(files).ok()?,
-        };
-        Some(self.hash_with_options(hash, step - first))
-    }
-
-    fn step_origin(&self, step: usize) -> Option<StepOrigin> {
-        let (first, files) = self.volume.findings.files_of_step(step);
-        Some(StepOrigin { file: files.first()?.clone(), index: step - first })
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.working_memory
     }
 }
 
@@ -284,6 +265,7 @@ mod tests {
     use super::*;
     use crate::array::{Chunk, Chunked};
     use spt_core::SampleType;
+    use std::sync::Arc;
     use std::sync::atomic::{AtomicUsize, Ordering};
 
     /// How often each chunk of 4 steps is decoded, on average, to read 12 steps of 4 MiB in thin slabs.
@@ -299,7 +281,7 @@ mod tests {
         let array = Box::new(Chunked::new(0, &shape, &chunk, SampleType::U8, 1, decode).unwrap());
         let info = VolumeInfo::new(12, [16, 512, 512], SampleType::U8);
         let volume = Volume::of_array(PathBuf::new(), info.clone(), Default::default(), array);
-        let mut input = Input::new(volume, InputOptions { memory, ..Default::default() });
+        let input = Input::new(volume, InputOptions { memory, ..Default::default() });
         for (step, slab) in
             (0..12).flat_map(|step| info.region().tiles([8, 512, 512]).map(move |slab| (step, slab)))
         {

@@ -34,7 +34,7 @@ fn measured<T>(work: impl FnOnce() -> T) -> (T, u64) {
 fn read_through(path: &Path, shape: [usize; 3]) -> u8 {
     let mut buffer = Voxels::zeros(spt_core::SampleType::U8, [1, 1, 4 << 20]);
     let (claimed, held) = measured(|| {
-        let mut input = open_with(path, |o| o.memory = BUDGET).unwrap();
+        let input = open_with(path, |o| o.memory = BUDGET).unwrap();
         assert_eq!(input.info().shape, shape);
         Region::whole(shape).runs(4 << 20).for_each(|run| input.read_into(0, 0, run, &mut buffer).unwrap());
         input.working_memory()
@@ -133,8 +133,7 @@ fn open_small(path: &Path, variable: Option<&str>) -> Result<Input, String> {
 fn a_truncated_file_is_refused_by_name_or_loses_nothing() {
     let (_turn, folder) = (alone(), Folder::new());
     for (path, variable, victim) in sound_files(&folder) {
-        let (whole, read) =
-            (std::fs::read(&victim).unwrap(), || try_values(&mut open_small(&path, variable)?));
+        let (whole, read) = (std::fs::read(&victim).unwrap(), || try_values(&open_small(&path, variable)?));
         let expected = format!("{:?}", read().unwrap().as_slice());
         // Text cannot tell that its very last number was cut short.
         let end = whole.len() - if path.to_str().unwrap().contains("text_") { 3 } else { 0 };
@@ -199,11 +198,11 @@ fn a_damaged_file_never_panics_or_takes_much_memory() {
             damage(&mut bytes, &mut random);
             std::fs::write(&victim, bytes).unwrap();
             let (_, held) = measured(|| {
-                let mut input = open_small(&path, variable)?;
+                let input = open_small(&path, variable)?;
                 let info = input.info().clone();
                 let last = Region { start: info.shape.map(|len| len.saturating_sub(20)), end: info.shape };
-                read(&mut input, 0, 0, Region::whole(last.shape()))?;
-                read(&mut input, info.steps - 1, info.channels.len() - 1, last)
+                read(&input, 0, 0, Region::whole(last.shape()))?;
+                read(&input, info.steps - 1, info.channels.len() - 1, last)
             });
             if PANICS.swap(0, Ordering::Relaxed) > 0 || held > 8 * BUDGET {
                 faults.push(format!("{} in round {round}, holding {held} bytes", victim.display()));

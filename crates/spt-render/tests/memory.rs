@@ -4,7 +4,7 @@
 mod fixtures;
 
 use fixtures::*;
-use spt_core::{ReadError, Region, SampleType, Source, SourceBricks, VolumeInfo, VoxelsMut};
+use spt_core::{Hints, ReadError, Region, SampleType, Source, SourceBricks, VolumeInfo, VoxelsMut};
 use spt_render::{Backend, CpuBackend, Mode, RenderOptions, Renderer, Scene};
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::Range;
@@ -49,7 +49,11 @@ impl Source for Zeros {
         &self.0
     }
 
-    fn read(&mut self, _: usize, _: usize, _: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+    }
+
+    fn read(&self, _: usize, _: usize, _: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         out.into_view::<u8>().fill(0);
         Ok(())
     }

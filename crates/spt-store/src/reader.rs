@@ -4,8 +4,8 @@ use crate::Store;
 use crate::store::Workspace;
 use ndarray::{Array1, ArrayView3};
 use spt_core::{
-    Access, BrickKey, BrickSource, CutFinder, CutOrder, Layer, NodeId, NodeInfo, ReadError, Region, Sample,
-    Source, TimeSpan, Tolerance, Verdict, VolumeInfo, VoxelsMut, with_sample_type,
+    Access, BrickKey, BrickSource, CutFinder, CutOrder, Hints, Layer, NodeId, NodeInfo, ReadError, Region,
+    Sample, Source, TimeSpan, Tolerance, Verdict, VolumeInfo, VoxelsMut, with_sample_type,
 };
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -135,17 +135,18 @@ impl Source for StoreReader {
         &self.info
     }
 
-    fn access(&self) -> Access {
-        Access::Chunks([self.store.octree().brick_cells(); 3])
+    fn hints(&self) -> Hints<'_> {
+        let is_exact = self.tolerances.iter().all(|tolerance| tolerance.total == 0.0);
+        let identity = self.store.identity().filter(|_| is_exact);
+        Hints::default()
+            .with_access(Access::Chunks([self.store.octree().brick_cells(); 3]))
+            .holding(self.store.memory())
+            .with_fingerprint(move || Some(identity? ^ u128::from(self.store.records().size())))
+            // A step stays the same when others are appended.
+            .with_step_fingerprints(move |step| Some(identity? ^ ((step as u128) << 64)))
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         self.store.prefetch_nodes(&[channel], step..step + self.store.lookahead());
         let mut keys = self.cut(step, channel, region)?;
         keys.sort_by_cached_key(|&key| self.store.place_of(key));
@@ -159,21 +160,5 @@ impl Source for StoreReader {
                 })
             })
         })
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        let is_exact = self.tolerances.iter().all(|tolerance| tolerance.total == 0.0);
-        self.store
-            .identity()
-            .filter(|_| is_exact)
-            .map(|identity| identity ^ u128::from(self.store.records().size()))
-    }
-
-    fn step_fingerprint(&self, step: usize) -> Option<u128> {
-        self.fingerprint().and(self.store.identity()).map(|identity| identity ^ ((step as u128) << 64))
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.store.memory()
     }
 }

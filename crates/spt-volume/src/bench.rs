@@ -5,7 +5,8 @@ use crate::stream::{FileOptions, Target};
 use crate::wavelet::{self, Recipe};
 use crate::{BackendChoice, BackendOptions, Bound, Error, InputOptions, Volume};
 use spt_core::{
-    ChannelKind, Progress, ReadError, Region, SampleType, Source, SourceExt, Tolerance, VolumeInfo, VoxelsMut,
+    ChannelKind, Hints, Progress, ReadError, Region, SampleType, Source, SourceExt, Tolerance, VolumeInfo,
+    VoxelsMut,
 };
 use spt_formats::WriteOptions;
 use spt_render::{Accuracy, ChannelStyle, RenderOptions, Scene, TransferPoint};
@@ -126,7 +127,7 @@ impl Bench {
     fn write(
         &self,
         trial: Trial,
-        mut waves: Waves,
+        waves: Waves,
         folder: &Path,
         progress: Progress<'_>,
     ) -> Result<PathBuf, Error> {
@@ -140,16 +141,16 @@ impl Bench {
             Trial::Resident | Trial::Playback => {
                 let mut options = ooc_build::BuildOptions::default();
                 (options.max_error, options.memory) = (Some(Bound::Absolute(AMPLITUDE / 250.0)), self.memory);
-                ooc_build::build(&mut waves, &path, &options, progress)?;
+                ooc_build::build(&waves, &path, &options, progress)?;
             }
             Trial::Stream => {
                 let mut options = FileOptions::default();
                 (options.target, options.memory) = (Some(Target::Absolute(AMPLITUDE / 50.0)), self.memory);
-                tvpredict::build(&mut waves, &path, &options, progress)?;
+                tvpredict::build(&waves, &path, &options, progress)?;
             }
             Trial::RawUpload => {
                 spt_formats::write(
-                    &mut waves,
+                    &waves,
                     &path,
                     &WriteOptions { memory: self.memory / 2, ..Default::default() },
                     progress,
@@ -159,7 +160,7 @@ impl Bench {
                 let mut options =
                     wavelet::BuildOptions::from(Recipe { psnr: Some(45.0), ..Recipe::default() });
                 options.memory = self.memory / 2;
-                wavelet::build(&mut Marble::new(waves.info().shape), &path, &options, progress)?;
+                wavelet::build(&Marble::new(waves.info().shape), &path, &options, progress)?;
             }
         }
         Ok(path)
@@ -195,13 +196,11 @@ impl Source for Marble {
         &self.info
     }
 
-    fn read(
-        &mut self,
-        _: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+    }
+
+    fn read(&self, _: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let values = self.waves.read_array::<f32>(channel, 0, region)?;
         out.into_view().zip_mut_with(&values, |byte: &mut u8, value| {
             *byte = (127.5 + value * (127.5 / AMPLITUDE) as f32) as u8

@@ -42,12 +42,12 @@ impl Volume {
             *options.tolerances.get(channel).or(options.tolerances.first()).unwrap_or(&Tolerance::EXACT)
         };
         self.with_source(tolerance, |source| {
-            let mut source = Physical::new(Selected::new(source, &options.selection)?);
+            let source = Physical::new(Selected::new(source, &options.selection)?);
             // The rest is for stored samples on their way to physical ones.
             let memory = options.memory / 2;
             let writing =
                 WriteOptions { memory, replace: options.replace, protected: self.protected().clone() };
-            Ok(spt_formats::write(&mut source, path.as_ref(), &writing, progress)?)
+            Ok(spt_formats::write(&source, path.as_ref(), &writing, progress)?)
         })
     }
 }

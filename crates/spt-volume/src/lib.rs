@@ -48,7 +48,7 @@ pub use picture::{render_png, save_animation, save_png};
 #[cfg(feature = "mpi")]
 pub use ranks::Ranks;
 pub use selection::{Selected, Selection};
-pub use spt_core::{Progress, Region, Source, SourceExt, Tolerance, no_progress};
+pub use spt_core::{Hints, Progress, Region, Source, SourceExt, Tolerance, no_progress};
 pub use spt_formats::InputOptions;
 pub use spt_io::Protected;
 pub use spt_render::{Accuracy, Frame, RenderOptions, Renderer, Scene};

@@ -1,8 +1,8 @@
 //! Stored samples as the values that they stand for.
 
 use spt_core::{
-    Access, Channel, ReadError, Region, Sample, SampleType, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
-    with_sample_type,
+    Channel, Hints, ReadError, Region, Reusable, Sample, SampleType, Source, SourceExt, VolumeInfo, Voxels,
+    VoxelsMut, with_sample_type,
 };
 
 /// A source with NaN in place of fill values, and scales and offsets applied.
@@ -12,7 +12,7 @@ use spt_core::{
 pub struct Physical<S> {
     source: S,
     info: VolumeInfo,
-    stored: Voxels,
+    stored: Reusable<Voxels>,
 }
 
 impl<S: Source> Physical<S> {
@@ -30,7 +30,7 @@ impl<S: Source> Physical<S> {
         info.channels
             .iter_mut()
             .for_each(|channel| (channel.scale, channel.offset, channel.fill) = (1.0, 0.0, None));
-        Self { source, info, stored: Voxels::zeros(stored, [0; 3]) }
+        Self { source, info, stored: Reusable::default() }
     }
 }
 
@@ -44,12 +44,12 @@ impl<S: Source> Source for Physical<S> {
         &self.info
     }
 
-    fn access(&self) -> Access {
-        self.source.access()
+    fn hints(&self) -> Hints<'_> {
+        self.source.hints().derived("physical")
     }
 
     fn read(
-        &mut self,
+        &self,
         step: usize,
         index: usize,
         region: Region,
@@ -66,23 +66,17 @@ impl<S: Source> Source for Physical<S> {
             }
             return Ok(());
         }
-        self.source.read_into(step, index, region, &mut self.stored)?;
         fn assign<From: Sample, To: Sample>(from: &Voxels, to: VoxelsMut<'_>, channel: &Channel) {
             let convert = physical::<From, To>(channel);
             to.into_view::<To>().zip_mut_with(&from.view::<From>(), |to, &from| *to = convert(from));
         }
-        with_sample_type!(stored, T => match self.info.sample_type {
-            SampleType::F32 => assign::<T, f32>(&self.stored, out, &channel),
-            _ => assign::<T, f64>(&self.stored, out, &channel),
-        });
-        Ok(())
-    }
-
-    fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
-        self.source.prefetch(step, channel, region);
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.source.working_memory()
+        self.stored.with(|buffer| {
+            self.source.read_into(step, index, region, buffer)?;
+            with_sample_type!(stored, T => match self.info.sample_type {
+                SampleType::F32 => assign::<T, f32>(buffer, out, &channel),
+                _ => assign::<T, f64>(buffer, out, &channel),
+            });
+            Ok(())
+        })
     }
 }

@@ -1,8 +1,6 @@
 //! A part of a volume as a volume of its own.
 
-use spt_core::{
-    Access, AnySample, ChannelKind, ReadError, Region, Source, SourceExt, StepOrigin, VolumeInfo, VoxelsMut,
-};
+use spt_core::{ChannelKind, Hints, ReadError, Region, Source, SourceExt, StepOrigin, VolumeInfo, VoxelsMut};
 use std::ops::Range;
 use std::path::PathBuf;
 
@@ -65,10 +63,6 @@ impl<S: Source> Selected<S> {
         let shifted = |corner: [usize; 3]| std::array::from_fn(|a| corner[a] + self.region.start[a]);
         Region { start: shifted(region.start), end: shifted(region.end) }
     }
-
-    fn of_part(&self, whole: u128) -> u128 {
-        xxhash_rust::xxh3::xxh3_128(format!("{whole} {} {:?}", self.region, self.channels).as_bytes())
-    }
 }
 
 impl<S: Source> Source for Selected<S> {
@@ -76,53 +70,34 @@ impl<S: Source> Source for Selected<S> {
         &self.info
     }
 
-    fn access(&self) -> Access {
-        self.source.access()
+    fn hints(&self) -> Hints<'_> {
+        let first = self.first_step;
+        self.source
+            .hints()
+            .map_steps(self.info.steps, move |step| first + step)
+            .derived(format!("{} {:?}", self.region, self.channels))
+            .with_prefetch(move |step, channel, region| {
+                self.source.prefetch(first + step, self.channels[channel], self.in_source(region))
+            })
+            .with_constants(move |step, channel, region| {
+                self.source.constant_in(first + step, self.channels[channel], self.in_source(region))
+            })
+            .with_origins(move |step| {
+                let index = first + step;
+                self.source
+                    .step_origin(index)
+                    .or_else(|| Some(StepOrigin { file: self.store.clone()?, index }))
+            })
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         self.source.read(self.first_step + step, self.channels[channel], self.in_source(region), out)
     }
 
-    fn read_interleaved(&mut self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn read_interleaved(&self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         match self.channels.iter().copied().eq(0..self.source.info().channels.len()) {
             true => self.source.read_interleaved(self.first_step + step, self.in_source(region), out),
             false => self.read_channel_by_channel(step, region, out),
         }
-    }
-
-    fn slices_in_step(&self) -> usize {
-        self.source.slices_in_step()
-    }
-
-    fn constant_in(&mut self, step: usize, channel: usize, region: Region) -> Option<AnySample> {
-        self.source.constant_in(self.first_step + step, self.channels[channel], self.in_source(region))
-    }
-
-    fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
-        self.source.prefetch(self.first_step + step, self.channels[channel], self.in_source(region));
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        Some(self.of_part(self.source.fingerprint()? ^ self.first_step as u128))
-    }
-
-    fn step_fingerprint(&self, step: usize) -> Option<u128> {
-        Some(self.of_part(self.source.step_fingerprint(self.first_step + step)?))
-    }
-
-    fn step_origin(&self, step: usize) -> Option<StepOrigin> {
-        let index = self.first_step + step;
-        self.source.step_origin(index).or_else(|| Some(StepOrigin { file: self.store.clone()?, index }))
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.source.working_memory()
     }
 }

@@ -4,7 +4,7 @@ pub use tvpredict::*;
 
 use crate::content::stream::statistics_of;
 use crate::{Scene, Volume};
-use spt_core::{ReadError, Region, Source, Tolerance, VolumeInfo, VoxelsMut};
+use spt_core::{Hints, ReadError, Region, Source, Tolerance, VolumeInfo, VoxelsMut};
 
 impl From<Error> for crate::Error {
     fn from(error: Error) -> Self {
@@ -24,13 +24,11 @@ impl Source for Finest {
         self.0.info()
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+    }
+
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         self.0.with_source(|_| Tolerance::EXACT, |source| source.read(step, channel, region, out))
     }
 }

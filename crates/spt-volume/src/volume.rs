@@ -103,8 +103,10 @@ impl Volume {
         }
         let scratch = Scratch { memory: options.memory, folder: options.scratch.clone() };
         let mut protected = Protected::default();
-        let input =
+        let mut input =
             spt_formats::open(paths, &InputOptions { memory: options.memory / 2, ..options.clone() })?;
+        let pyramid = input.take_pyramid();
+        let input = Arc::new(input);
         let lists = paths.iter().filter_map(|path| path.to_str()?.strip_prefix('@'));
         protected.extend(input.files().iter().map(PathBuf::as_path).chain(lists.map(Path::new)));
         let description = InputDescription {
@@ -113,10 +115,10 @@ impl Volume {
             variable: input.variable().map(Into::into),
             variables: input.variables().into(),
             file_axes: input.file_axes().into(),
-            input: Arc::new(input.share()),
+            input: input.clone(),
         };
         Ok(Self {
-            content: Arc::new(Unbuilt::of_input(input, scratch)?),
+            content: Arc::new(Unbuilt::of_input(input, pyramid, scratch)?),
             location: None,
             input: Some(description),
             protected,
@@ -267,7 +269,7 @@ impl Volume {
     pub fn with_source<R>(
         &self,
         tolerance: impl FnMut(usize) -> Tolerance,
-        work: impl FnOnce(&mut dyn Source) -> R,
+        work: impl FnOnce(&dyn Source) -> R,
     ) -> R {
         let tolerances: Vec<_> = (0..self.info().channels.len()).map(tolerance).collect();
         let (mut work, mut result) = (Some(work), None);

@@ -85,7 +85,7 @@ impl Simulation {
         blank.inspect(|&blank| voxels.slice_mut(s![-1, 1.., .., ..]).fill(blank));
         let path = self.file_of(step);
         let options = WriteOptions { replace: true, ..Default::default() };
-        spt_volume::formats::write(&mut ArraySource::series(voxels).unwrap(), &path, &options, &no_progress)
+        spt_volume::formats::write(&ArraySource::series(voxels).unwrap(), &path, &options, &no_progress)
             .unwrap();
         self.touch(&path);
         path

@@ -44,10 +44,10 @@ impl Built {
     }
 
     fn new<T: Sample>(source: ArraySource<'static, T>, recipe: Recipe) -> Self {
-        let mut source = source.describe(|info| info.channel_kind = ChannelKind::Colour).unwrap();
+        let source = source.describe(|info| info.channel_kind = ChannelKind::Colour).unwrap();
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("balls.wvt");
-        spt_volume::wavelet::build(&mut source, &path, &recipe.into(), &no_progress).unwrap();
+        spt_volume::wavelet::build(&source, &path, &recipe.into(), &no_progress).unwrap();
         Self(Volume::open(path).unwrap(), folder)
     }
 
@@ -79,7 +79,7 @@ impl Built {
     /// What the oracle makes of the decoded voxels.
     fn expected(&self, scene: &Scene, size: [usize; 2]) -> Array3<u8> {
         let picture =
-            oracle::render(&mut self.tree().reader(), &scene.resolve(self.tree(), size).unwrap(), 0, size)
+            oracle::render(&self.tree().reader(), &scene.resolve(self.tree(), size).unwrap(), 0, size)
                 .unwrap();
         assert!(
             picture.iter().filter(|&&component| component > 40).count() > picture.len() / 50,

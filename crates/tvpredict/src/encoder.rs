@@ -136,7 +136,7 @@ impl Encoder {
     /// After an error some channels may be a step ahead, and start afresh if that step is tried again.
     pub(crate) fn encode_from(
         &mut self,
-        source: &mut dyn Source,
+        source: &dyn Source,
         step: usize,
         time: f64,
     ) -> Result<Packet, ReadError> {

@@ -9,6 +9,7 @@ mod description;
 pub mod device;
 mod encoder;
 mod error;
+mod exclusive;
 mod feed;
 mod file;
 mod link;

@@ -2,10 +2,11 @@
 
 use crate::backlog::Backlog;
 use crate::description::Description;
+use crate::exclusive::Exclusive;
 use crate::feed::{Address, Feed, Held, lock};
 use crate::packet::{Entry, Payload};
 use crate::{Encoder, EncoderOptions, Error, Stream};
-use spt_core::{Exclusive, ReadError, Source, Statistics};
+use spt_core::{ReadError, Source, Statistics};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -16,12 +17,8 @@ struct OnDemand {
     /// The packets from each key frame at which encoding has started, the most recent last. They have a lock of
     /// their own, so that a reader who needs only these does not wait for the encoder.
     runs: Mutex<VecDeque<Backlog>>,
-    encoding: Exclusive<Encoding>,
-}
-
-struct Encoding {
     source: Box<dyn Source>,
-    encoder: Encoder,
+    encoder: Exclusive<Encoder>,
 }
 
 impl Stream {
@@ -48,8 +45,8 @@ impl Stream {
         (description.info.steps, description.info.time) = (info.steps, info.time.clone());
         description.validate().map_err(Error::Options)?;
         let budget = memory - Encoder::memory(info);
-        let encoding = Exclusive::new(Encoding { source, encoder });
-        let feed = OnDemand { description, budget, runs: Mutex::default(), encoding };
+        let encoder = Exclusive::new(encoder);
+        let feed = OnDemand { description, budget, runs: Mutex::default(), source, encoder };
         Ok(Self::of_feed(Arc::new(feed), memory)?)
     }
 }
@@ -69,7 +66,7 @@ impl OnDemand {
             return Err(self.lacks(step, 0..info.steps));
         }
         let key = step - step % self.description.key_interval;
-        self.encoding.with(|Encoding { source, encoder }| {
+        self.encoder.with(|encoder| {
             loop {
                 if let Some(found) = kept() {
                     return Ok(found);
@@ -78,7 +75,7 @@ impl OnDemand {
                 encoder.seek(next);
                 // Some channels may have moved on, so a failure sends the encoder back to a key frame.
                 let packet = encoder
-                    .encode_from(source, next, info.time.coordinates.at(next))
+                    .encode_from(&self.source, next, info.time.coordinates.at(next))
                     .inspect_err(|_| encoder.seek(0))?;
                 let mut runs = lock(&self.runs);
                 let mut run = runs

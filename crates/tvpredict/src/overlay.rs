@@ -3,7 +3,7 @@
 use crate::Stream;
 use crate::feed::Address;
 use spt_core::{
-    Brick, Channel, ChannelKind, Layer, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut,
+    Brick, Channel, ChannelKind, Hints, Layer, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut,
 };
 
 /// A volume with two channels for each of a stream's: its values in red where a block was sent or corrected, and in
@@ -39,13 +39,11 @@ impl Source for Overlay {
         &self.info
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().holding(self.stream.memory())
+    }
+
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let (shows_sent, channel) = (channel.is_multiple_of(2), channel / 2);
         self.stream.with_frame(Address { step, channel, layer: Layer::Base }, |track, _| {
             let (mut out, mut brick) = (out.into_view::<f32>(), Brick::default());
@@ -62,9 +60,5 @@ impl Source for Overlay {
             }
             Ok(())
         })
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.stream.memory()
     }
 }

@@ -4,7 +4,7 @@ use crate::Stream;
 use crate::codec::TILE;
 use crate::feed::Address;
 use spt_core::{
-    Access, Layer, Progress, ReadError, Region, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
+    Access, Hints, Layer, Progress, ReadError, Region, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
     with_sample_type,
 };
 use spt_io::Damage;
@@ -36,7 +36,7 @@ impl Stream {
     /// # Errors
     /// If memory is short, or `progress`, which is in steps, breaks.
     pub fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, ReadError> {
-        let (info, mut reader, mut found) = (self.info(), self.reader(), Vec::<Damage>::new());
+        let (info, reader, mut found) = (self.info(), self.reader(), Vec::<Damage>::new());
         let (region, mut buffer) = (info.region(), Voxels::zeros(info.sample_type, [0; 3]));
         for step in 0..info.steps {
             for channel in 0..info.channels.len() {
@@ -86,26 +86,16 @@ impl Source for Reader {
         &self.info
     }
 
-    fn access(&self) -> Access {
-        Access::Chunks(TILE)
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_access(Access::Chunks(TILE)).holding(self.stream.memory())
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let address = Address { step, channel, layer: self.layer(step, channel)? };
         self.stream.with_frame(address, |track, refinement| {
             with_sample_type!(self.info.sample_type, T => {
                 track.read(refinement, self.info.channels[channel].fill_as(), region, out.into_view::<T>())
             })
         })
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.stream.memory()
     }
 }

@@ -72,7 +72,7 @@ pub fn search_epsilon<E>(
 /// # Errors
 /// If the source cannot be read or encoded, or no bound is tight enough.
 pub fn search_psnr(
-    source: &mut dyn Source,
+    source: &dyn Source,
     options: &EncoderOptions,
     ranges: &[ValueRange],
     decibels: f64,
@@ -111,7 +111,7 @@ pub fn search_psnr(
 
 /// Each channel's mean squared error under `options`, as a share of its peak squared.
 fn relative_errors(
-    source: &mut dyn Source,
+    source: &dyn Source,
     options: EncoderOptions,
     peaks: &[f64],
     progress: Progress<'_>,
@@ -143,7 +143,7 @@ fn squares<T: Sample>(actual: &[T], decoded: &[T], fill: Option<T>, peak: f64) -
 }
 
 /// The physical range of each channel of `source`.
-pub(crate) fn scan_ranges(source: &mut dyn Source, progress: Progress<'_>) -> Result<Vec<ValueRange>, Error> {
+pub(crate) fn scan_ranges(source: &dyn Source, progress: Progress<'_>) -> Result<Vec<ValueRange>, Error> {
     let VolumeInfo { channels, sample_type, .. } = source.info().clone();
     let mut ranges = vec![ValueRange::EMPTY; channels.len()];
     for_each_frame(source, progress, |_, index, frame| {
@@ -159,7 +159,7 @@ pub(crate) fn scan_ranges(source: &mut dyn Source, progress: Progress<'_>) -> Re
 
 /// Hands `visit` each step and channel of `source`. Progress is in bytes.
 fn for_each_frame(
-    source: &mut dyn Source,
+    source: &dyn Source,
     progress: Progress<'_>,
     mut visit: impl FnMut(usize, usize, &Voxels) -> Result<(), Error>,
 ) -> Result<(), Error> {

@@ -2,11 +2,12 @@
 
 use crate::codec::Track;
 use crate::description::Description;
+use crate::exclusive::Exclusive;
 use crate::feed::{Address, Feed};
 use crate::link::Link;
 use crate::packet::{Entry, Payload};
 use crate::{Decoder, Method};
-use spt_core::{DEFAULT_BRICK_CELLS, Exclusive, Layer, Octree, OverviewCache, ReadError, VolumeInfo};
+use spt_core::{DEFAULT_BRICK_CELLS, Layer, Octree, OverviewCache, ReadError, VolumeInfo};
 use std::sync::Arc;
 
 /// A `.tvp` file, a server's stream, a live producer's, or a source that is encoded as it is read.

@@ -3,10 +3,11 @@
 use crate::WaveTree;
 use crate::layout::covering;
 use crate::page::Decoder;
-use ndarray::{Array4, Axis};
+use ndarray::{Array4, Axis, Slice};
 use rayon::prelude::*;
 use spt_core::{
-    Access, AnySample, ReadError, Region, Sample, Source, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
+    Access, AnySample, Hints, ReadError, Region, Reusable, Sample, Source, SourceExt, VolumeInfo, Voxels,
+    VoxelsMut, with_sample_type,
 };
 
 impl WaveTree {
@@ -52,7 +53,7 @@ impl WaveTree {
 
     /// Its finest voxels as a [`Source`].
     pub fn reader(&self) -> TreeReader {
-        TreeReader { tree: self.clone(), held: None, voxels: Voxels::zeros(self.info().sample_type, [0; 3]) }
+        TreeReader { tree: self.clone(), last: Reusable::default() }
     }
 }
 
@@ -61,8 +62,35 @@ impl WaveTree {
 pub struct TreeReader {
     tree: WaveTree,
     /// The last box of which one channel was read. The others come with it, and are likely to be wanted next.
-    held: Option<Region>,
+    last: Reusable<DecodedBox>,
+}
+
+#[derive(Debug, Default)]
+struct DecodedBox {
+    region: Option<Region>,
+    /// All channels, interleaved.
     voxels: Voxels,
+}
+
+impl TreeReader {
+    /// Makes `last` hold `region`.
+    fn decode_into(&self, region: Region, last: &mut DecodedBox) -> Result<(), ReadError> {
+        if last.region.take() != Some(region) {
+            let info = self.info();
+            let [nz, ny, nx] = region.shape();
+            last.voxels.reshape(info.sample_type, [nz, ny, nx * info.channels.len()]);
+            self.tree.decode(0, region, last.voxels.as_mut().into_bytes())?;
+        }
+        last.region = Some(region);
+        Ok(())
+    }
+
+    fn constant(&self, channel: usize, region: Region) -> Option<AnySample> {
+        let index = &self.tree.0.index;
+        let range = index.union(0, covering(region, [index.layout.side; 3])).ok()?.range();
+        (range.min[channel] == range.max[channel])
+            .then(|| AnySample::nearest(self.info().sample_type, range.min[channel].into()))
+    }
 }
 
 impl Source for TreeReader {
@@ -70,54 +98,35 @@ impl Source for TreeReader {
         self.tree.info()
     }
 
-    fn access(&self) -> Access {
-        Access::Chunks([self.tree.0.index.layout.side; 3])
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+            .with_access(Access::Chunks([self.tree.0.index.layout.side; 3]))
+            .holding(self.tree.0.memory)
+            .with_constants(|_, channel, region| self.constant(channel, region))
+            .with_fingerprint(|| Some(self.tree.0.identity))
     }
 
-    fn read(
-        &mut self,
-        _: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
-        let (pixel, sample_type) = (self.tree.0.index.format.pixel, out.sample_type());
+    fn read(&self, _: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        let pixel = self.tree.0.index.format.pixel;
         let limit = (self.tree.0.memory as usize / 4 / pixel.bytes()).max(1 << 16);
         let boxes =
             self.access().box_shape(region.shape(), [1; 3], pixel.bytes(), (limit * pixel.bytes()) as u64);
         let pieces = if region.len() <= limit { vec![region] } else { region.tiles(boxes).collect() };
-        with_sample_type!(sample_type, T => {
-            let mut out = out.into_view::<T>();
-            for piece in pieces {
-                if self.held.take() != Some(piece) {
-                    let [nz, ny, nx] = piece.shape();
-                    self.voxels.reshape(sample_type, [nz, ny, nx * pixel.channels]);
-                    self.tree.decode(0, piece, self.voxels.as_mut().into_bytes())?;
+        let of_channel = Slice::from(channel..).step_by(pixel.channels as isize);
+        self.last.with(|last| {
+            with_sample_type!(out.sample_type(), T => {
+                let mut out = out.into_view::<T>();
+                for piece in pieces {
+                    self.decode_into(piece, last)?;
+                    let samples = last.voxels.view::<T>().slice_axis_move(Axis(2), of_channel);
+                    out.slice_mut(piece.relative_to(&region).slice()).assign(&samples);
                 }
-                self.held = Some(piece);
-                let samples = self.voxels.view::<T>().slice_axis_move(Axis(2), ndarray::Slice::from(channel..).step_by(pixel.channels as isize));
-                out.slice_mut(piece.relative_to(&region).slice()).assign(&samples);
-            }
-        });
-        Ok(())
+            });
+            Ok(())
+        })
     }
 
-    fn read_interleaved(&mut self, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn read_interleaved(&self, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         self.tree.decode(0, region, out.into_bytes())
-    }
-
-    fn constant_in(&mut self, _: usize, channel: usize, region: Region) -> Option<AnySample> {
-        let index = &self.tree.0.index;
-        let range = index.union(0, covering(region, [index.layout.side; 3])).ok()?.range();
-        (range.min[channel] == range.max[channel])
-            .then(|| AnySample::nearest(self.info().sample_type, range.min[channel].into()))
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        Some(self.tree.0.identity)
-    }
-
-    fn working_memory(&self) -> u64 {
-        self.tree.0.memory
     }
 }

@@ -29,26 +29,26 @@ fn joined(head: &[u8], first: &[u8], second: &[u8]) -> Vec<u8> {
 }
 
 pub fn store() -> Vec<Vec<u8>> {
-    let build = |source: &mut dyn Source, metric| {
+    let build = |source: &dyn Source, metric| {
         let mut options = ooc_build::BuildOptions::default();
         (options.brick_cells, options.metric) = (Some(4), metric);
         written("a.spt", |path| ooc_build::build(source, path, &options, &no_progress))
     };
     vec![
-        build(&mut source::<f32>(2, [2, 3, 7], true), None),
-        build(&mut source::<u8>(2, [1, 3, 7], false), Some(spt_store::Metric::Variation)),
+        build(&source::<f32>(2, [2, 3, 7], true), None),
+        build(&source::<u8>(2, [1, 3, 7], false), Some(spt_store::Metric::Variation)),
     ]
 }
 
 pub fn stream() -> Vec<Vec<u8>> {
-    let build = |source: &mut dyn Source, paper: Option<tvpredict::Paper>| {
+    let build = |source: &dyn Source, paper: Option<tvpredict::Paper>| {
         let mut options = tvpredict::FileOptions::default();
         (options.target, options.paper) = (paper.as_ref().map(|_| tvpredict::Target::Absolute(1.0)), paper);
         written("a.tvp", |path| tvpredict::build(source, path, &options, &no_progress))
     };
     vec![
-        build(&mut source::<f32>(3, [2, 3, 7], true), None),
-        build(&mut source::<u8>(3, [2, 3, 9], false), tvpredict::Paper::named("rms")),
+        build(&source::<f32>(3, [2, 3, 7], true), None),
+        build(&source::<u8>(3, [2, 3, 9], false), tvpredict::Paper::named("rms")),
     ]
 }
 
@@ -61,11 +61,11 @@ pub fn tree() -> Vec<Vec<u8>> {
     ];
     let build = |recipe: Recipe| {
         let colours = Array4::from_shape_fn((2, 3, 35, 3), |(z, y, x, c)| (z + y * c + x / 8) as u8);
-        let mut source = ArraySource::channels(colours.insert_axis(Axis(0)))
+        let source = ArraySource::channels(colours.insert_axis(Axis(0)))
             .unwrap()
             .describe(|info| info.channel_kind = ChannelKind::Colour)
             .unwrap();
-        written("a.wvt", |path| wavetree::build(&mut source, path, &recipe.into(), &no_progress))
+        written("a.wvt", |path| wavetree::build(&source, path, &recipe.into(), &no_progress))
     };
     recipes.map(build).into()
 }
@@ -115,7 +115,7 @@ pub fn brick() -> Vec<Vec<u8>> {
 
 pub fn header() -> Vec<Vec<u8>> {
     let export = |name: &'static str| {
-        let source = &mut source::<f32>(1, [2, 3, 4], false);
+        let source = &source::<f32>(1, [2, 3, 4], false);
         (name, written(name, |path| spt_formats::write(source, path, &Default::default(), &no_progress)))
     };
     let mut files = Vec::from(["a.npy", "a.nrrd", "a.vti", "a.tif", "a.nc"].map(export));

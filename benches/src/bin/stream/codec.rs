@@ -13,7 +13,7 @@ pub fn build(series: &Array4<f32>, path: &Path, bound: f64, paper: Option<Paper>
     // The paper has no key frames but its first.
     options.key_interval = paper.as_ref().map(|_| usize::MAX);
     (options.target, options.paper, options.memory) = (Some(Target::Absolute(bound)), paper, MEMORY);
-    Ok(tvpredict::build(&mut ArraySource::series(series.view())?, path, &options, &no_progress)?.file_bytes)
+    Ok(tvpredict::build(&ArraySource::series(series.view())?, path, &options, &no_progress)?.file_bytes)
 }
 
 /// The seconds that it takes to read each step of `stream` into one array, and the largest error against `series`.

@@ -41,7 +41,7 @@ fn build(mut rock: Rock, path: &str, memory: u64) -> Outcome {
     let mut options = BuildOptions::from(Recipe { psnr: Some(45.0), ..Recipe::default() });
     (options.memory, options.replace) = (memory << 20, true);
     let (started, voxels) = (Instant::now(), rock.info().region().len() as f64);
-    let report = wavetree::build(&mut rock, path.as_ref(), &options, &no_progress)?;
+    let report = wavetree::build(&rock, path.as_ref(), &options, &no_progress)?;
     let (seconds, bits) = (started.elapsed().as_secs_f64(), 8.0 * report.bytes as f64 / voxels);
     println!(
         "{seconds:.1} s, {:.1} M voxels/s, {} bytes, {bits:.4} bits a voxel, {:.2} dB",

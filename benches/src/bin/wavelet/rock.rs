@@ -1,6 +1,7 @@
 //! A generated rock of any size, which costs little more to make than to copy.
 
 use rayon::prelude::*;
+use spt_core::Hints;
 use spt_volume::core::{
     AnySample, ChannelKind, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut,
 };
@@ -118,6 +119,15 @@ impl Rock {
             }
         }
     }
+
+    fn constant(&self, channel: usize, region: Region) -> Option<AnySample> {
+        let misses = |&(centre, radius): &([usize; 3], usize)| {
+            let away =
+                |a: usize| centre[a].abs_diff(centre[a].clamp(region.start[a], region.end[a] - 1)).pow(2);
+            away(0) + away(1) + away(2) > radius.pow(2)
+        };
+        self.balls.as_ref()?.iter().all(misses).then(|| AnySample::new(if channel == 3 { 255u8 } else { 0 }))
+    }
 }
 
 impl Source for Rock {
@@ -125,11 +135,15 @@ impl Source for Rock {
         &self.info
     }
 
-    fn read(&mut self, _: usize, _: usize, _: Region, _: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_constants(|_, channel, region| self.constant(channel, region))
+    }
+
+    fn read(&self, _: usize, _: usize, _: Region, _: VoxelsMut<'_>) -> Result<(), ReadError> {
         Err(ReadError::Request("the rock gives only all its channels at once".into()))
     }
 
-    fn read_interleaved(&mut self, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn read_interleaved(&self, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let ([_, ny, nx], [z, y, x], channels) = (region.shape(), region.start, self.info.channels.len());
         out.into_bytes().par_chunks_mut(nx * channels).enumerate().for_each_init(
             Vec::new,
@@ -146,14 +160,5 @@ impl Source for Rock {
             },
         );
         Ok(())
-    }
-
-    fn constant_in(&mut self, _: usize, channel: usize, region: Region) -> Option<AnySample> {
-        let misses = |&(centre, radius): &([usize; 3], usize)| {
-            let away =
-                |a: usize| centre[a].abs_diff(centre[a].clamp(region.start[a], region.end[a] - 1)).pow(2);
-            away(0) + away(1) + away(2) > radius.pow(2)
-        };
-        self.balls.as_ref()?.iter().all(misses).then(|| AnySample::new(if channel == 3 { 255u8 } else { 0 }))
     }
 }

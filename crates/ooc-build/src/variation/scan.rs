@@ -56,7 +56,7 @@ impl VariationScan {
     /// If the source or scratch space cannot be read, or `ready` fails. The scan is then of no more use.
     pub fn next_step(
         &mut self,
-        source: &mut dyn Source,
+        source: &dyn Source,
         working: &Scratch,
         mut ready: impl FnMut(TimeSpan, NodeId, Variation) -> Result<(), ReadError>,
     ) -> Result<(), ReadError> {
@@ -72,7 +72,7 @@ impl VariationScan {
             .iter()
             .map(|_| (SliceAccumulator::new(octree, octree.root(), cells), cells.empty()))
             .collect();
-        let mut source = Retiled::new(source, 1, working.with_memory(working.memory * 3 / 4));
+        let source = Retiled::new(source, 1, working.with_memory(working.memory * 3 / 4));
         let rows_at_once = ((working.memory / 4).min(16 << 20) as usize / (48 * nx)).clamp(1, ny);
         let (mut voxels, mut moments, mut earlier) =
             (Voxels::zeros(source.info().sample_type, [0; 3]), Vec::new(), Vec::new());

@@ -34,7 +34,7 @@ proptest! {
             }
             appender.push(voxels, None).unwrap();
         }
-        let (pushed, built) = (output.store(), open(built_bytes(&mut field.source::<f32>(), &options)));
+        let (pushed, built) = (output.store(), open(built_bytes(&field.source::<f32>(), &options)));
         prop_assert_eq!((pushed.info(), pushed.statistics(0).unwrap()), (built.info(), built.statistics(0).unwrap()));
         prop_assert_eq!(nodes(&pushed), nodes(&built));
         for tolerance in [0.0, 0.1].map(Tolerance::total) {
@@ -79,9 +79,9 @@ fn file(field: Field, steps: Range<usize>, stamped: bool, fingerprint: u128) -> 
     Recorded { fingerprint, ..Recorded::new(source.unwrap()) }
 }
 
-fn start(output: &Output, mut first: impl Source) -> Appender {
+fn start(output: &Output, first: impl Source) -> Appender {
     let mut appender = Appender::create(&output.path, first.info(), &PLAIN.options()).unwrap();
-    appender.append(&mut first, &no_progress).unwrap();
+    appender.append(&first, &no_progress).unwrap();
     appender
 }
 
@@ -90,7 +90,7 @@ fn a_file_that_is_already_held_is_skipped_but_an_equal_one_is_not() {
     let output = Output::new();
     let mut appender = start(&output, file(PLAIN, 0..2, false, 1));
     for (fingerprint, added) in [(1, 0), (2, 2), (2, 0)] {
-        let report = appender.append(&mut file(PLAIN, 0..2, false, fingerprint), &no_progress).unwrap();
+        let report = appender.append(&file(PLAIN, 0..2, false, fingerprint), &no_progress).unwrap();
         assert_eq!((report.added, report.already_held), (added, 2 - added));
     }
     assert_eq!(
@@ -103,11 +103,10 @@ fn a_file_that_is_already_held_is_skipped_but_an_equal_one_is_not() {
 fn a_known_time_stamp_is_skipped_with_the_same_voxels_and_refused_with_others() {
     let output = Output::new();
     let mut appender = start(&output, file(PLAIN, 0..3, true, 1));
-    let error =
-        appender.append(&mut file(Field { seed: 2, ..PLAIN }, 2..5, true, 2), &no_progress).unwrap_err();
+    let error = appender.append(&file(Field { seed: 2, ..PLAIN }, 2..5, true, 2), &no_progress).unwrap_err();
     assert!(error.to_string().ends_with("step 2 already has time 20, with other voxels"), "{error}");
-    assert_eq!(appender.append(&mut file(PLAIN, 1..6, true, 3), &no_progress).unwrap().added, 3);
-    assert_eq!(appender.append(&mut file(PLAIN, 1..6, true, 3), &no_progress).unwrap().added, 0);
+    assert_eq!(appender.append(&file(PLAIN, 1..6, true, 3), &no_progress).unwrap().added, 3);
+    assert_eq!(appender.append(&file(PLAIN, 1..6, true, 3), &no_progress).unwrap().added, 0);
     assert_eq!(export::<f32>(&output.store(), Tolerance::EXACT), PLAIN.samples::<f32>());
     assert_eq!(output.store().info().time.coordinates.at(5), 50.0);
     let error = appender.push(PLAIN.samples::<f32>().index_axis(Axis(0), 0), Some(15.0)).unwrap_err();
@@ -124,8 +123,8 @@ fn another_grid_type_spacing_or_bound_is_refused_and_changes_nothing() {
         Box::new(PLAIN.source::<f64>()),
         Box::new(Field { z_spacing: 2.0, ..PLAIN }.source::<f32>()),
     ];
-    for mut other in others {
-        assert!(matches!(appender.append(&mut other, &no_progress), Err(BuildError::Mismatch { .. })));
+    for other in others {
+        assert!(matches!(appender.append(&other, &no_progress), Err(BuildError::Mismatch { .. })));
     }
     drop(appender);
     for bound in [Bound::Absolute(0.1), Bound::Percent(1.0)] {

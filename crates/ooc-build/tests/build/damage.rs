@@ -8,7 +8,7 @@ use std::sync::Arc;
 const SMALL: Field = Field { steps: 2, shape: [3, 5, 9], ..PLAIN };
 
 fn small_store() -> Vec<u8> {
-    built_bytes(&mut SMALL.source::<f32>(), &SMALL.options())
+    built_bytes(&SMALL.source::<f32>(), &SMALL.options())
 }
 
 fn try_open(bytes: Vec<u8>) -> Result<Store, ReadError> {

@@ -6,11 +6,12 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 use spt_core::{
-    Access, AnySample, ArraySource, BrickSource, Coordinates, ReadError, Region, Sample, Source, SourceExt,
-    Tolerance, VolumeInfo, VoxelsMut, no_progress,
+    Access, AnySample, ArraySource, BrickSource, Coordinates, Hints, ReadError, Region, Sample, Source,
+    SourceExt, Tolerance, VolumeInfo, VoxelsMut, no_progress,
 };
 use spt_store::Store;
 use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard};
 
 pub fn config(cases: u32) -> ProptestConfig {
     ProptestConfig {
@@ -139,7 +140,7 @@ impl Field {
     pub fn build<T: Sample>(self, edit: impl FnOnce(&mut BuildOptions)) -> Store {
         let mut options = self.options();
         edit(&mut options);
-        open(built_bytes(&mut self.source::<T>(), &options))
+        open(built_bytes(&self.source::<T>(), &options))
     }
 }
 
@@ -172,7 +173,7 @@ impl Output {
     }
 }
 
-pub fn built_bytes(source: &mut dyn Source, options: &BuildOptions) -> Vec<u8> {
+pub fn built_bytes(source: &dyn Source, options: &BuildOptions) -> Vec<u8> {
     let output = Output::new();
     build(source, &output.path, options, &no_progress).unwrap();
     output.bytes()
@@ -183,7 +184,7 @@ pub fn open(bytes: Vec<u8>) -> Store {
 }
 
 pub fn try_export<T: Sample>(store: &Store, tolerance: Tolerance) -> Result<Array4<T>, ReadError> {
-    let (mut reader, info) = (store.reader(tolerance), store.info());
+    let (reader, info) = (store.reader(tolerance), store.info());
     let steps = (0..info.steps)
         .map(|step| reader.read_array::<T>(step, 0, info.region()))
         .collect::<Result<Vec<_>, _>>()?;
@@ -204,12 +205,16 @@ pub struct Recorded<S> {
     pub access: Access,
     pub fingerprint: u128,
     pub fails_at_step: Option<usize>,
-    pub reads: Vec<(usize, Region)>,
+    pub reads: Mutex<Vec<(usize, Region)>>,
 }
 
 impl<S: Source> Recorded<S> {
     pub fn new(source: S) -> Self {
-        Self { source, access: Access::Random, fingerprint: 1, fails_at_step: None, reads: Vec::new() }
+        Self { source, access: Access::Random, fingerprint: 1, fails_at_step: None, reads: Mutex::default() }
+    }
+
+    pub fn reads(&self) -> MutexGuard<'_, Vec<(usize, Region)>> {
+        self.reads.lock().unwrap()
     }
 }
 
@@ -218,25 +223,15 @@ impl<S: Source> Source for Recorded<S> {
         self.source.info()
     }
 
-    fn access(&self) -> Access {
-        self.access
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_access(self.access).with_fingerprint(|| Some(self.fingerprint))
     }
 
-    fn fingerprint(&self) -> Option<u128> {
-        Some(self.fingerprint)
-    }
-
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         if self.fails_at_step == Some(step) {
             return Err(ReadError::invalid("input", "the file is truncated"));
         }
-        self.reads.push((step, region));
+        self.reads().push((step, region));
         self.source.read(step, channel, region, out)
     }
 }

@@ -164,7 +164,7 @@ proptest! {
     #[test]
     fn a_box_or_a_point_reads_as_it_does_in_the_whole(field in fields(), corner: [usize; 3], share in select(vec![0.0, 0.05, 0.4])) {
         let store = field.build::<f32>(|_| {});
-        let (whole, mut reader) = (export::<f32>(&store, Tolerance::total(share)), store.reader(Tolerance::total(share)));
+        let (whole, reader) = (export::<f32>(&store, Tolerance::total(share)), store.reader(Tolerance::total(share)));
         let start @ [z, y, x] = std::array::from_fn(|a| corner[a] % field.shape[a]);
         let region = Region { start, end: std::array::from_fn(|a| field.shape[a].min(start[a] + 7)) };
         let part = reader.read_array::<f32>(field.steps - 1, 0, region).unwrap();
@@ -208,7 +208,7 @@ fn the_first_coarse_level_has_its_exact_error() {
 #[test]
 fn stripes_do_not_alias_even_at_brick_faces() {
     let stripes = Array4::from_shape_fn((1, 33, 33, 33), |(_, _, _, x)| (x % 2) as f32);
-    let store = open(built_bytes(&mut ArraySource::series(stripes).unwrap(), &PLAIN.options()));
+    let store = open(built_bytes(&ArraySource::series(stripes).unwrap(), &PLAIN.options()));
     let inner = store.octree().nodes(1).filter(|node| (1..3).contains(&node.index[2]));
     assert!(
         inner
@@ -232,7 +232,7 @@ fn packed_channels_keep_their_own_bounds_in_physical_units() {
     let mut options = PLAIN.options();
     options.max_error = Some(Bound::Percent(2.0));
     let store = open(built_bytes(
-        &mut ArraySource::channels(packed.view()).unwrap().describe(describe).unwrap(),
+        &ArraySource::channels(packed.view()).unwrap().describe(describe).unwrap(),
         &options,
     ));
     for (c, channel) in store.info().channels.iter().enumerate() {

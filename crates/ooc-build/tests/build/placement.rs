@@ -31,7 +31,7 @@ impl ByteSource for Watched {
 #[test]
 fn the_bases_of_a_level_lie_side_by_side() {
     let field = Field { steps: 1, shape: [33, 65, 65], brick_cells: 8, ..PLAIN };
-    let bytes = built_bytes(&mut field.source::<f32>(), &field.options());
+    let bytes = built_bytes(&field.source::<f32>(), &field.options());
     let watched = Arc::new(Watched { bytes, reads: Mutex::default() });
     let store = Store::from_bytes(watched.clone(), 64 << 20).unwrap();
     let (octree, span) = (store.octree(), TimeSpan::step(0));

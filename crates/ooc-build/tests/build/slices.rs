@@ -57,9 +57,9 @@ proptest! {
     #[test]
     fn distribution_gives_each_leaf_its_voxels_in_any_memory(field in fields(), memory in 0..40_000u64, in_order: bool) {
         let (voxels, octree) = (field.samples::<i16>(), Octree::new(field.shape, field.brick_cells).unwrap());
-        let mut source = Recorded { access: if in_order { Access::InOrder } else { Access::Random }, ..Recorded::new(field.source::<i16>()) };
+        let source = Recorded { access: if in_order { Access::InOrder } else { Access::Random }, ..Recorded::new(field.source::<i16>()) };
         let (scratch, leaves) = (Scratch { memory, folder: std::env::temp_dir() }, Mutex::new(BTreeMap::new()));
-        distribute::<i16>(&mut source, (0, 0), &octree, &scratch, |leaf, brick| drop(leaves.lock().unwrap().insert(leaf, brick.to_owned()))).unwrap();
+        distribute::<i16>(&source, (0, 0), &octree, &scratch, |leaf, brick| drop(leaves.lock().unwrap().insert(leaf, brick.to_owned()))).unwrap();
         let expected = octree.nodes(0).map(|leaf| (leaf, voxels.index_axis(Axis(0), 0).slice(octree.voxels(leaf).slice()).to_owned()));
         prop_assert_eq!(leaves.into_inner().unwrap(), expected.collect());
     }

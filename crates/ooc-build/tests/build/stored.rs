@@ -3,6 +3,7 @@
 use crate::fields::export;
 use ndarray::Array4;
 use ooc_build::{Bound, BuildOptions, Part, build, build_part, merge_parts};
+use spt_core::Hints;
 use spt_core::*;
 use spt_store::{Metric, Store};
 use std::num::NonZeroU16;
@@ -16,18 +17,12 @@ impl<S: Source> Source for Known<S> {
         self.0.info()
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
-        self.0.read(step, channel, region, out)
+    fn hints(&self) -> Hints<'_> {
+        self.0.hints().with_fingerprint(|| Some(1))
     }
 
-    fn fingerprint(&self) -> Option<u128> {
-        Some(1)
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        self.0.read(step, channel, region, out)
     }
 }
 

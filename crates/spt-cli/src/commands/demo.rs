@@ -41,13 +41,13 @@ pub fn run(
         RenderOutput::Picture.check(picture, &Protected::default(), *force)?;
     }
 
-    let mut plume = Plume::new(width, steps);
+    let plume = Plume::new(width, steps);
     let (scene, simulated) = (plume.scene(), HumanBytes(plume.info().total_bytes()));
     let mut options = BuildOptions::default();
     (options.max_error, options.memory, options.replace) =
         (Some(Bound::Absolute(0.002)), resources.memory, *force);
     let report = spt_volume::build::build(
-        &mut plume,
+        &plume,
         &store,
         &options,
         &Bar::of_bytes("simulating and building").progress(),

@@ -62,7 +62,7 @@ fn plan(shape: [usize; 3], steps: Range<usize>, access: Access, budget: usize) -
 }
 
 struct Sampler<'a> {
-    source: &'a mut dyn Source,
+    source: &'a dyn Source,
     info: VolumeInfo,
     channel: usize,
     /// The most voxels in one read.
@@ -121,7 +121,7 @@ impl Sampler<'_> {
 impl Overview {
     /// That of one `step` or of all, in reads of at most `read_limit` voxels that cost what `access` says.
     pub(crate) fn of_source(
-        source: &mut dyn Source,
+        source: &dyn Source,
         channel: usize,
         step: Option<usize>,
         access: Access,

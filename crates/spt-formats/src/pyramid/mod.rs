@@ -7,9 +7,9 @@ use crate::volume::Volume;
 use ndarray::Array3;
 use rayon::prelude::*;
 use spt_core::{
-    Access, Brick, BrickKey, BrickSink, BrickSource, NodeId, NodeInfo, Octree, Overview, OverviewCache,
-    ReadError, Region, Sample, Source, SourceBricks, Statistics, TimeSpan, TimeTree, ValueMap, ValueRange,
-    VolumeInfo, Voxels, VoxelsMut, with_sample_type,
+    Access, Brick, BrickKey, BrickSink, BrickSource, Hints, NodeId, NodeInfo, Octree, Overview,
+    OverviewCache, ReadError, Region, Sample, Source, SourceBricks, Statistics, TimeSpan, TimeTree, ValueMap,
+    ValueRange, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
 };
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
@@ -122,21 +122,17 @@ impl Source for LevelSource<'_> {
         &self.0.info
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
-        self.0.read(step, channel, region, self.1, out.into())
+    fn hints(&self) -> Hints<'_> {
+        // The other channels will be sampled next, and can share the round trip.
+        Hints::default().with_prefetch(|step, channel, region| {
+            for channel in fetching::sampled_with(channel, &self.0.info) {
+                self.0.expedite(step, channel, region, self.1);
+            }
+        })
     }
 
-    /// The other channels will be sampled next, and can share the round trip.
-    fn prefetch(&mut self, step: usize, channel: usize, region: Region) {
-        for channel in fetching::sampled_with(channel, &self.0.info) {
-            self.0.expedite(step, channel, region, self.1);
-        }
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        self.0.read(step, channel, region, self.1, out.into())
     }
 }
 
@@ -186,7 +182,7 @@ impl PyramidBricks {
         for z in zs {
             let region = Region::new(span(&[z]), span(&ys), span(&xs));
             spt_core::SourceExt::read_into(
-                &mut self.source(level, 1),
+                &self.source(level, 1),
                 key.span.index,
                 key.channel,
                 region,

@@ -121,7 +121,7 @@ fn endings() -> String {
 /// # Errors
 /// A [`WriteError`] that names the file and the cause.
 pub fn write(
-    source: &mut dyn Source,
+    source: &dyn Source,
     path: impl AsRef<Path>,
     options: &WriteOptions,
     progress: Progress<'_>,

@@ -14,7 +14,7 @@ const CONVERSION_BUFFER: usize = 512 << 10;
 
 /// One call of [`write`](super::write).
 pub(super) struct Export<'a> {
-    source: &'a mut dyn Source,
+    source: &'a dyn Source,
     pub info: VolumeInfo,
     pub path: &'a Path,
     pub options: &'a WriteOptions,
@@ -44,7 +44,7 @@ pub(super) struct RawLayout {
 
 impl<'a> Export<'a> {
     pub fn new(
-        source: &'a mut dyn Source,
+        source: &'a dyn Source,
         path: &'a Path,
         options: &'a WriteOptions,
         progress: Progress<'a>,
@@ -96,7 +96,7 @@ impl<'a> Export<'a> {
         while let Some((step, first_channel, region)) = boxes.next() {
             (next.step, next.first_channel, next.region) = (step, first_channel, region);
             boxes.peek().inspect(|&&(step, channel, region)| self.source.prefetch(step, channel, region));
-            let source = &mut *self.source;
+            let source = self.source;
             let (read, written) = rayon::join(
                 || {
                     let mut buffers = next.channels.iter_mut().zip(first_channel..);

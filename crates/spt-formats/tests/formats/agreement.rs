@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use ndarray::{Array5, Axis};
-use spt_core::{Coordinates, Region, SampleType, Source, VolumeInfo};
+use spt_core::{Coordinates, Region, SampleType, Source, SourceExt, VolumeInfo};
 
 const SHAPE: [usize; 5] = [1, 3, 4, 5, 1];
 
@@ -45,9 +45,9 @@ fn axes_that_run_the_other_way_are_turned_round() {
                 info.axes[a].coordinates = Coordinates::Listed(positions.collect());
             }
         });
-        let mut input = open(folder.path());
+        let input = open(folder.path());
         for region in [input.info().region(), Region::new(0..2, 1..4, 3..5)] {
-            assert_eq!(read(&mut input, 1, 0, region), read(&mut input, 0, 0, region), "{turned:?}");
+            assert_eq!(read(&input, 1, 0, region), read(&input, 0, 0, region), "{turned:?}");
         }
         assert_eq!(input.info().sample_type, SampleType::I16);
         assert_mentions(&notes(&input), &["2.nc", "the other way"]);
@@ -75,12 +75,12 @@ fn other_spellings_units_and_epochs_of_the_same_grid_change_nothing() {
 #[test]
 fn values_are_converted_to_the_units_of_the_first_file() {
     let folder = pair(counting(SHAPE), |info| info.channels[0].units = "degC".into());
-    let mut input = open(folder.path());
-    let found = values(&mut input);
+    let input = open(folder.path());
+    let found = values(&input);
     assert_eq!([found[[0, 0, 0, 2, 0]], found[[1, 0, 0, 2, 0]]], [2.0, f64::from(275.15f32)]);
     assert_eq!(input.info().channels[0].units, "K");
-    let mut relabelled = open_with(folder.path(), |o| o.value_units = Some("K".into())).unwrap();
-    assert_eq!(values(&mut relabelled)[[1, 0, 0, 2, 0]], 2.0);
+    let relabelled = open_with(folder.path(), |o| o.value_units = Some("K".into())).unwrap();
+    assert_eq!(values(&relabelled)[[1, 0, 0, 2, 0]], 2.0);
 }
 
 #[test]
@@ -114,12 +114,12 @@ fn files_follow_their_own_dates_and_not_their_names() {
     for (name, day) in [("jan.nc", 0), ("feb.nc", 31), ("mar.nc", 60)] {
         put(&folder, name, day.into(), Array5::from_elem(SHAPE, day), |_| {});
     }
-    let mut input = open(folder.path());
+    let input = open(folder.path());
     assert_eq!(
         [0, 1, 2].map(|step| input.info().time.label(step)),
         ["2000-01-01", "2000-02-01", "2000-03-01"]
     );
-    assert_eq!([0, 1, 2].map(|step| values(&mut input)[[step, 0, 0, 0, 0]]), [0.0, 31.0, 60.0]);
+    assert_eq!([0, 1, 2].map(|step| values(&input)[[step, 0, 0, 0, 0]]), [0.0, 31.0, 60.0]);
     assert_eq!(input.step_origin(1).unwrap().file, folder.join("feb.nc"));
 }
 
@@ -139,7 +139,7 @@ fn channels_are_matched_by_their_names() {
             });
         folder.export(file, volume.unwrap());
     }
-    assert_eq!(values(&mut open(folder.path())).as_slice().unwrap(), [1., 2., 1., 2., 3., 4., 3., 4.]);
+    assert_eq!(values(&open(folder.path())).as_slice().unwrap(), [1., 2., 1., 2., 3., 4., 3., 4.]);
 }
 
 fn nrrd(fields: &str, samples: &str) -> String {
@@ -158,7 +158,7 @@ fn one_grid_in_two_anatomical_spaces_is_one_grid() {
         "2.nrrd",
         nrrd(&format!("space: LPS\n{grid} (1,0,0) (0,1,0) (0,0,1)\nspace origin: (-6,-6,7)"), "2 1 4 3"),
     );
-    assert_eq!(values(&mut open(folder.path())).as_slice().unwrap(), [1., 2., 3., 4., 1., 2., 3., 4.]);
+    assert_eq!(values(&open(folder.path())).as_slice().unwrap(), [1., 2., 3., 4., 1., 2., 3., 4.]);
 }
 
 #[test]

@@ -45,12 +45,12 @@ fn a_zipped_zarr_reads_as_its_folder_does() {
     let image = folder.export("a.zarr", source(counting::<u16>([2, 3, 5, 300, 2])));
     for store in [image, fixture("shards.zarr")] {
         let mut unzipped = open(&store);
-        let expected = values(&mut unzipped);
+        let expected = values(&unzipped);
         let has_pyramid = unzipped.take_pyramid().is_some();
         for (name, prefix, deflates) in [("a.ozx", "", false), ("a.zip", "scans/a.zarr/", true)] {
             let mut zipped = open(folder.put(name, zip(&members(&store, prefix), deflates)));
             assert_eq!(zipped.info(), unzipped.info());
-            assert_eq!(values(&mut zipped), expected);
+            assert_eq!(values(&zipped), expected);
             assert_eq!(zipped.take_pyramid().is_some(), has_pyramid);
         }
     }
@@ -63,7 +63,7 @@ fn of_members_with_one_name_the_last_counts_and_a_missing_chunk_is_fill() {
     let members = [(".zarray", array.as_bytes()), ("0.0.0", &[1, 2]), ("0.0.0", &[3, 4])];
     let archive = zip(&members.map(|(name, bytes)| (name.into(), bytes.into())), false);
     let folder = Folder::new();
-    assert_eq!(values(&mut open(folder.put("a.zip", archive))).flatten().to_vec(), [3.0, 4.0, 9.0, 9.0]);
+    assert_eq!(values(&open(folder.put("a.zip", archive))).flatten().to_vec(), [3.0, 4.0, 9.0, 9.0]);
 }
 
 #[test]
@@ -78,11 +78,11 @@ fn an_npz_offers_its_arrays_by_name() {
     let folder = Folder::new();
     for deflates in [false, true] {
         let path = folder.put("a.npz", zip(&members[..3], deflates));
-        let mut density = open(&path);
+        let density = open(&path);
         assert_eq!((density.variable(), density.variables().len()), (Some("density"), 2));
-        assert_eq!(values(&mut density), counting::<f64>([1, 2, 3, 4, 1]));
-        let mut mask = open_with(&path, |options| options.variable = Some("mask".into())).unwrap();
-        assert_eq!(values(&mut mask)[[0, 0, 1, 2, 0]], 9.0);
+        assert_eq!(values(&density), counting::<f64>([1, 2, 3, 4, 1]));
+        let mask = open_with(&path, |options| options.variable = Some("mask".into())).unwrap();
+        assert_eq!(values(&mask)[[0, 0, 1, 2, 0]], 9.0);
         assert_mentions(
             &refusal(folder.put("b.npz", zip(&members, deflates))),
             &["--var", "density", "speed"],
@@ -106,8 +106,8 @@ fn a_stored_array_is_verified_in_whatever_order_it_is_read() {
         let path = folder.put("a.npz", archive);
         let backwards = Vec::from_iter(Region::whole(shape).tiles([1, 256, 256])).into_iter().rev().collect();
         for boxes in [backwards, Vec::from_iter(Region::whole(shape).tiles([16, 64, 256]))] {
-            let mut input = open(&path);
-            match boxes.into_iter().try_for_each(|region| read(&mut input, 0, 0, region).map(drop)) {
+            let input = open(&path);
+            match boxes.into_iter().try_for_each(|region| read(&input, 0, 0, region).map(drop)) {
                 Ok(()) => assert!(is_good),
                 Err(message) => assert!(!is_good && message.contains("checksum"), "{message}"),
             }
@@ -119,6 +119,6 @@ fn a_stored_array_is_verified_in_whatever_order_it_is_read() {
 fn the_archives_of_numpy_and_zarr_are_read() {
     let ramp = ndarray::Array5::from_shape_fn((1, 2, 3, 4, 1), |(_, z, y, x, _)| (z + y + x) as f64);
     for name in ["stored.npz", "deflated.npz", "image.ozx"] {
-        assert_eq!(values(&mut open(fixture(name))), ramp, "{name}");
+        assert_eq!(values(&open(fixture(name))), ramp, "{name}");
     }
 }

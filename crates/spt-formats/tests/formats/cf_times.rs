@@ -98,9 +98,9 @@ fn a_variable_and_its_times_may_differ_in_length() {
         (time("time=2", &[1.0, 2.0]), "time=3 y=2 x=2", true),
         (time("time=3", &[1.0, 2.0, f64::NAN]), "time=3 y=2 x=2", true),
     ] {
-        let (_folder, mut input) = one(&[time, ("v", field, json!({}), &[])]);
+        let (_folder, input) = one(&[time, ("v", field, json!({}), &[])]);
         assert_eq!(labels(&input), ["2000-01-02", "2000-01-03"]);
-        assert_eq!(values(&mut input), counting::<f64>([2, 1, 2, 2, 1]));
+        assert_eq!(values(&input), counting::<f64>([2, 1, 2, 2, 1]));
         assert_eq!(notes(&input).contains("only 2 of its 3 steps"), is_noted);
     }
 }
@@ -117,8 +117,8 @@ fn maps_are_steps_unless_they_give_their_levels() {
             });
             dataset(&folder, name, &own.chain([longitudes.clone()]).collect::<Vec<_>>());
         }
-        let mut input = open(folder.join("m*.zarr"));
-        values(&mut input).slice(ndarray::s![.., .., 0, 0, 0]).to_owned()
+        let input = open(folder.join("m*.zarr"));
+        values(&input).slice(ndarray::s![.., .., 0, 0, 0]).to_owned()
     };
     let field = |dimensions, number| ("v", dimensions, json!({"coordinates": "depth"}), vec![number]);
     let by_name = ndarray::array![[20.0], [30.0], [10.0]];

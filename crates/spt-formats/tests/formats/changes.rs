@@ -1,7 +1,7 @@
 //! An input that is rewritten once it has been opened gives an error, never a mixture.
 
 use crate::support::*;
-use spt_core::Source;
+use spt_core::{Source, SourceExt};
 use spt_formats::Input;
 use std::path::Path;
 use std::time::Duration;
@@ -53,9 +53,9 @@ fn a_file_of_a_series_or_a_data_file_is_named_though_it_was_not_open() {
         let mut before = open(&input);
         rewrite(&folder.join(file), change_last_byte);
         // An input that is opened afterwards reads the new version, while the other is still open.
-        let mut after = open(&input);
+        let after = open(&input);
         assert_changed(&mut before, &folder.join(file).to_string_lossy());
-        try_values(&mut after).unwrap();
+        try_values(&after).unwrap();
     }
     let mut series = open(folder.join("run"));
     std::fs::remove_file(folder.join("run/s1.npy")).unwrap();

@@ -12,7 +12,7 @@ fn variables(name: &str) -> [Result<Input, String>; 2] {
 /// Checks each voxel against `expected`, which is given its slice and what was stored in it.
 fn assert_values(name: &str, expected: impl Fn(usize, f64) -> Option<f64>) {
     for input in variables(name) {
-        for ((_, z, y, x, _), &value) in values(&mut input.unwrap()).indexed_iter() {
+        for ((_, z, y, x, _), &value) in values(&input.unwrap()).indexed_iter() {
             assert_eq!(Some(value).filter(|value| !value.is_nan()), expected(z, (z + y + x) as f64));
         }
     }
@@ -94,7 +94,7 @@ fn signed_bytes_that_are_declared_unsigned_are_read_so() {
     let path =
         store(&folder, r#""z", "y", "x""#, r#""_Unsigned": "true", "missing_value": -1, "ratio": NaN"#);
     assert_eq!(
-        format!("{:?}", values(&mut open(path)).as_slice().unwrap()),
+        format!("{:?}", values(&open(path)).as_slice().unwrap()),
         "[250.0, 251.0, 252.0, 253.0, 254.0, NaN, 0.0, 1.0]"
     );
 }
@@ -107,7 +107,7 @@ fn unsigned_bytes_that_are_declared_signed_are_read_so() {
     let array = std::fs::read_to_string(path.join("v/.zarray")).unwrap();
     folder.put("a.zarr/v/.zarray", array.replace("|i1", "|u1"));
     assert_eq!(
-        format!("{:?}", values(&mut open(path)).as_slice().unwrap()),
+        format!("{:?}", values(&open(path)).as_slice().unwrap()),
         "[NaN, -5.0, -4.0, -3.0, -2.0, NaN, 0.0, 1.0]"
     );
 }
@@ -116,9 +116,9 @@ fn unsigned_bytes_that_are_declared_signed_are_read_so() {
 fn a_fill_value_that_no_sample_can_have_is_named() {
     for fill in ["-9999", "0.5", "1e20", r#""none""#] {
         let folder = Folder::new();
-        let mut input = open(store(&folder, r#""z", "y", "x""#, &format!(r#""missing_value": {fill}"#)));
+        let input = open(store(&folder, r#""z", "y", "x""#, &format!(r#""missing_value": {fill}"#)));
         assert_mentions(&notes(&input), &["missing_value", fill.trim_matches('"'), "int8"]);
-        assert!(values(&mut input).iter().all(|value| !value.is_nan()));
+        assert!(values(&input).iter().all(|value| !value.is_nan()));
     }
 }
 
@@ -127,7 +127,7 @@ fn a_valid_range_in_floats_bounds_the_physical_values_of_packed_integers() {
     let folder = Folder::new();
     let path = store(&folder, r#""z", "y", "x""#, r#""scale_factor": 10.0, "valid_range": [-40.0, 0.0]"#);
     assert_eq!(
-        format!("{:?}", values(&mut open(path)).as_slice().unwrap()),
+        format!("{:?}", values(&open(path)).as_slice().unwrap()),
         "[NaN, NaN, -40.0, -30.0, -20.0, -10.0, 0.0, NaN]"
     );
 }
@@ -135,9 +135,9 @@ fn a_valid_range_in_floats_bounds_the_physical_values_of_packed_integers() {
 #[test]
 fn axes_come_from_their_names_or_else_from_the_user() {
     let folder = Folder::new();
-    let mut input = open(store(&folder, r#""lon", "time", "lat""#, r#""units": "K""#));
+    let input = open(store(&folder, r#""lon", "time", "lat""#, r#""units": "K""#));
     assert_eq!((input.file_axes(), input.info().steps, input.info().shape), ("xty", 2, [1, 2, 2]));
-    assert_eq!(values(&mut input)[[1, 0, 0, 1, 0]], 0.0);
+    assert_eq!(values(&input)[[1, 0, 0, 1, 0]], 0.0);
 
     let path = store(&folder, r#""member", "time", "lat""#, r#""units": "K""#);
     assert_mentions(&refusal(&path), &["member 2, time 2, lat 2", "--axes"]);

@@ -15,14 +15,14 @@ fn samples(count: usize) -> Vec<u8> {
 /// Flips about 150 bits in the `part` of `file`, one at a time, and reads `input` whole.
 fn assert_damage_is_noticed(input: &Path, file: &Path, part: impl Fn(usize) -> Range<usize>) {
     let good = std::fs::read(file).unwrap();
-    let expected = try_values(&mut open(input)).unwrap();
+    let expected = try_values(&open(input)).unwrap();
     let part = part(good.len());
     let mut refusals = 0;
     for bit in (8 * part.start..8 * part.end).step_by((8 * part.len() / 150) | 1) {
         let mut bad = good.clone();
         bad[bit / 8] ^= 1 << (bit % 8);
         std::fs::write(file, bad).unwrap();
-        match open_with(input, |_| {}).and_then(|mut input| try_values(&mut input)) {
+        match open_with(input, |_| {}).and_then(|input| try_values(&input)) {
             Ok(found) => assert!(found == expected, "bit {bit} of {}", file.display()),
             Err(message) => {
                 assert_mentions(&message, &[&input.to_string_lossy()]);
@@ -86,12 +86,12 @@ fn a_long_stream_is_verified_whichever_channel_is_read_and_in_any_order() {
     let folder = Folder::new();
     let path = folder.put("a.nrrd", [header.as_bytes(), &stream].concat());
     for is_backwards in [false, true] {
-        let mut input = open(&path);
+        let input = open(&path);
         let mut slices: Vec<Region> = input.info().region().tiles([1, 200, 200]).collect();
         if is_backwards {
             slices.reverse();
         }
-        let outcome = slices.into_iter().try_for_each(|slice| read(&mut input, 0, 0, slice).map(drop));
+        let outcome = slices.into_iter().try_for_each(|slice| read(&input, 0, 0, slice).map(drop));
         assert_mentions(&outcome.unwrap_err(), &["a.nrrd", "checksum"]);
     }
 }

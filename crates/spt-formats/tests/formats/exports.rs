@@ -2,11 +2,12 @@
 
 use crate::support::*;
 use spt_core::{
-    Access, AnySample, ChannelKind, Coordinates, ReadError, Region, SampleType, Source, VolumeInfo,
+    Access, AnySample, ChannelKind, Coordinates, Hints, ReadError, Region, SampleType, Source, VolumeInfo,
     VoxelsMut, no_progress, with_sample_type,
 };
 use spt_formats::{WriteError, WriteOptions, write};
 use std::ops::ControlFlow;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 const SERIES_FORMATS: [&str; 6] = ["a.npy", "a.ome.zarr", "a.nc", "a.nrrd", "a.ome.tif", "a.pvd"];
 
@@ -15,9 +16,9 @@ fn every_type_reads_back_from_every_format() {
     for (sample_type, name) in SampleType::ALL.into_iter().flat_map(|t| SERIES_FORMATS.map(|name| (t, name)))
     {
         let (folder, shape) = (Folder::new(), [2, 3, 5, 7, 2]);
-        let mut volume: Box<dyn Source> =
+        let volume: Box<dyn Source> =
             with_sample_type!(sample_type, T => Box::new(source(counting::<T>(shape))));
-        match write(&mut volume, folder.join(name), &WriteOptions::default(), &no_progress) {
+        match write(&volume, folder.join(name), &WriteOptions::default(), &no_progress) {
             Err(WriteError::Unfit { .. })
                 if name.ends_with("tif") && sample_type.name().ends_with("int64") =>
             {
@@ -25,8 +26,8 @@ fn every_type_reads_back_from_every_format() {
             }
             written => assert_eq!(written.unwrap(), [""; 0]),
         }
-        let mut input = open(folder.join(name));
-        assert_eq!(values(&mut input), counting::<f64>(shape), "{name} of {sample_type}");
+        let input = open(folder.join(name));
+        assert_eq!(values(&input), counting::<f64>(shape), "{name} of {sample_type}");
         assert!(input.info().sample_type == sample_type || sample_type == SampleType::F16);
     }
 }
@@ -43,7 +44,7 @@ fn spacing_place_times_and_colour_are_kept() {
     let volume = volume.unwrap();
     for name in &SERIES_FORMATS[1..] {
         let folder = Folder::new();
-        let mut input = open(folder.export(name, volume.clone()));
+        let input = open(folder.export(name, volume.clone()));
         let info = input.info().clone();
         assert_eq!(
             (info.world_bounds(), info.channel_kind),
@@ -51,15 +52,14 @@ fn spacing_place_times_and_colour_are_kept() {
             "{name}"
         );
         assert_eq!([0, 1].map(|step| info.time.coordinates.at(step)), [3.0, 7.5], "{name}");
-        assert_eq!(values(&mut input), counting::<f64>([2, 3, 5, 7, 3]));
+        assert_eq!(values(&input), counting::<f64>([2, 3, 5, 7, 3]));
     }
 }
 
 /// Whether each voxel of a copy in `name` is where it was, and the notes of writing it.
 fn keeps_positions(name: &str, edit: impl Fn(&mut VolumeInfo)) -> (bool, String) {
-    let (folder, mut volume) =
-        (Folder::new(), source(counting::<f32>([1, 3, 2, 2, 1])).describe(edit).unwrap());
-    let notes = write(&mut volume, folder.join(name), &WriteOptions::default(), &no_progress).unwrap();
+    let (folder, volume) = (Folder::new(), source(counting::<f32>([1, 3, 2, 2, 1])).describe(edit).unwrap());
+    let notes = write(&volume, folder.join(name), &WriteOptions::default(), &no_progress).unwrap();
     let (copy, info) = (open(folder.join(name)), volume.info());
     let near = |index| {
         (0..3).all(|a| (copy.info().world_position(index)[a] - info.world_position(index)[a]).abs() < 1e-9)
@@ -132,8 +132,8 @@ fn channels_units_dates_and_spaces_read_back_from_every_format() {
 #[test]
 fn netcdf_keeps_packing_and_does_not_take_its_default_fill_for_missing() {
     let folder = Folder::new();
-    let mut plain = source(ndarray::Array5::from_elem([1, 2, 2, 2, 1], u16::MAX));
-    assert_eq!(values(&mut open(folder.export("a.nc", plain.clone()))), values(&mut plain));
+    let plain = source(ndarray::Array5::from_elem([1, 2, 2, 2, 1], u16::MAX));
+    assert_eq!(values(&open(folder.export("a.nc", plain.clone()))), values(&plain));
     let packed = plain.describe(|info| {
         (info.channels[0].scale, info.channels[0].fill) = (0.5, Some(AnySample::new(7u16)));
         (info.channels[0].name, info.channels[0].units) = ("salt".into(), "psu".into());
@@ -158,8 +158,8 @@ fn names_and_attributes_stay_text_in_every_header() {
     let volume = volume.unwrap();
     for name in SERIES_FORMATS {
         let folder = Folder::new();
-        let mut input = open(folder.export(&format!("<&>{name}"), volume.clone()));
-        assert_eq!(values(&mut input), counting::<f64>([2, 2, 2, 2, 1]), "{name}");
+        let input = open(folder.export(&format!("<&>{name}"), volume.clone()));
+        assert_eq!(values(&input), counting::<f64>([2, 2, 2, 2, 1]), "{name}");
         assert!(!["a.nc", "a.nrrd"].contains(&name) || input.info().attributes["note"] == text);
     }
 }
@@ -167,7 +167,7 @@ fn names_and_attributes_stay_text_in_every_header() {
 /// A source of 32³ chunks that records its largest read, and fails at one step.
 struct Watched<S> {
     source: S,
-    largest: usize,
+    largest: AtomicUsize,
     fails_at: usize,
 }
 
@@ -176,19 +176,13 @@ impl<S: Source> Source for Watched<S> {
         self.source.info()
     }
 
-    fn access(&self) -> Access {
-        Access::Chunks([32; 3])
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_access(Access::Chunks([32; 3]))
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         assert!(region.start.iter().all(|start| start % 32 == 0), "{region} cuts chunks");
-        self.largest = self.largest.max(region.len());
+        self.largest.fetch_max(region.len(), Relaxed);
         if step == self.fails_at {
             Err(ReadError::invalid("source", "broken"))
         } else {
@@ -201,14 +195,16 @@ impl<S: Source> Source for Watched<S> {
 fn a_small_budget_is_met_with_boxes_of_whole_chunks() {
     let shape = [1, 70, 70, 150, 2];
     for name in SERIES_FORMATS {
-        let (folder, mut watched) =
-            (Folder::new(), Watched { source: source(counting::<u16>(shape)), largest: 0, fails_at: 1 });
+        let (folder, watched) = (
+            Folder::new(),
+            Watched { source: source(counting::<u16>(shape)), largest: 0.into(), fails_at: 1 },
+        );
         // A Zarr needs room for eight of its own chunks, and refuses less.
         let memory = if name.ends_with("zarr") { 4 << 20 } else { 3 << 19 };
-        write(&mut watched, folder.join(name), &WriteOptions { memory, ..Default::default() }, &no_progress)
+        write(&watched, folder.join(name), &WriteOptions { memory, ..Default::default() }, &no_progress)
             .unwrap();
-        assert!(watched.largest * 2 <= 1 << 19, "{name}");
-        assert_eq!(values(&mut open(folder.join(name))), counting::<f64>(shape), "{name}");
+        assert!(watched.largest.load(Relaxed) * 2 <= 1 << 19, "{name}");
+        assert_eq!(values(&open(folder.join(name))), counting::<f64>(shape), "{name}");
     }
 }
 
@@ -219,25 +215,25 @@ fn a_failed_or_cancelled_write_leaves_the_old_output_and_nothing_else() {
         let folder = Folder::new();
         let path = folder.export(name, source(counting::<u8>([1, 2, 2, 2, 1])));
         let entries = folder.path().read_dir().unwrap().count();
-        let mut failing =
-            Watched { source: source(counting::<u8>([3, 4, 4, 5, 1])), largest: 0, fails_at: 2 };
+        let failing =
+            Watched { source: source(counting::<u8>([3, 4, 4, 5, 1])), largest: 0.into(), fails_at: 2 };
         assert_mentions(
-            &write(&mut failing, &path, &options, &no_progress).unwrap_err().to_string(),
+            &write(&failing, &path, &options, &no_progress).unwrap_err().to_string(),
             &["broken"],
         );
-        let cancelled = write(&mut failing.source, &path, &options, &|_, _| ControlFlow::Break(()));
+        let cancelled = write(&failing.source, &path, &options, &|_, _| ControlFlow::Break(()));
         assert!(matches!(cancelled, Err(WriteError::Read(ReadError::Cancelled))));
-        assert_eq!(values(&mut open(&path)), counting::<f64>([1, 2, 2, 2, 1]));
-        write(&mut failing.source, &path, &options, &no_progress).unwrap();
+        assert_eq!(values(&open(&path)), counting::<f64>([1, 2, 2, 2, 1]));
+        write(&failing.source, &path, &options, &no_progress).unwrap();
         assert_eq!((open(&path).info().steps, folder.path().read_dir().unwrap().count()), (3, entries));
     }
 }
 
 #[test]
 fn folders_inputs_and_unfit_formats_are_refused() {
-    let (folder, mut volume) = (Folder::new(), source(counting::<u8>([2, 2, 2, 2, 1])));
-    let mut attempt = |name: &str, options: WriteOptions| {
-        write(&mut volume, folder.join(name), &options, &no_progress).unwrap_err()
+    let (folder, volume) = (Folder::new(), source(counting::<u8>([2, 2, 2, 2, 1])));
+    let attempt = |name: &str, options: WriteOptions| {
+        write(&volume, folder.join(name), &options, &no_progress).unwrap_err()
     };
     let inside = folder.put("b_steps/step_0000.vti", "an input");
     folder.put("a.zarr/precious", "");

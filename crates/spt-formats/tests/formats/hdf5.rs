@@ -34,39 +34,38 @@ fn copy_of(names: &[&str]) -> Folder {
 #[test]
 fn old_layout_messages_and_numbers_with_spare_bits_give_their_values() {
     for name in ["compact", "contiguous", "chunked", "int12", "bfloat16"] {
-        assert_eq!(values(&mut named("old.h5", name)), ramp(1, 1, -5.0), "{name}");
+        assert_eq!(values(&named("old.h5", name)), ramp(1, 1, -5.0), "{name}");
     }
 }
 
 #[test]
 fn a_user_block_is_passed_over_and_blosc_is_decoded() {
     let expected = Array5::from_shape_fn((1, 4, 9, 16, 1), |(_, z, y, x, _)| (z + y + x) as f64);
-    assert_eq!(values(&mut open(fixture("hdf5/blosc.mat"))), expected);
+    assert_eq!(values(&open(fixture("hdf5/blosc.mat"))), expected);
 }
 
 #[test]
 fn an_external_link_is_followed_and_a_missing_file_is_named() {
-    let mut input = open(fixture("hdf5/linked.h5"));
-    assert_eq!(values(&mut input), ramp(1, 1, -5.0));
+    let input = open(fixture("hdf5/linked.h5"));
+    assert_eq!(values(&input), ramp(1, 1, -5.0));
     assert!(input.files().contains(&fixture("hdf5/old.h5")));
     assert_mentions(&refusal(copy_of(&["linked.h5"]).join("linked.h5")), &["linked.h5", "old.h5"]);
 }
 
 #[test]
 fn numbered_groups_are_steps() {
-    for mut input in
-        [open(fixture("hdf5/steps.h5")), named("steps.h5", "step_{t}/rho"), named("steps.h5", "rho")]
+    for input in [open(fixture("hdf5/steps.h5")), named("steps.h5", "step_{t}/rho"), named("steps.h5", "rho")]
     {
-        assert_eq!(values(&mut input), ramp(2, 1, 0.0));
+        assert_eq!(values(&input), ramp(2, 1, 0.0));
         assert_eq!(input.info().time.coordinates, Coordinates::Listed(vec![0.0, 5.0]));
     }
-    assert_eq!(values(&mut named("steps.h5", "step_5/rho")), ramp(1, 1, 1.0));
+    assert_eq!(values(&named("steps.h5", "step_5/rho")), ramp(1, 1, 1.0));
 }
 
 #[test]
 fn imaris_is_cropped_and_has_its_extents_dates_channels_and_pyramid() {
     let mut input = open(fixture("hdf5/a.ims"));
-    assert_eq!(values(&mut input), ramp(2, 1, 0.0));
+    assert_eq!(values(&input), ramp(2, 1, 0.0));
     assert_placed(&input, [[10.25, 20.125, 31.0], [10.75, 20.375, 33.0]]);
     let info = input.info();
     assert_eq!(info.axes[0].units, "µm");
@@ -83,7 +82,7 @@ fn big_data_viewer_is_unsigned_and_is_placed_by_its_xml() {
     for name in ["hdf5/bdv.h5", "hdf5/bdv.xml"] {
         let mut input = open(fixture(name));
         assert_eq!(input.info().sample_type, SampleType::U16);
-        assert_eq!(values(&mut input), ramp(1, 2, 40_000.0));
+        assert_eq!(values(&input), ramp(1, 2, 40_000.0));
         assert_placed(&input, [[10.0, 20.0, 30.0], [10.5, 20.5, 32.0]]);
         assert_eq!(input.info().channels[1].name, "dye 1");
         assert_eq!(input.files().len(), 2);
@@ -95,8 +94,8 @@ fn big_data_viewer_is_unsigned_and_is_placed_by_its_xml() {
 
 #[test]
 fn open_pmd_follows_its_axis_labels_and_units() {
-    let mut input = open(fixture("hdf5/pmd.h5"));
-    let found = values(&mut input);
+    let input = open(fixture("hdf5/pmd.h5"));
+    let found = values(&input);
     assert_eq!(found.slice(s![.., .., .., .., ..2]), 2.0 * ramp(2, 2, 0.0));
     assert!(found.slice(s![.., .., .., .., 2]).iter().all(|&constant| constant == 14.0));
     assert_placed(&input, [[0.01025, 0.02, 0.03], [0.01075, 0.02025, 0.032]]);
@@ -107,16 +106,16 @@ fn open_pmd_follows_its_axis_labels_and_units() {
 
 #[test]
 fn vtkhdf_has_its_extent_spacing_and_steps() {
-    let mut input = open(fixture("hdf5/a.vtkhdf"));
-    assert_eq!(values(&mut input), ramp(2, 2, 0.0));
+    let input = open(fixture("hdf5/a.vtkhdf"));
+    assert_eq!(values(&input), ramp(2, 2, 0.0));
     assert_placed(&input, [[10.75, 20.625, 37.0], [11.25, 20.875, 39.0]]);
     assert_eq!(input.info().time.coordinates, Coordinates::Listed(vec![0.0, 0.5]));
 }
 
 #[test]
 fn xdmf_reads_its_steps_from_hdf5() {
-    let mut input = open(fixture("hdf5/steps.xmf"));
-    assert_eq!(values(&mut input), ramp(2, 1, 0.0));
+    let input = open(fixture("hdf5/steps.xmf"));
+    assert_eq!(values(&input), ramp(2, 1, 0.0));
     assert_placed(&input, [[10.0, 20.0, 30.0], [10.5, 20.25, 32.0]]);
     assert_eq!(input.info().time.coordinates, Coordinates::Listed(vec![0.0, 0.5]));
     assert_mentions(&refusal(copy_of(&["steps.xmf"]).join("steps.xmf")), &["steps.h5"]);
@@ -127,7 +126,7 @@ fn a_folder_is_read_through_its_xdmf_unless_that_lacks_the_variable() {
     let folder = copy_of(&["steps.xmf", "steps.h5"]);
     assert_eq!(open(folder.path()).format(), "XDMF");
     let by_path = open_with(folder.path(), |options| options.variable = Some("step_5/rho".into()));
-    assert_eq!(values(&mut by_path.unwrap()), ramp(1, 1, 1.0));
+    assert_eq!(values(&by_path.unwrap()), ramp(1, 1, 1.0));
 }
 
 #[test]
@@ -148,8 +147,8 @@ fn damage_never_makes_a_reader_panic_and_a_cut_file_is_refused() {
     for name in inputs {
         let sound = std::fs::read(folder.join(name)).unwrap();
         let read = |bytes: &[u8]| {
-            let mut input = open_with(folder.put(name, bytes), |_| {})?;
-            if input.info().total_bytes() < 1 << 20 { try_values(&mut input).map(drop) } else { Ok(()) }
+            let input = open_with(folder.put(name, bytes), |_| {})?;
+            if input.info().total_bytes() < 1 << 20 { try_values(&input).map(drop) } else { Ok(()) }
         };
         assert!(read(&sound[..sound.len() * 2 / 3]).is_err(), "{name}");
         // Most bytes of a small file are padding.

@@ -13,8 +13,8 @@ fn text_reads_the_same_with_crlf_a_byte_order_mark_and_other_letter_case() {
             forms.extend([text.to_uppercase(), text.to_lowercase().replace("nrrd", "NRRD")]);
         }
         for form in forms {
-            let mut input = open(folder.put(&format!("größe {}", name.to_uppercase()), &form));
-            assert_eq!(values(&mut input), counting::<f64>([1, 2, 3, 4, 1]), "{form}");
+            let input = open(folder.put(&format!("größe {}", name.to_uppercase()), &form));
+            assert_eq!(values(&input), counting::<f64>([1, 2, 3, 4, 1]), "{form}");
             assert_eq!([2, 1, 0].map(|a| input.info().spacing(a)), [0.5, 0.25, 2.0].map(Some), "{form}");
         }
     }
@@ -28,7 +28,7 @@ fn binary_data_is_found_after_a_header_with_crlf_and_a_byte_order_mark() {
         "\u{feff}NDims = 3\r\nDimSize = 4 3 2\r\nElementType = MET_UCHAR\r\nElementDataFile = LOCAL\r\n";
     for (name, header) in [("a.nrrd", nrrd), ("a.mha", meta)] {
         let path = folder.put(name, [header.as_bytes(), data.as_slice().unwrap()].concat());
-        assert_eq!(values(&mut open(path)), counting::<f64>([1, 2, 3, 4, 1]));
+        assert_eq!(values(&open(path)), counting::<f64>([1, 2, 3, 4, 1]));
     }
 }
 
@@ -58,8 +58,8 @@ fn detached_headers_find_their_data_in_one_file_or_many() {
         ("a.mhd", meta, "ElementDataFile = slice %d.raw 1\n"),
         ("a.nhdr", nrrd, "encoding: gz\nbyte skip: -1\ndata file: all.gz\n"),
     ] {
-        let mut input = open(folder.put(name, [start, rest].concat()));
-        assert_eq!(values(&mut input), counting::<f64>([1, 2, 3, 4, 1]), "{rest}");
+        let input = open(folder.put(name, [start, rest].concat()));
+        assert_eq!(values(&input), counting::<f64>([1, 2, 3, 4, 1]), "{rest}");
         assert!(input.files().len() > 1);
     }
 }
@@ -97,10 +97,7 @@ fn a_raw_file_of_the_wrong_size_gets_both_sizes() {
     assert_mentions(&refusal(&path), &["field.dat", "--raw"]);
     let raw = |layout: &str| open_with(&path, |o| o.raw = Some(layout.parse().unwrap()));
     assert_mentions(&raw("2x2x3:f32").unwrap_err(), &["field.dat", "10 bytes", "48"]);
-    assert_eq!(
-        values(&mut raw("2x1x1x2:u16:be:skip=2").unwrap()).as_slice().unwrap(),
-        [1.0, 2.0, 256.0, 4.0]
-    );
+    assert_eq!(values(&raw("2x1x1x2:u16:be:skip=2").unwrap()).as_slice().unwrap(), [1.0, 2.0, 256.0, 4.0]);
 }
 
 #[test]
@@ -196,7 +193,7 @@ fn a_nifti_with_a_transform_is_in_its_anatomical_space_and_so_is_a_copy() {
 fn overrides_beat_the_file() {
     let folder = Folder::new();
     let path = folder.put("a.nrrd", &text_samples()[0].1);
-    let mut input = open_with(&path, |o| {
+    let input = open_with(&path, |o| {
         (o.spacing, o.origin) = ("2,3,4".parse().ok(), "-1,0,10".parse().ok());
         o.coordinates = vec!["z=0,7".parse().unwrap(), "t=3.5".parse().unwrap()];
         (o.units, o.value_units, o.fill) = (Some("mm".into()), Some("K".into()), Some(1.0));
@@ -208,7 +205,7 @@ fn overrides_beat_the_file() {
         (&*info.axes[1].units, &*info.channels[0].units, info.time.coordinates),
         ("mm", "K", Coordinates::Listed(vec![3.5]))
     );
-    assert!(values(&mut input)[[0, 0, 0, 1, 0]].is_nan());
+    assert!(values(&input)[[0, 0, 0, 1, 0]].is_nan());
 
     let too_few = open_with(&path, |o| o.coordinates = vec!["x=1,2".parse().unwrap()]);
     assert_mentions(&too_few.unwrap_err(), &["a.nrrd", "2 coordinates for 4 samples"]);

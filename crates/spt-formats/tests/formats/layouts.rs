@@ -3,10 +3,10 @@
 use crate::support::*;
 use ndarray::{Array5, s};
 use proptest::prelude::*;
-use spt_core::{Access, Region, Source};
+use spt_core::{Access, Region, Source, SourceExt};
 
 /// Checks `boxes`, which are drawn from unit intervals, in the order given.
-fn assert_boxes(input: &mut impl Source, expected: &Array5<f64>, boxes: &[[f64; 8]]) {
+fn assert_boxes(input: &impl Source, expected: &Array5<f64>, boxes: &[[f64; 8]]) {
     let (steps, nz, ny, nx, channels) = expected.dim();
     for draw in boxes {
         let pick = |i: usize, len: usize| (draw[i] * len as f64) as usize;
@@ -58,17 +58,17 @@ proptest! {
         }
         let axes: String = order.iter().map(|&d| ['t', 'z', 'y', 'x', 'c'][d]).collect();
         for name in ["c.npy", "f.npy", "z.nrrd", "a.zarr"] {
-            assert_boxes(&mut open_with(folder.join(name), |o| o.axes = axes.parse().ok()).unwrap(), &expected, &boxes);
+            assert_boxes(&open_with(folder.join(name), |o| o.axes = axes.parse().ok()).unwrap(), &expected, &boxes);
         }
     }
 
     #[test]
     fn the_files_of_the_reference_libraries_serve_any_box(boxes in boxes()) {
         for name in ["earliest.h5", "latest.h5", "shards.zarr", "lzw.tif", "zlib.tif", "packbits.tif", "zlib.vti", "lz4.vti", "lzma.vti"] {
-            let mut input = open(fixture(name));
+            let input = open(fixture(name));
             let (steps, [nz, ny, nx]) = (input.info().steps, input.info().shape);
             prop_assert!(nz > 1 && [ny, nx] == [18, 20]);
-            assert_boxes(&mut input, &Array5::from_shape_fn((steps, nz, ny, nx, 1), |(t, z, y, x, _)| (t + z + y + x) as f64), &boxes);
+            assert_boxes(&input, &Array5::from_shape_fn((steps, nz, ny, nx, 1), |(t, z, y, x, _)| (t + z + y + x) as f64), &boxes);
         }
     }
 }
@@ -81,7 +81,7 @@ fn boxes_with_wide_gaps_or_of_many_buffers_are_read_right() {
         [0.0, 0.9, 0.0, 0.999, 0.0, 0.9999, 0.0, 0.0],
         [0.4, 0.9, 0.0, 0.9, 0.1, 0.9, 0.0, 0.0],
     ];
-    assert_boxes(&mut open(folder.export("a.nc", source(counting::<f32>(shape)))), &counting(shape), &boxes);
+    assert_boxes(&open(folder.export("a.nc", source(counting::<f32>(shape)))), &counting(shape), &boxes);
 }
 
 #[test]
@@ -91,12 +91,12 @@ fn an_input_whose_chunks_do_not_fit_states_its_whole_need() {
         "order": "C", "compressor": null, "filters": null, "fill_value": 0}"#;
     let path = folder.put("a.zarr/.zarray", array).with_file_name("");
     let corner = Region::whole([1; 3]);
-    let mut starved = open_with(&path, |o| o.memory = 8 << 20).unwrap();
+    let starved = open_with(&path, |o| o.memory = 8 << 20).unwrap();
     let needed = starved.least_memory();
-    assert!(read(&mut starved, 0, 0, corner).is_err());
+    assert!(read(&starved, 0, 0, corner).is_err());
     assert!(needed > 16 << 20 && starved.working_memory() == needed);
-    let mut input = open_with(&path, |o| o.memory = needed).unwrap();
-    assert!(read(&mut input, 0, 0, corner).is_ok() && input.working_memory() <= needed);
+    let input = open_with(&path, |o| o.memory = needed).unwrap();
+    assert!(read(&input, 0, 0, corner).is_ok() && input.working_memory() <= needed);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn each_layout_says_how_it_likes_to_be_read() {
 #[test]
 fn jpegs_decode_to_within_a_few_levels() {
     for name in ["baseline.jpg", "progressive.jpg", "jpeg.tif"] {
-        let found = values(&mut open(fixture(name)));
+        let found = values(&open(fixture(name)));
         assert_eq!(found.dim(), (1, 1, 18, 20, 3));
         assert!(
             found.indexed_iter().all(|((_, _, y, x, c), value)| (value - (y + x + c) as f64).abs() <= 3.0),
@@ -124,10 +124,10 @@ fn jpegs_decode_to_within_a_few_levels() {
 #[test]
 fn a_jpeg_wider_than_16384_is_read_whole_also_as_a_stream() {
     for (memory, access) in [(256 << 20, Access::Chunks([1, 8, 16_800])), (0, Access::InOrder)] {
-        let mut input = open_with(fixture("wide.jpg"), |o| o.memory = memory).unwrap();
+        let input = open_with(fixture("wide.jpg"), |o| o.memory = memory).unwrap();
         assert_eq!(input.access(), access);
         assert!(
-            values(&mut input)
+            values(&input)
                 .indexed_iter()
                 .all(|((_, _, _, x, _), value)| (value - (x / 8 % 200) as f64).abs() <= 1.0)
         );

@@ -1,7 +1,7 @@
 //! Reading all the channels of colour at once, and not reading what was never written.
 
 use crate::support::*;
-use spt_core::{Access, AnySample, Region, SampleType, Source, Voxels};
+use spt_core::{Access, AnySample, Region, SampleType, Source, SourceExt, Voxels};
 
 #[test]
 fn pictures_too_large_to_hold_are_read_side_by_side_in_one_pass() {
@@ -14,10 +14,10 @@ fn pictures_too_large_to_hold_are_read_side_by_side_in_one_pass() {
     // A reader that came back to a row would keep the rows in a scratch file, which cannot be made.
     let options =
         |o: &mut spt_formats::InputOptions| (o.memory, o.scratch) = (8 << 20, folder.join("absent"));
-    let mut input = open_with(folder.path(), options).unwrap();
+    let input = open_with(folder.path(), options).unwrap();
     assert_eq!(input.access(), Access::InOrder);
     let whole = [pixels(0), pixels(1)];
-    for band in input.info().region().tiles([input.slices_in_step(), 100, SIZE[1]]) {
+    for band in input.info().region().tiles([input.parallel_slices(), 100, SIZE[1]]) {
         let ([nz, ny, _], row) = (band.shape(), SIZE[1] * 3);
         let mut voxels = Voxels::zeros(SampleType::U8, [nz, ny, row]);
         input.read_interleaved(0, band, voxels.as_mut()).unwrap();
@@ -33,7 +33,7 @@ fn the_unwritten_chunks_of_a_zarr_are_known_to_be_its_fill() {
         "compressor": null, "filters": null, "fill_value": 7, "order": "C"}"#;
     folder.put("a.zarr/.zarray", description);
     folder.put("a.zarr/0.0.1", [7; 64]);
-    let mut input = open(folder.join("a.zarr"));
+    let input = open(folder.join("a.zarr"));
     assert_eq!(input.constant_in(0, 0, Region::new(0..4, 1..3, 0..4)), Some(AnySample::new(7u8)));
     assert_eq!(input.constant_in(0, 0, Region::new(0..4, 1..3, 0..5)), None);
 }
@@ -47,8 +47,8 @@ fn the_holes_of_a_sparse_file_are_known_to_be_zero_until_it_is_cut_short() {
     let file = std::fs::File::options().write(true).open(folder.put("a.npy", &header)).unwrap();
     file.set_len(header.len() as u64 + (64 << 20)).unwrap();
     file.write_all_at(&[1], header.len() as u64 + (32 << 20) + 5).unwrap();
-    let mut input = open(folder.join("a.npy"));
-    let mut known = |z| input.constant_in(0, 0, Region::new(z, 0..100, 0..100));
+    let input = open(folder.join("a.npy"));
+    let known = |z| input.constant_in(0, 0, Region::new(z, 0..100, 0..100));
     let zero = Some(AnySample::new(0u8));
     assert_eq!([known(2..7), known(2..9), known(10..16)], [zero, None, zero]);
     file.set_len(48 << 20).unwrap();

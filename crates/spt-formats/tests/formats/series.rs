@@ -1,7 +1,7 @@
 //! Many files as one volume.
 
 use crate::support::*;
-use spt_core::{ChannelKind, Coordinates, SampleType, Source};
+use spt_core::{ChannelKind, Coordinates, SampleType, Source, SourceExt};
 use spt_formats::Input;
 
 const SIZE: [u32; 2] = [3, 4];

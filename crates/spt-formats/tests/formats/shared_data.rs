@@ -20,7 +20,7 @@ fn differences(set: &Value) -> Vec<String> {
         raw: path.ends_with("128_128_41").then(|| "128x128x41:f32".parse().unwrap()),
         ..InputOptions::default()
     };
-    let mut input = match spt_formats::open(&[data_folder().join(path)], &options) {
+    let input = match spt_formats::open(&[data_folder().join(path)], &options) {
         Ok(input) => input,
         Err(error) => return vec![error.to_string()],
     };
@@ -45,7 +45,7 @@ fn differences(set: &Value) -> Vec<String> {
     let slack = if input.format() == "JPEG" { 4.0 } else { 0.0 };
     let (mut min, mut max, mut sum, mut count, mut missing) = (f64::MAX, f64::MIN, 0.0, 0.0, 0.0);
     for [_, step, channel] in Region::whole([1, info.steps, info.channels.len()]).indices() {
-        for value in read(&mut input, step, channel, info.region()).unwrap() {
+        for value in read(&input, step, channel, info.region()).unwrap() {
             match value.is_nan() {
                 true => missing += 1.0,
                 false => (min, max, sum, count) = (min.min(value), max.max(value), sum + value, count + 1.0),
@@ -65,7 +65,7 @@ fn differences(set: &Value) -> Vec<String> {
     let probes = set["probes"].as_array().unwrap().iter().map(|probe| (&probe["index"], &probe["value"]));
     for (index, expected) in probes.chain(missing_probe) {
         let [t, z, y, x, c]: [usize; 5] = serde_json::from_value(index.clone()).unwrap();
-        let value = read(&mut input, t, c, Region::new(z..z + 1, y..y + 1, x..x + 1)).unwrap()[[0; 3]];
+        let value = read(&input, t, c, Region::new(z..z + 1, y..y + 1, x..x + 1)).unwrap()[[0; 3]];
         compare(&format!("voxel {index}"), Some(value).filter(|value| !value.is_nan()), expected, slack);
     }
     found

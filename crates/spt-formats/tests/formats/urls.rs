@@ -10,10 +10,10 @@ use std::path::PathBuf;
 
 #[track_caller]
 fn assert_reads_as_local(url: &str, local: PathBuf) {
-    let mut local = open(local);
-    let mut remote = open(url);
+    let local = open(local);
+    let remote = open(url);
     assert_eq!((remote.format(), remote.info()), (local.format(), local.info()), "{url}");
-    assert_eq!(values(&mut remote), values(&mut local), "{url}");
+    assert_eq!(values(&remote), values(&local), "{url}");
 }
 
 #[test]
@@ -60,10 +60,10 @@ fn credentials_go_with_every_request_and_into_no_message() {
     assert!(server.take_requests().iter().all(|request| has_both(&request.head)));
 
     std::fs::write(store.join("0/c/0/0/0/0"), "damaged").unwrap();
-    let mut input = open(&url);
+    let input = open(&url);
     let absent = refusal(url.replace("a.zarr", "b.zarr"));
     assert_mentions(&absent, &["b.zarr", "404"]);
-    let damaged = try_values(&mut input).unwrap_err();
+    let damaged = try_values(&input).unwrap_err();
     assert_mentions(&damaged, &[&server.url("a.zarr/0/c/0/0/0/0")]);
     assert!(!format!("{absent} {damaged} {input:?} {:?}", input.files()).contains("hush"));
 }
@@ -90,10 +90,7 @@ fn a_missing_chunk_is_fill_but_a_forbidden_one_is_an_error() {
     assert_reads_as_local(&server.url("sparse.zarr"), sparse);
     server.set(|settings| settings.forbids_missing = true);
     assert_reads_as_local(&server.url("dense.zarr"), dense);
-    assert_mentions(
-        &try_values(&mut open(server.url("sparse.zarr"))).unwrap_err(),
-        &["sparse.zarr/0/2", "403"],
-    );
+    assert_mentions(&try_values(&open(server.url("sparse.zarr"))).unwrap_err(), &["sparse.zarr/0/2", "403"]);
 }
 
 #[test]
@@ -127,9 +124,9 @@ fn what_changes_on_the_server_is_named() {
     for longer in [0, 1] {
         let file = |value, more: usize| npy("|u1", false, &[4, 256, 256], &vec![value; (1 << 18) + more]);
         folder.put("a.npy", file(1, 0));
-        let mut input = open(server.url("a.npy"));
+        let input = open(server.url("a.npy"));
         folder.put("a.npy", file(2, longer));
-        assert_mentions(&try_values(&mut input).unwrap_err(), &["a.npy", "changed"]);
+        assert_mentions(&try_values(&input).unwrap_err(), &["a.npy", "changed"]);
     }
     // A chunk has no earlier tag to compare with, but it has a date.
     let dated = |second: u8| {
@@ -139,15 +136,15 @@ fn what_changes_on_the_server_is_named() {
     };
     crate::zarr::image(&folder, "a.zarr", ".", |_| true);
     server.set(|settings| settings.headers = dated(10));
-    let mut input = open(server.url("a.zarr"));
+    let input = open(server.url("a.zarr"));
     server.set(|settings| settings.headers = dated(20));
-    assert_mentions(&try_values(&mut input).unwrap_err(), &["a.zarr/0/0.0.0.0.0", "changed"]);
+    assert_mentions(&try_values(&input).unwrap_err(), &["a.zarr/0/0.0.0.0.0", "changed"]);
 }
 
 /// Reads all of `url` in `boxes` on one thread, with no hints.
 fn read_on_one_thread(url: &str, boxes: [usize; 3]) {
     rayon::ThreadPoolBuilder::new().num_threads(1).build().unwrap().install(|| {
-        let mut input = open(url);
+        let input = open(url);
         let mut voxels = Voxels::zeros(input.info().sample_type, [0; 3]);
         for region in Region::whole(input.info().shape).tiles(boxes) {
             input.read_into(0, 0, region, &mut voxels).unwrap();

@@ -24,7 +24,7 @@ fn row(group: &str, arrays: &[String]) -> String {
     file("ImageData", "", &format!(r#"<Piece Extent="0 {last} 0 0 0 0"><{group}>{arrays}</{group}></Piece>"#))
 }
 
-fn printed(source: &mut impl Source) -> String {
+fn printed(source: &impl Source) -> String {
     format!("{:?}", values(source).as_slice().unwrap())
 }
 
@@ -40,12 +40,12 @@ fn invalid_points_and_hidden_samples_are_missing_in_every_type() {
         for (kind, top) in
             [("UInt8", 255), ("Int8", -128), ("UInt16", 65_535), ("Int32", -7), ("Int64", 9), ("Float32", 9)]
         {
-            let mut input =
+            let input =
                 open(folder.put("a.vti", row(group, &[array(kind, "v", 1, [0, 0, 5, top]), mask.clone()])));
-            assert_eq!(printed(&mut input), format!("[0.0, NaN, 5.0, {top}.0]"), "{kind} under {mask}");
+            assert_eq!(printed(&input), format!("[0.0, NaN, 5.0, {top}.0]"), "{kind} under {mask}");
         }
-        let mut vectors = open(folder.put("a.vti", row(group, &[array("Int16", "v", 2, 0..8), mask])));
-        assert_eq!(printed(&mut vectors), "[0.0, 1.0, NaN, NaN, 4.0, 5.0, 6.0, 7.0]");
+        let vectors = open(folder.put("a.vti", row(group, &[array("Int16", "v", 2, 0..8), mask])));
+        assert_eq!(printed(&vectors), "[0.0, 1.0, NaN, NaN, 4.0, 5.0, 6.0, 7.0]");
     }
 }
 
@@ -53,8 +53,8 @@ fn invalid_points_and_hidden_samples_are_missing_in_every_type() {
 fn ghosts_that_are_only_duplicates_change_nothing() {
     let folder = Folder::new();
     let arrays = [array("UInt8", "v", 1, 0..4), array("UInt8", "vtkGhostType", 1, [0, 0, 0, 1])];
-    let mut input = open(folder.put("a.vti", row("CellData", &arrays)));
-    assert_eq!((input.info().sample_type, &*printed(&mut input)), (SampleType::U8, "[0.0, 1.0, 2.0, 3.0]"));
+    let input = open(folder.put("a.vti", row("CellData", &arrays)));
+    assert_eq!((input.info().sample_type, &*printed(&input)), (SampleType::U8, "[0.0, 1.0, 2.0, 3.0]"));
 }
 
 /// The cells of the whole grid along z, y and x, and the index of its first.
@@ -135,16 +135,16 @@ proptest! {
             let other = Folder::new();
             let in_one_file = other.put("a.vti", file(kind, r#"Origin="1 2 3" Spacing="0.5 0.5 2""#, &pieces.concat()));
             for path in [folder.path(), &in_one_file] {
-                let mut cells = open_with(path, |o| o.variable = Some("c".into())).unwrap();
+                let cells = open_with(path, |o| o.variable = Some("c".into())).unwrap();
                 let expected = Array5::from_shape_fn((1, 6, 7, 8, 1), |(_, z, y, x, _)| value([z, y, x]) as f64);
-                prop_assert_eq!(values(&mut cells), expected);
-                let mut points = open_with(path, |o| o.variable = Some("p".into())).unwrap();
+                prop_assert_eq!(values(&cells), expected);
+                let points = open_with(path, |o| o.variable = Some("p".into())).unwrap();
                 let region = Region { start: corner, end: [7, 7, 9] };
-                let found = read(&mut points, 0, 1, region).unwrap();
+                let found = read(&points, 0, 1, region).unwrap();
                 prop_assert!(region.indices().zip(found).all(|(index, found)| found == -value(index) as f64));
                 let far = if kind == "ImageData" { [4.0, 4.5, 11.0] } else { [64.0, 49.0, 36.0] };
                 prop_assert_eq!(points.info().world_position(CELLS), far);
-                prop_assert_eq!(values(&mut points).dim(), (1, 7, 8, 9, 2));
+                prop_assert_eq!(values(&points).dim(), (1, 7, 8, 9, 2));
             }
         }
     }
@@ -190,16 +190,16 @@ fn legacy_files_read_as_vtk_reads_them() {
         ),
         legacy("BINARY", &binary_fields, b"SCALARS v unsigned_char 1\nLOOKUP_TABLE default\n\0\n\x8c\xff\n"),
     ] {
-        let mut input = open(folder.put("a.vtk", bytes));
+        let input = open(folder.put("a.vtk", bytes));
         assert_eq!(
-            (input.info().sample_type, &*printed(&mut input)),
+            (input.info().sample_type, &*printed(&input)),
             (SampleType::U8, "[0.0, 10.0, 140.0, 255.0]")
         );
         assert_eq!(input.info().time.coordinates.at(0), 2.5);
     }
     let masked = b"FIELD f 2\nv 2 4 float\n0 1 2 3 4 5 6 7\nMETADATA\nCOMPONENT_NAMES\neast\nup%20high\nINFORMATION 1\n\
                    NAME UNITS_LABEL LOCATION vtkDataArray\nDATA m/s\n\nvtkValidPointMask 1 4 char\n1 1 0 1\n";
-    let mut input = open(folder.put("a.vtk", legacy("ASCII", b"", masked)));
-    assert_eq!(printed(&mut input), "[0.0, 1.0, 2.0, 3.0, NaN, NaN, 6.0, 7.0]");
+    let input = open(folder.put("a.vtk", legacy("ASCII", b"", masked)));
+    assert_eq!(printed(&input), "[0.0, 1.0, 2.0, 3.0, NaN, NaN, 6.0, 7.0]");
     assert_eq!([&input.info().channels[1].name, &input.info().channels[1].units], ["up high", "m/s"]);
 }

@@ -30,8 +30,8 @@ fn counting_folder() -> Folder {
 fn cell_values_lie_between_the_nodes() {
     let folder = Folder::new();
     let attribute = r#"<Attribute Name="a" Center="Cell"><DataItem Dimensions="1 2 3">0 1 2 3 4 5</DataItem></Attribute>"#;
-    let mut input = open(document(&folder, &format!("<Grid>{MESH}{attribute}</Grid>")));
-    assert_eq!(values(&mut input), counting::<f64>([1, 1, 2, 3, 1]));
+    let input = open(document(&folder, &format!("<Grid>{MESH}{attribute}</Grid>")));
+    assert_eq!(values(&input), counting::<f64>([1, 1, 2, 3, 1]));
     assert_eq!(input.info().axes[2].coordinates, Coordinates::Listed(vec![0.5, 2.0, 5.0]));
 }
 
@@ -47,11 +47,11 @@ fn steps_are_put_in_order_of_time_and_may_share_a_mesh_or_be_in_other_files() {
         r#"<xi:include xpointer="xpointer(//Grid[@Name='g'][1]/*[self::Topology or self::Geometry])"/>"#;
     let included = r#"<xi:include href="b.xmf" xpointer="element(/1/1/1)"/>"#;
     let steps = [&step(4, MESH, 24), included, &step(2, shared, 0)].concat();
-    let mut input = open(document(
+    let input = open(document(
         &folder,
         &format!(r#"<Grid GridType="Collection" CollectionType="Temporal">{steps}</Grid>"#),
     ));
-    assert_eq!(values(&mut input), counting::<f64>([3, 2, 3, 4, 1]));
+    assert_eq!(values(&input), counting::<f64>([3, 2, 3, 4, 1]));
     assert_eq!(input.info().time.coordinates, Coordinates::Listed(vec![2.0, 4.0, 9.0]));
     assert_eq!(input.files().len(), 3);
 }
@@ -67,11 +67,11 @@ fn strided_hyperslabs_of_a_flat_array_join_into_a_vector() {
     };
     let join =
         format!(r#"<DataItem ItemType="Function" Function="JOIN($1, $0)">{}{}</DataItem>"#, slab(2), slab(1));
-    let mut input =
+    let input =
         open(document(&folder, &format!(r#"<Grid>{MESH}<Attribute Name="a">{join}</Attribute></Grid>"#)));
     let expected =
         Array5::from_shape_fn((1, 2, 3, 4, 2), |(_, z, y, x, c)| (1 + c + 3 * (x + 4 * y + 12 * z)) as f64);
-    assert_eq!(values(&mut input), expected);
+    assert_eq!(values(&input), expected);
 }
 
 #[test]

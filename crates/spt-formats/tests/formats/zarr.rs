@@ -2,7 +2,7 @@
 
 use crate::support::*;
 use serde_json::json;
-use spt_core::Source;
+use spt_core::{Source, SourceExt};
 use std::path::PathBuf;
 
 /// An OME-Zarr 0.2 image of 6 steps of 2 x 2 x 4 with a level of half the width. Each chunk is half a slice, and holds
@@ -30,11 +30,11 @@ pub fn image(folder: &Folder, name: &str, separator: &str, is_written: impl Fn([
 fn chunks_are_found_nested_or_flat_where_no_separator_is_declared() {
     let folder = Folder::new();
     for (name, separator) in [("nested.zarr", "/"), ("flat.zarr", ".")] {
-        let mut input = open(image(&folder, name, separator, |[_, step, ..]| step > 0));
+        let input = open(image(&folder, name, separator, |[_, step, ..]| step > 0));
         let expected =
             ndarray::Array5::from_shape_fn((6, 2, 2, 4, 1), |(step, ..)| [0, 2, 3, 4, 5, 6][step] as f64);
         assert_eq!(input.constant_in(1, 0, input.info().region()), None);
-        assert_eq!(values(&mut input), expected);
+        assert_eq!(values(&input), expected);
     }
 }
 
@@ -46,7 +46,7 @@ fn an_acquisition_that_was_stopped_early_has_its_whole_steps() {
         let mut input = stopped(name, stop);
         assert_eq!(input.info().steps, usize::from(stop[0]), "{name}");
         assert_mentions(&notes(&input), &[&format!("first {} of its 6 steps", stop[0]), "stopped early"]);
-        assert!(!values(&mut input).iter().any(|&value| value == 0.0) && input.take_pyramid().is_some());
+        assert!(!values(&input).iter().any(|&value| value == 0.0) && input.take_pyramid().is_some());
     }
     assert_eq!(open(folder.join("between.zarr/0")).info().steps, 6);
     // Smaller copies that were never filled would draw as nothing.

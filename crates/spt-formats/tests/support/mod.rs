@@ -28,9 +28,9 @@ impl Folder {
         self.join(name)
     }
 
-    pub fn export(&self, name: &str, mut source: impl Source) -> PathBuf {
+    pub fn export(&self, name: &str, source: impl Source) -> PathBuf {
         let options = WriteOptions { replace: true, ..Default::default() };
-        spt_formats::write(&mut source, self.join(name), &options, &no_progress).unwrap();
+        spt_formats::write(&source, self.join(name), &options, &no_progress).unwrap();
         self.join(name)
     }
 }
@@ -65,7 +65,7 @@ pub fn notes(input: &Input) -> String {
 
 /// The physical values of a box, with NaN for what is missing.
 pub fn read(
-    source: &mut impl Source,
+    source: &impl Source,
     step: usize,
     channel: usize,
     region: Region,
@@ -79,7 +79,7 @@ pub fn read(
 }
 
 /// Every physical value, as (t, z, y, x, c).
-pub fn try_values(source: &mut impl Source) -> Result<Array5<f64>, String> {
+pub fn try_values(source: &impl Source) -> Result<Array5<f64>, String> {
     let (info, [nz, ny, nx]) = (source.info().clone(), source.info().shape);
     let mut all = Array5::zeros((info.steps, nz, ny, nx, info.channels.len()));
     for [_, step, channel] in Region::whole([1, info.steps, info.channels.len()]).indices() {
@@ -89,7 +89,7 @@ pub fn try_values(source: &mut impl Source) -> Result<Array5<f64>, String> {
 }
 
 /// The same, which reading all the channels at once must agree with.
-pub fn values(source: &mut impl Source) -> Array5<f64> {
+pub fn values(source: &impl Source) -> Array5<f64> {
     let (all, info) = (try_values(source).unwrap(), source.info().clone());
     for region in
         [info.region(), Region { start: info.shape.map(|n| n / 3), end: info.shape.map(|n| n - n / 4) }]

@@ -7,7 +7,7 @@ use spt_core::{Channel, ReadError, Sample, Source, SourceExt, Voxels, with_sampl
 /// A store and an input of the same layout.
 pub(super) struct Comparison<'a, 'b> {
     pub store: Existing<'a>,
-    pub source: &'b mut dyn Source,
+    pub source: &'b dyn Source,
     pub scratch: &'b Scratch,
 }
 
@@ -29,8 +29,8 @@ impl Comparison<'_, '_> {
         let layout = info.crop(0..0, info.region());
         let limit = share.memory.min(16 << 20) as usize / 2 / layout.sample_type.size();
         let slices = (limit / (layout.shape[1] * layout.shape[2])).max(1);
-        let mut own = Retiled::new(&mut *self.store.source, slices, share.clone());
-        let mut new = Retiled::new(&mut *self.source, slices, share);
+        let own = Retiled::new(self.store.source, slices, share.clone());
+        let new = Retiled::new(self.source, slices, share);
         let mut own_voxels = Voxels::zeros(layout.sample_type, [0; 3]);
         let mut new_voxels = own_voxels.clone();
         for (index, channel) in layout.channels.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use crate::folder_of;
 use serde::{Deserialize, Serialize};
-use spt_core::{Source, StepOrigin};
+use spt_core::{Source, SourceExt, StepOrigin};
 use std::collections::BTreeSet;
 use std::ops::Range;
 use std::path::Path;

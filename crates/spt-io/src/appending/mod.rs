@@ -8,7 +8,7 @@ pub use last_input::LastInput;
 
 use crate::Scratch;
 use comparison::Comparison;
-use spt_core::{Coordinates, ReadError, Source, VolumeInfo};
+use spt_core::{Coordinates, ReadError, Source, SourceExt, VolumeInfo};
 
 /// Why steps cannot be appended.
 #[derive(Debug, thiserror::Error)]
@@ -24,7 +24,7 @@ pub enum AppendError {
 /// A store that is to be appended to.
 pub struct Existing<'a> {
     /// Its finest data.
-    pub source: &'a mut dyn Source,
+    pub source: &'a dyn Source,
     /// The error that it may add to each channel, in physical units.
     pub bounds: &'a [f64],
     /// The [fingerprints](Source::step_fingerprint) that its steps had. They matter only if the input has some.
@@ -43,7 +43,7 @@ pub struct Existing<'a> {
 /// store's and is not one of them.
 pub fn new_steps(
     mut store: Existing<'_>,
-    source: &mut dyn Source,
+    source: &dyn Source,
     scratch: &Scratch,
 ) -> Result<Vec<(usize, f64)>, AppendError> {
     source.info().validate().map_err(ReadError::Request)?;

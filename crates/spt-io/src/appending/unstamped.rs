@@ -5,6 +5,7 @@
 
 use super::last_input::Place;
 use super::{AppendError, Comparison};
+use spt_core::SourceExt;
 use std::ops::Range;
 
 /// A step of the input, and the step of the store that it is.

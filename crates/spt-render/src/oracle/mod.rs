@@ -20,7 +20,7 @@ use spt_core::{BrickSource, Sample, Source, SourceBricks, SourceExt, with_sample
 /// # Errors
 /// If the scene does not fit the volume, or the step cannot be read.
 pub fn render(
-    source: &mut dyn Source,
+    source: &dyn Source,
     scene: &Scene,
     step: usize,
     size: [usize; 2],
@@ -32,7 +32,7 @@ pub fn render(
     for look in &resolved.looks {
         let channel = &info.channels[look.channel];
         arrays.push(with_sample_type!(info.sample_type, T => {
-            let stored = bricks.with_source(|source| source.read_array::<T>(step, look.channel, info.region()))?;
+            let stored = source.read_array::<T>(step, look.channel, info.region())?;
             stored.mapv(|sample| channel.physical(sample.unmasked(channel.fill_as())))
         }));
     }

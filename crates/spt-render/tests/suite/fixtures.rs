@@ -113,7 +113,7 @@ pub fn checked<T: Sample>(volume: &Volume<T>, scene: &Scene) -> Array3<u8> {
 }
 
 pub fn truth<T: Sample>(volume: &Volume<T>, scene: &Scene) -> Array3<u8> {
-    oracle::render(&mut volume.clone(), scene, 0, SIZE).unwrap()
+    oracle::render(&volume.clone(), scene, 0, SIZE).unwrap()
 }
 
 #[track_caller]

@@ -63,7 +63,7 @@ impl Volume {
         [output, &Draft::name(output), &Parts::folder(output)]
             .iter()
             .try_for_each(|path| self.protected().check(path))?;
-        let build = |source: &mut dyn Source| match kind {
+        let build = |source: &dyn Source| match kind {
             StoreKind::Spt => build_spt(source, output, options, progress),
             #[cfg(feature = "tvpredict")]
             StoreKind::Tvp => build_tvp(source, output, options, progress),
@@ -72,16 +72,13 @@ impl Volume {
             #[allow(unreachable_patterns, reason = "a format's feature may be off")]
             _ => Err(not_taken(output, kind)),
         };
-        let lent = |source: &mut dyn Source| {
+        let lent = |source: &dyn Source| {
             let location = self.location.as_ref().map(|(location, _)| location.clone());
             let mut source = Selected::new(source, &options.selection)?.of_store(location);
             let may_be_growing = options.task == Task::Append && self.input().is_some() && !options.finished;
             let steps = source.info().steps;
-            let whole = if may_be_growing {
-                unfinished::whole_steps(&mut source, output, self.memory())?
-            } else {
-                steps
-            };
+            let whole =
+                if may_be_growing { unfinished::whole_steps(&source, output, self.memory())? } else { steps };
             if whole == steps {
                 return build(&mut source);
             }
@@ -123,7 +120,7 @@ fn adds_in_place(output: &Path, options: &BuildOptions) -> bool {
 }
 
 fn build_spt(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     options: &BuildOptions,
     progress: Progress<'_>,
@@ -143,7 +140,7 @@ fn build_spt(
 
 #[cfg(feature = "tvpredict")]
 fn build_tvp(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     options: &BuildOptions,
     progress: Progress<'_>,
@@ -158,7 +155,7 @@ fn build_tvp(
 
 #[cfg(feature = "wavetree")]
 fn build_wvt(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     options: &BuildOptions,
     progress: Progress<'_>,

@@ -24,7 +24,7 @@ struct Counts {
 }
 
 /// Counts the voxels of `part`, or only until one has a value if it is merely asked `if_blank`.
-fn count(source: &mut dyn Source, at: Position, part: Region, if_blank: bool) -> Result<Counts, ReadError> {
+fn count(source: &dyn Source, at: Position, part: Region, if_blank: bool) -> Result<Counts, ReadError> {
     let sample_type = source.info().sample_type;
     let channel = source.info().channels[at.channel].clone();
     let mut buffer = Voxels::zeros(sample_type, [0; 3]);
@@ -68,7 +68,7 @@ fn count_in_store(
 }
 
 /// How many steps at the start of `source` are whole. The `store` that they are for may be read in `memory` bytes.
-pub(crate) fn whole_steps(source: &mut dyn Source, store: &Path, memory: u64) -> Result<usize, ReadError> {
+pub(crate) fn whole_steps(source: &dyn Source, store: &Path, memory: u64) -> Result<usize, ReadError> {
     let steps = source.info().steps;
     let whole = source.info().region();
     let [nz, ny, _] = whole.shape();

@@ -1,6 +1,5 @@
 //! What a [`Volume`](crate::Volume) may hold: one module for each kind of file, and one for all that is not built.
 
-mod shared;
 mod spt;
 #[cfg(feature = "tvpredict")]
 pub(crate) mod stream;
@@ -44,7 +43,7 @@ pub(crate) trait Content: Any + Send + Sync {
     fn bricks(&self) -> Arc<dyn BrickSource>;
 
     /// Calls `work` once with the stored samples, within each channel's tolerance if it has coarser ones.
-    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&mut dyn Source));
+    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&dyn Source));
 
     /// The most memory that it holds.
     fn memory(&self) -> u64;

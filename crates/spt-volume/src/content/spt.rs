@@ -22,7 +22,7 @@ impl Content for Store {
         Arc::new(self.clone())
     }
 
-    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&mut dyn Source)) {
+    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&dyn Source)) {
         work(&mut self.reader_by_channel(|channel| tolerances[channel]));
     }
 

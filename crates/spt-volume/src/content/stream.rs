@@ -29,7 +29,7 @@ impl Content for Stream {
         Arc::new(self.clone())
     }
 
-    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&mut dyn Source)) {
+    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&dyn Source)) {
         work(&mut self.reader_within(|channel| tolerances[channel].total.min(tolerances[channel].spatial)));
     }
 

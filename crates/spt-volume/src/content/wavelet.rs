@@ -23,7 +23,7 @@ impl Content for WaveTree {
         Arc::new(self.clone())
     }
 
-    fn lend(&self, _: &[Tolerance], work: &mut dyn FnMut(&mut dyn Source)) {
+    fn lend(&self, _: &[Tolerance], work: &mut dyn FnMut(&dyn Source)) {
         work(&mut self.reader());
     }
 

@@ -7,7 +7,9 @@ mod waves;
 pub use waves::Waves;
 
 use fluid::Fluid;
-use spt_core::{Access, Coordinates, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut};
+use spt_core::{
+    Access, Coordinates, Hints, ReadError, Region, Reusable, SampleType, Source, VolumeInfo, VoxelsMut,
+};
 use spt_render::{Scene, TransferPoint};
 
 /// Steps that are simulated before the first that is kept, while there is little to see.
@@ -16,7 +18,7 @@ const WARM_UP: usize = 24;
 /// Buoyant smoke in a closed box, simulated as it is read. Its values run from 0 to 1.
 pub struct Plume {
     info: VolumeInfo,
-    fluid: Fluid,
+    fluid: Reusable<Option<Fluid>>,
 }
 
 impl Plume {
@@ -26,7 +28,7 @@ impl Plume {
         let mut info = VolumeInfo::new(steps, fluid.smoke().dim().into(), SampleType::F32);
         info.channels[0].name = "smoke".into();
         info.axes.iter_mut().for_each(|axis| axis.coordinates = Coordinates::Even { origin: 0.0, step: 1.0 });
-        Self { info, fluid }
+        Self { info, fluid: Reusable::default() }
     }
 
     /// A scene that shows the plume as glowing gas.
@@ -56,24 +58,21 @@ impl Source for Plume {
         &self.info
     }
 
-    fn access(&self) -> Access {
-        Access::InOrder
+    fn hints(&self) -> Hints<'_> {
+        let hash = xxhash_rust::xxh3::xxh3_128(concat!("plume ", env!("CARGO_PKG_VERSION")).as_bytes());
+        Hints::default()
+            .with_access(Access::InOrder)
+            .holding(6 * self.info.step_bytes())
+            .with_fingerprint(move || Some(hash))
     }
 
-    fn read(&mut self, step: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        if self.fluid.steps() > WARM_UP + step {
-            self.fluid = Fluid::new(self.info.shape[2] / 2);
-        }
-        (self.fluid.steps()..WARM_UP + step).for_each(|_| self.fluid.advance());
-        out.into_view().assign(&self.fluid.smoke().slice(region.slice()));
+    fn read(&self, step: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        self.fluid.with(|kept| {
+            kept.take_if(|fluid| fluid.steps() > WARM_UP + step);
+            let fluid = kept.get_or_insert_with(|| Fluid::new(self.info.shape[2] / 2));
+            (fluid.steps()..WARM_UP + step).for_each(|_| fluid.advance());
+            out.into_view().assign(&fluid.smoke().slice(region.slice()));
+        });
         Ok(())
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        Some(xxhash_rust::xxh3::xxh3_128(concat!("plume ", env!("CARGO_PKG_VERSION")).as_bytes()))
-    }
-
-    fn working_memory(&self) -> u64 {
-        6 * self.info.step_bytes()
     }
 }

@@ -1,7 +1,7 @@
 //! A field of any size that is cheap to make.
 
 use rayon::prelude::*;
-use spt_core::{ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut, vectorized};
+use spt_core::{Hints, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut, vectorized};
 
 const WAVES: usize = 16;
 
@@ -37,7 +37,11 @@ impl Source for Waves {
         &self.info
     }
 
-    fn read(&mut self, step: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+    }
+
+    fn read(&self, step: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let along = |rate: f64, part: fn(f64) -> f64| {
             region.range(2).map(|x| part(rate * x as f64) as f32).collect::<Vec<_>>()
         };

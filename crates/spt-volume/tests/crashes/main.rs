@@ -5,6 +5,7 @@
 mod disk;
 
 use disk::{Disk, Files, read_files, restore};
+use spt_core::Hints;
 use spt_io::faults::{Operation, watch};
 use spt_volume::core::{ChannelKind, ReadError, SampleType, VolumeInfo, VoxelsMut};
 use spt_volume::*;
@@ -29,21 +30,15 @@ impl Source for Input {
         &self.info
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_fingerprint(|| Some(self.edition as u128 + 1))
+    }
+
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let value =
             |[z, y, x]: [usize; 3]| (z * y + 3 * x + 7 * step + 50 * channel + 11 * self.edition) as u8;
         out.into_bytes().iter_mut().zip(region.indices()).for_each(|(to, index)| *to = value(index));
         Ok(())
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        Some(self.edition as u128 + 1)
     }
 }
 

@@ -80,11 +80,11 @@ impl FileOptions {
     /// The options of an encoder of `source`, which is read through as often as it takes to find the bounds.
     pub(super) fn resolve(
         &self,
-        source: &mut dyn Source,
+        source: &dyn Source,
         progress: Progress<'_>,
     ) -> Result<EncoderOptions, Error> {
         let options = self.with_bounds(vec![self.known_bound().unwrap_or(0.0)]);
-        let mut ranges = || match self.range {
+        let ranges = || match self.range {
             Some(range) => Ok(vec![range; source.info().channels.len()]),
             None => scan_ranges(source, progress),
         };

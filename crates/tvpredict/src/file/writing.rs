@@ -8,7 +8,7 @@ use crate::description::Description;
 use crate::feed::Address;
 use crate::{Encoder, EncoderOptions, Error, Method, Packet, Stream};
 use ndarray::{ArrayView3, ArrayView4, Axis};
-use spt_core::{Layer, Progress, ReadError, Sample, Source, VolumeInfo};
+use spt_core::{Layer, Progress, ReadError, Sample, Source, SourceExt, VolumeInfo};
 use spt_io::appending::{self, AppendError, Existing, LastInput};
 use spt_io::{Container, ContainerWriter, Draft, FileBytes, Scratch, folder_of};
 use std::path::{Path, PathBuf};
@@ -38,7 +38,7 @@ pub struct Report {
 /// [`Error::Exists`] if `output` holds anything else and [`FileOptions::replace`] is off. After any error, `output`
 /// is as it was.
 pub fn build(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     options: &FileOptions,
     progress: Progress<'_>,
@@ -214,12 +214,12 @@ impl Writer {
     ///
     /// # Errors
     /// [`Error::Mismatch`] if they do not belong with the file's.
-    pub fn append(&mut self, source: &mut dyn Source, progress: Progress<'_>) -> Result<Report, Error> {
+    pub fn append(&mut self, source: &dyn Source, progress: Progress<'_>) -> Result<Report, Error> {
         let steps = self.new_steps(source)?;
         self.add(source, &steps, progress)
     }
 
-    fn new_steps(&mut self, source: &mut dyn Source) -> Result<Vec<(usize, f64)>, Error> {
+    fn new_steps(&mut self, source: &dyn Source) -> Result<Vec<(usize, f64)>, Error> {
         let memory = self.options.memory.saturating_sub(source.working_memory());
         check_size(self.info(), "encoding", Encoder::memory(self.info()), memory)?;
         let folder = self.options.scratch.clone().unwrap_or_else(|| folder_of(&self.path).into());
@@ -246,7 +246,7 @@ impl Writer {
     /// Adds `steps` of `source`, each with its time stamp.
     fn add(
         &mut self,
-        source: &mut dyn Source,
+        source: &dyn Source,
         steps: &[(usize, f64)],
         progress: Progress<'_>,
     ) -> Result<Report, Error> {

@@ -3,11 +3,12 @@
 use crate::fields::{Weather, assert_within};
 use ndarray::{Array4, Axis, s};
 use spt_core::{
-    ArraySource, Brick, BrickKey, BrickSource, Coordinates, Layer, ReadError, Region, Source, SourceExt,
-    TimeSpan, VolumeInfo, VoxelsMut, no_progress,
+    ArraySource, Brick, BrickKey, BrickSource, Coordinates, Hints, Layer, ReadError, Region, Source,
+    SourceExt, TimeSpan, VolumeInfo, VoxelsMut, no_progress,
 };
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use tvpredict::{EncoderOptions, Error, FileOptions, Packet, Paper, Rms, Stream, Target, Writer, build};
 
 pub const WEATHER: Weather = Weather { seed: 7, shape: [10, 35, 40], amplitude: 1.0, offset: 0.0 };
@@ -19,7 +20,7 @@ pub fn options(bound: f64) -> FileOptions {
 }
 
 pub fn built(series: &Array4<f32>, path: &Path, options: &FileOptions) -> Stream {
-    build(&mut ArraySource::series(series.view()).unwrap(), path, options, &no_progress).unwrap();
+    build(&ArraySource::series(series.view()).unwrap(), path, options, &no_progress).unwrap();
     Stream::open(path, 1 << 30).unwrap()
 }
 
@@ -28,10 +29,14 @@ fn packets(path: &Path) -> Vec<Packet> {
 }
 
 /// Some steps of a series, as a file with a name would give them. It counts its reads.
-struct Named<'a>(ArraySource<'a, f32>, usize, usize);
+struct Named<'a>(ArraySource<'a, f32>, usize, AtomicUsize);
 
 fn named(series: &Array4<f32>, steps: Range<usize>) -> Named<'_> {
-    Named(ArraySource::series(series.slice(s![steps.clone(), .., .., ..])).unwrap(), steps.start, 0)
+    Named(
+        ArraySource::series(series.slice(s![steps.clone(), .., .., ..])).unwrap(),
+        steps.start,
+        AtomicUsize::new(0),
+    )
 }
 
 impl Source for Named<'_> {
@@ -39,19 +44,13 @@ impl Source for Named<'_> {
         self.0.info()
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
-        self.2 += 1;
-        self.0.read(step, channel, region, out)
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_fingerprint(|| Some(1 + self.1 as u128))
     }
 
-    fn fingerprint(&self) -> Option<u128> {
-        Some(1 + self.1 as u128)
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        self.2.fetch_add(1, Relaxed);
+        self.0.read(step, channel, region, out)
     }
 }
 
@@ -63,7 +62,7 @@ fn any_box_of_any_step_reads_in_any_order() {
     for (name, options, bound) in
         [("a", options(0.0), 0.0), ("b", options(0.01), 0.01), ("c", options(1e-6), 1e-6), ("d", paper, 0.05)]
     {
-        let mut reader = built(&series, &folder.path().join(name), &options).reader();
+        let reader = built(&series, &folder.path().join(name), &options).reader();
         assert_eq!((reader.info().steps, reader.info().channels[0].max_error), (20, bound));
         for step in [19, 3, 4, 4, 2, 8, 15, 0] {
             for region in
@@ -120,7 +119,7 @@ fn bricks_are_within_what_their_nodes_say_and_bases_are_a_fraction_of_the_bytes(
         stream.read_bricks(&keys, &check).unwrap()
     });
     assert!(base * 2 < refined, "{base} and {refined} bytes");
-    let mut lenient = stream.reader_within(|_| 0.1);
+    let lenient = stream.reader_within(|_| 0.1);
     let read = lenient.read_array::<f32>(5, 0, stream.info().region()).unwrap();
     assert_within(series.index_axis(Axis(0), 5), read.view(), None, 0.1);
     assert!(read.iter().zip(series.index_axis(Axis(0), 5)).any(|(a, b)| (a - b).abs() > 0.0));
@@ -160,7 +159,7 @@ fn appends_and_a_resumed_build_give_the_packets_of_one_build() {
         for steps in [0..3, 3..4, 4..13] {
             let report = Writer::open(&appended, &FileOptions::default())
                 .unwrap()
-                .append(&mut named(&series, steps.clone()), &no_progress)
+                .append(&named(&series, steps.clone()), &no_progress)
                 .unwrap();
             assert_eq!((report.added, follower.refreshed().unwrap().info().steps), (steps.len(), steps.end));
         }
@@ -169,26 +168,26 @@ fn appends_and_a_resumed_build_give_the_packets_of_one_build() {
             matches!(Writer::open(&appended, &options), Err(Error::Write(_))),
             "a second writer is refused"
         );
-        assert_eq!(writer.append(&mut named(&series, 4..13), &no_progress).unwrap().already_held, 9);
+        assert_eq!(writer.append(&named(&series, 4..13), &no_progress).unwrap().already_held, 9);
         series.outer_iter().skip(13).for_each(|frame| writer.push(frame, None).unwrap());
         assert!(packets(&appended) == packets(&whole));
 
-        let (resumed, mut source) = (tempfile::tempdir().unwrap(), named(&series, 0..20));
+        let (resumed, source) = (tempfile::tempdir().unwrap(), named(&series, 0..20));
         let (resumed, stop) = (resumed.path().join("a.tvp"), |done, total| {
             if done * 20 >= total * 11 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         options.replace = false;
         assert!(
-            matches!(build(&mut source, &resumed, &options, &stop), Err(Error::Read(ReadError::Cancelled)))
+            matches!(build(&source, &resumed, &options, &stop), Err(Error::Read(ReadError::Cancelled)))
                 && !resumed.exists()
         );
-        let reports = [0; 2].map(|_| build(&mut source, &resumed, &options, &no_progress).unwrap());
-        assert_eq!((reports.map(|report| report.added), source.2), ([9, 0], 20));
+        let reports = [0; 2].map(|_| build(&source, &resumed, &options, &no_progress).unwrap());
+        assert_eq!((reports.map(|report| report.added), source.2.load(Relaxed)), ([9, 0], 20));
         assert!(packets(&resumed) == packets(&whole));
         let [a, b] = [&resumed, &whole].map(|path| Stream::open(path, 1 << 30).unwrap());
         assert_eq!((a.statistics(0).unwrap(), a.info()), (b.statistics(0).unwrap(), b.info()));
         assert!(matches!(
-            build(&mut named(&series, 1..20), &resumed, &options, &no_progress),
+            build(&named(&series, 1..20), &resumed, &options, &no_progress),
             Err(Error::Exists { .. })
         ));
     }
@@ -202,11 +201,11 @@ fn an_append_keeps_time_stamps_and_refuses_what_does_not_belong() {
         let source = ArraySource::series(series.slice(s![steps, .., .., ..])).unwrap();
         source.describe(|info| info.time.coordinates = Coordinates::Listed(times.into())).unwrap()
     };
-    build(&mut stamped(0..2, &[1.0, 2.5]), &path, &options(0.01), &no_progress).unwrap();
+    build(&stamped(0..2, &[1.0, 2.5]), &path, &options(0.01), &no_progress).unwrap();
     let mut writer = Writer::open(&path, &FileOptions::default()).unwrap();
-    let report = writer.append(&mut stamped(1..3, &[2.5, 7.0]), &no_progress).unwrap();
+    let report = writer.append(&stamped(1..3, &[2.5, 7.0]), &no_progress).unwrap();
     assert_eq!((report.added, report.already_held), (1, 1));
-    let mut refusal = |source: &mut dyn Source| writer.append(source, &no_progress).unwrap_err().to_string();
+    let mut refusal = |source: &dyn Source| writer.append(source, &no_progress).unwrap_err().to_string();
     assert!(refusal(&mut stamped(3..4, &[2.5])).contains("other voxels"));
     assert!(refusal(&mut ArraySource::series(Array4::<f32>::zeros([1; 4])).unwrap()).contains("1 x 1 x 1"));
     assert!(writer.push(series.index_axis(Axis(0), 3), Some(7.0)).is_err());

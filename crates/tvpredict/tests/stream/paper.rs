@@ -103,7 +103,7 @@ fn the_overlay_parts_what_was_sent_from_what_was_predicted() {
     )
     .unwrap();
     (0..3).for_each(|step| drop(publisher.push(frame(step, 600).view(), None).unwrap()));
-    let mut overlay = publisher.stream(1 << 30).overlay();
+    let overlay = publisher.stream(1 << 30).overlay();
     let [sent, predicted] =
         [0, 1].map(|channel| overlay.read_array::<f32>(2, channel, overlay.info().region()).unwrap());
     assert_eq!(sent.slice(s![..8, ..8, 8..]), frame(2, 600).slice(s![..8, ..8, 8..]).mapv(f32::from));
@@ -131,10 +131,10 @@ fn the_search_ends_just_inside_its_target() {
 #[test]
 fn a_psnr_is_met_and_not_overshot_in_either_mode() {
     let series = Array4::from_shape_fn([12, 24, 24, 24], |(t, z, y, x)| smooth(t, [z, y, x]) as f32);
-    let (mut source, range) =
+    let (source, range) =
         (ArraySource::series(series.view()).unwrap(), ValueRange::of(series.as_slice().unwrap(), None));
     for mut options in [EncoderOptions::default(), EncoderOptions::paper(Paper::new(Rash), 0.0)] {
-        options.bounds = search_psnr(&mut source, &options, &[range], 45.0, &no_progress).unwrap();
+        options.bounds = search_psnr(&source, &options, &[range], 45.0, &no_progress).unwrap();
         let mut encoder = Encoder::new(source.info(), options).unwrap();
         let squares = series.outer_iter().map(|frame| {
             encoder.encode(frame, None).unwrap();

@@ -10,7 +10,7 @@ use crate::layout::{Layout, TILE};
 use crate::manifest::{LayerKey, Manifest};
 use crate::page::{Coded, PageFormat};
 use crate::{ColourRange, Node};
-use spt_core::{Progress, ReadError, Region, Source};
+use spt_core::{Progress, ReadError, Region, Source, SourceExt};
 use spt_io::{ContainerWriter, Draft, Scratch, folder_of};
 use std::ops::Range;
 use std::path::Path;
@@ -103,7 +103,7 @@ impl Builder {
     /// Adds those of the finest `layers` that it lacks, and every coarser one that they complete.
     pub fn add(
         &mut self,
-        source: &mut dyn Source,
+        source: &dyn Source,
         layers: Range<usize>,
         progress: Progress<'_>,
     ) -> Result<(), BuildError> {

@@ -4,14 +4,14 @@ use super::blocks::Block;
 use crate::Colour;
 use crate::colour::Pixel;
 use crate::layout::covering;
-use spt_core::{Access, ReadError, Region, Source};
+use spt_core::{Access, ReadError, Region, Source, SourceExt};
 use spt_io::{Scratch, Spool};
 
 /// About the most that is read at a time from slices that are decoded from the top down.
 const BAND_BYTES: u64 = 32 << 20;
 
 pub(super) struct Input<'a> {
-    source: &'a mut dyn Source,
+    source: &'a dyn Source,
     pixel: Pixel,
     /// The shape of a full block.
     block: [usize; 3],
@@ -34,7 +34,7 @@ impl<'a> Input<'a> {
     }
 
     /// `scratch` has the memory for a spool and for the reads that fill it.
-    pub fn new(source: &'a mut dyn Source, pixel: Pixel, block: [usize; 3], scratch: Scratch) -> Self {
+    pub fn new(source: &'a dyn Source, pixel: Pixel, block: [usize; 3], scratch: Scratch) -> Self {
         Self { source, pixel, block, scratch, spool: None, piece: Block::new(pixel) }
     }
 
@@ -85,7 +85,7 @@ impl<'a> Input<'a> {
         match self.source.access() {
             Access::InOrder => {
                 let (slices, rows) = (
-                    self.source.slices_in_step().clamp(1, nz),
+                    self.source.parallel_slices().clamp(1, nz),
                     memory.min(BAND_BYTES) as usize / (nx * self.pixel.bytes()),
                 );
                 if rows >= ny * slices { [rows / ny, ny, nx] } else { [slices, (rows / slices).max(1), nx] }

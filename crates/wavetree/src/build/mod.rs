@@ -20,7 +20,7 @@ pub use spt_io::{BuildError, Part};
 use crate::FORMAT;
 use crate::manifest::Manifest;
 use builder::Builder;
-use spt_core::{Progress, Source};
+use spt_core::{Progress, Source, SourceExt};
 use spt_io::{Container, Draft};
 use std::path::Path;
 
@@ -33,7 +33,7 @@ use std::path::Path;
 /// [`BuildError::Exists`] if `output` holds anything else and [`BuildOptions::replace`] is off. After any error,
 /// `output` is as it was.
 pub fn build(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     options: &BuildOptions,
     progress: Progress<'_>,

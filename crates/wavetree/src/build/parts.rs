@@ -4,7 +4,7 @@ use super::builder::Builder;
 use super::{BuildError, BuildOptions, BuildReport, finished, identity, report_of};
 use crate::FORMAT;
 use crate::manifest::Manifest;
-use spt_core::{Progress, Source};
+use spt_core::{Progress, Source, SourceExt};
 use spt_io::{Part, Parts};
 use std::num::NonZeroU16;
 use std::path::Path;
@@ -31,7 +31,7 @@ fn in_parts(
 /// # Errors
 /// As [`build`](crate::build), and if the source has no fingerprint.
 pub fn build_part(
-    source: &mut dyn Source,
+    source: &dyn Source,
     output: &Path,
     part: Part,
     options: &BuildOptions,

@@ -13,7 +13,7 @@ const WIDE: Specimen = Specimen { shape: [35, 9, 1100], ..Specimen::DENSE };
 fn the_file_does_not_depend_on_threads_memory_or_how_the_source_is_read() {
     let tall = Specimen { shape: [3, 530, 520], is_wide: true, channels: 4, radius: 9, ..Specimen::DENSE };
     for (specimen, recipe) in [(WIDE, psnr(40.0)), (WIDE, paper(3, 4)), (tall, Recipe::default())] {
-        let usual = file(&mut specimen.source(), &recipe.into());
+        let usual = file(&specimen.source(), &recipe.into());
         for (access, threads, memory) in [
             (Access::InOrder, 1, 1 << 30),
             (Access::Chunks([1, 7, 600]), 3, 1 << 30),
@@ -25,18 +25,18 @@ fn the_file_does_not_depend_on_threads_memory_or_how_the_source_is_read() {
             let folder = tempfile::tempdir().unwrap();
             if memory == 0 {
                 let refusal =
-                    pool.install(|| build(&mut source, &folder.path().join("a"), &options, &no_progress));
+                    pool.install(|| build(&source, &folder.path().join("a"), &options, &no_progress));
                 let Err(BuildError::Read(spt_core::ReadError::Budget { needed, .. })) = refusal else {
                     panic!("{refusal:?}")
                 };
                 options.memory = needed + 50_000;
             }
-            assert!(pool.install(|| file(&mut source, &options)) == usual, "{access:?} in {memory}");
+            assert!(pool.install(|| file(&source, &options)) == usual, "{access:?} in {memory}");
             assert_eq!(
-                source.reads.iter().map(|read| read.len()).sum::<usize>(),
+                source.reads().iter().map(|read| read.len()).sum::<usize>(),
                 source.info().region().len()
             );
-            assert!(access != Access::InOrder || source.reads.is_sorted_by_key(|read| read.start));
+            assert!(access != Access::InOrder || source.reads().is_sorted_by_key(|read| read.start));
         }
     }
 }
@@ -45,7 +45,7 @@ fn the_file_does_not_depend_on_threads_memory_or_how_the_source_is_read() {
 fn uniform_space_costs_nothing_and_is_not_read() {
     let (shape, place) = ([700, 5000, 9000], [333, 4321, 8765]);
     let tree =
-        open(file(&mut Speck::new(shape, place), &Recipe { max_error: Some(2), ..Recipe::default() }.into()));
+        open(file(&Speck::new(shape, place), &Recipe { max_error: Some(2), ..Recipe::default() }.into()));
     assert!(tree.size().unwrap() < 32 << 10);
     assert!(tree.voxel(place).unwrap()[0] >= 198);
     assert_eq!(tree.voxel([699, 0, 0]).unwrap(), [9, 9, 9, 255]);
@@ -70,28 +70,28 @@ fn a_stopped_build_resumes_and_a_finished_one_is_left_alone() {
     let stop = |done: u64, total: u64| {
         if 4 * done > 3 * total { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     };
-    assert_eq!(build(&mut specimen.source(), &path, &options, &stop).unwrap_err().to_string(), "cancelled");
+    assert_eq!(build(&specimen.source(), &path, &options, &stop).unwrap_err().to_string(), "cancelled");
     assert!(!path.exists());
     assert!(WaveTree::open(spt_io::Draft::name(&path), 0).unwrap_err().to_string().contains("unfinished"));
 
     let mut source = specimen.source();
-    assert_eq!(build(&mut source, &path, &options, &no_progress).unwrap().slices, 140 - 96);
-    assert_eq!(source.reads[0].start[0], 96);
+    assert_eq!(build(&source, &path, &options, &no_progress).unwrap().slices, 140 - 96);
+    assert_eq!(source.reads()[0].start[0], 96);
     let (resumed, whole) = (WaveTree::open(&path, 1 << 20).unwrap(), specimen.tree(options.recipe));
     assert!((0..whole.levels().len()).all(|level| decoded(&resumed, level) == decoded(&whole, level)));
     assert_eq!(
         (resumed.psnr(), resumed.statistics(2).unwrap()),
         (whole.psnr(), whole.statistics(2).unwrap())
     );
-    assert_eq!(build(&mut source, &path, &options, &no_progress).unwrap().slices, 0);
+    assert_eq!(build(&source, &path, &options, &no_progress).unwrap().slices, 0);
 
     let before = std::fs::read(&path).unwrap();
     source.fingerprint = Some(2);
-    assert!(matches!(build(&mut source, &path, &options, &no_progress), Err(BuildError::Exists { .. })));
+    assert!(matches!(build(&source, &path, &options, &no_progress), Err(BuildError::Exists { .. })));
     options.replace = true;
-    assert!(build(&mut source, &path, &options, &stop).is_err() && std::fs::read(&path).unwrap() == before);
+    assert!(build(&source, &path, &options, &stop).is_err() && std::fs::read(&path).unwrap() == before);
     source.fingerprint = Some(3);
-    assert_eq!(build(&mut source, &path, &options, &no_progress).unwrap().slices, 140);
+    assert_eq!(build(&source, &path, &options, &no_progress).unwrap().slices, 140);
 }
 
 #[test]
@@ -100,13 +100,13 @@ fn parts_merge_into_the_tree_of_a_single_build() {
     for (recipe, count) in [(psnr(40.0), 1), (psnr(40.0), 3), (psnr(40.0), 13), (paper(3, 4), 2)] {
         let (folder, whole) = (tempfile::tempdir().unwrap(), specimen.tree(recipe));
         let (path, count, options) = (folder.path().join("a.wvt"), count.try_into().unwrap(), recipe.into());
-        let (mut source, mut slices) = (specimen.source(), 0);
+        let (source, mut slices) = (specimen.source(), 0);
         for number in (1..=u16::from(count)).rev() {
             let refusal = merge_parts(&source, &path, count, &options, &no_progress).unwrap_err().to_string();
             assert!(refusal.contains("part 1 of") && !path.exists(), "{refusal}");
             for _ in 0..2 {
                 slices += build_part(
-                    &mut source,
+                    &source,
                     &path,
                     wavetree::Part::new(number, count.get()).unwrap(),
                     &options,
@@ -116,7 +116,7 @@ fn parts_merge_into_the_tree_of_a_single_build() {
                 .slices;
             }
         }
-        assert_eq!((slices, source.reads.iter().map(|read| read.shape()[0]).sum()), (290, 290));
+        assert_eq!((slices, source.reads().iter().map(|read| read.shape()[0]).sum()), (290, 290));
         let report = merge_parts(&source, &path, count, &options, &no_progress).unwrap();
         let merged = WaveTree::open(&path, 1 << 20).unwrap();
         assert!((0..whole.levels().len()).all(|level| decoded(&merged, level) == decoded(&whole, level)));
@@ -134,7 +134,7 @@ fn parts_merge_into_the_tree_of_a_single_build() {
 #[test]
 fn what_cannot_be_built_is_refused_with_its_reason() {
     let folder = tempfile::tempdir().unwrap();
-    let refusal = |source: &mut dyn Source, recipe: Recipe| {
+    let refusal = |source: &dyn Source, recipe: Recipe| {
         build(source, &folder.path().join("a.wvt"), &recipe.into(), &no_progress).unwrap_err().to_string()
     };
     let zeros =

@@ -8,7 +8,7 @@ use wavetree::{Recipe, WaveTree};
 #[test]
 fn no_flipped_bit_or_truncation_gives_wrong_voxels() {
     for recipe in [psnr(30.0), paper(4, 4)] {
-        let intact = file(&mut Specimen { shape: [2, 3, 40], ..Specimen::DENSE }.source(), &recipe.into());
+        let intact = file(&Specimen { shape: [2, 3, 40], ..Specimen::DENSE }.source(), &recipe.into());
         let read = |bytes: Vec<u8>| {
             let tree = WaveTree::from_bytes(Arc::new(bytes), 1 << 20)?;
             let levels = tree
@@ -34,7 +34,7 @@ fn no_flipped_bit_or_truncation_gives_wrong_voxels() {
 
 #[test]
 fn verify_says_where_and_the_rest_can_be_read() {
-    let mut bytes = file(&mut Specimen::DENSE.source(), &Recipe::default().into());
+    let mut bytes = file(&Specimen::DENSE.source(), &Recipe::default().into());
     bytes[2000] ^= 1;
     let tree = open(bytes);
     let damage = tree.verify(&no_progress).unwrap();

@@ -52,7 +52,7 @@ fn the_extremes_of_every_coefficient_survive() {
             peak * ((sign ^ (c >> (y / 8))) & 1) as u16
         });
         for recipe in [Recipe::default(), Recipe { max_error: Some(1), ..Recipe::default() }] {
-            let tree = open(file(&mut Watched::new(voxels.clone(), is_wide), &recipe.into()));
+            let tree = open(file(&Watched::new(voxels.clone(), is_wide), &recipe.into()));
             assert!(loss(voxels.view(), decoded(&tree, 0).view(), peak).1 <= recipe.max_error.unwrap_or(0));
         }
     }
@@ -93,10 +93,7 @@ fn a_named_background_is_dropped_and_nothing_else_changes() {
     });
     let background = Some(Background { colour: [250; 3], tolerance: 3 });
     let [kept, dropped] = [None, background].map(|background| {
-        open(file(
-            &mut Watched::new(voxels.clone(), false),
-            &Recipe { background, ..Recipe::default() }.into(),
-        ))
+        open(file(&Watched::new(voxels.clone(), false), &Recipe { background, ..Recipe::default() }.into()))
     });
     for mut voxel in
         voxels.rows_mut().into_iter().filter(|voxel| voxel.iter().take(3).all(|c| c.abs_diff(250) <= 3))
@@ -118,7 +115,7 @@ fn a_named_background_is_dropped_and_nothing_else_changes() {
 fn coarse_levels_weigh_colours_by_their_alpha() {
     let voxels =
         Array4::from_shape_fn((1, 2, 70, 4), |(_, _, x, c)| [[200, 10, 40, 250], [0, 255, 0, 0]][x % 2][c]);
-    let tree = open(file(&mut Watched::new(voxels, false), &Recipe::default().into()));
+    let tree = open(file(&Watched::new(voxels, false), &Recipe::default().into()));
     assert_eq!(tree.levels()[2].shape, [1, 2, 18]);
     assert!(decoded(&tree, 2).rows().into_iter().all(|voxel| voxel.to_vec() == [200, 10, 40, 125]));
 }

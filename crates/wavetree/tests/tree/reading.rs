@@ -126,7 +126,7 @@ fn reads_agree_for_every_fan_out_in_odd_and_sparse_volumes() {
 fn a_ramp_is_in_the_same_place_on_every_level() {
     let ramp = Array4::from_shape_fn((3, 70, 300, 3), |(_, y, x, c)| [100 * x, 200 * y, 7][c] as u16);
     for recipe in [Recipe::default(), paper(3, 16)] {
-        let tree = open(file(&mut Watched::new(ramp.clone(), true), &recipe.into()));
+        let tree = open(file(&Watched::new(ramp.clone(), true), &recipe.into()));
         let mut sampler = tree.sampler();
         for level in 0..tree.levels().len() {
             let [x, y, _, alpha] = sampler.trilinear(level, [0.7, 30.25, 120.5]).unwrap();
@@ -153,7 +153,7 @@ fn thick_slices_are_not_averaged_until_the_pixels_are_as_large() {
         }
     };
     let tree = open(file(
-        &mut ArraySource::channels(voxels).unwrap().describe(spaced).unwrap(),
+        &ArraySource::channels(voxels).unwrap().describe(spaced).unwrap(),
         &Recipe::default().into(),
     ));
     let scales: Vec<_> = tree.levels().iter().map(|level| level.scale).collect();
@@ -165,9 +165,9 @@ fn a_reader_gives_each_channel_in_little_memory_too() {
     let (specimen, region) =
         (Specimen { shape: [40, 70, 90], ..Specimen::DENSE }, Region::new(3..40, 1..69, 7..90));
     let (bytes, voxels) =
-        (std::sync::Arc::new(file(&mut specimen.source(), &Recipe::default().into())), specimen.voxels());
+        (std::sync::Arc::new(file(&specimen.source(), &Recipe::default().into())), specimen.voxels());
     for memory in [0, 64 << 20] {
-        let mut reader = WaveTree::from_bytes(bytes.clone(), memory).unwrap().reader();
+        let reader = WaveTree::from_bytes(bytes.clone(), memory).unwrap().reader();
         for channel in 0..3 {
             let read = reader.read_array::<u8>(0, channel, region).unwrap().mapv(u16::from);
             assert!(read == voxels.index_axis(Axis(3), channel).slice(region.slice()));

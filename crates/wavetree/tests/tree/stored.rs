@@ -27,7 +27,7 @@ fn files() -> [(PathBuf, Specimen, Recipe, u64); 4] {
 fn stored_files_have_the_same_voxels_as_ever() {
     for (path, specimen, recipe, hash) in files() {
         if !path.exists() && std::env::var_os("WRITE_STORED_FILES").is_some() {
-            std::fs::write(&path, file(&mut specimen.source(), &recipe.into())).unwrap();
+            std::fs::write(&path, file(&specimen.source(), &recipe.into())).unwrap();
         }
         let tree = WaveTree::open(&path, 1 << 20).unwrap();
         let samples = (0..tree.levels().len()).flat_map(|level| decoded(&tree, level));

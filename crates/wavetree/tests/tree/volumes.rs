@@ -3,9 +3,11 @@
 use ndarray::{Array4, Axis};
 use proptest::prelude::*;
 use spt_core::{
-    Access, AnySample, ArraySource, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut, no_progress,
+    Access, AnySample, ArraySource, Hints, ReadError, Region, SampleType, Source, VolumeInfo, VoxelsMut,
+    no_progress,
 };
 use std::sync::Arc;
+use std::sync::{Mutex, MutexGuard};
 use wavetree::{BuildOptions, Coding, Colour, Recipe, WaveTree};
 
 /// Smooth colours with noise, in balls that lie in two uniform colours.
@@ -58,7 +60,7 @@ impl Specimen {
     }
 
     pub fn tree(&self, recipe: Recipe) -> WaveTree {
-        open(file(&mut self.source(), &recipe.into()))
+        open(file(&self.source(), &recipe.into()))
     }
 }
 
@@ -79,7 +81,7 @@ pub fn paper(fanout: u8, bits: u8) -> Recipe {
 }
 
 /// The bytes of a new tree.
-pub fn file(source: &mut dyn Source, options: &BuildOptions) -> Vec<u8> {
+pub fn file(source: &dyn Source, options: &BuildOptions) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     wavetree::build(source, &folder.path().join("a.wvt"), options, &no_progress).unwrap();
     std::fs::read(folder.path().join("a.wvt")).unwrap()
@@ -110,7 +112,7 @@ pub struct Watched {
     array: Box<dyn Source>,
     pub access: Access,
     pub fingerprint: Option<u128>,
-    pub reads: Vec<Region>,
+    pub reads: Mutex<Vec<Region>>,
 }
 
 impl Watched {
@@ -120,7 +122,11 @@ impl Watched {
             true => Box::new(ArraySource::channels(voxels).unwrap()),
             false => Box::new(ArraySource::channels(voxels.mapv(|sample| sample as u8)).unwrap()),
         };
-        Self { array, access: Access::Random, fingerprint: Some(1), reads: Vec::new() }
+        Self { array, access: Access::Random, fingerprint: Some(1), reads: Mutex::default() }
+    }
+
+    pub fn reads(&self) -> MutexGuard<'_, Vec<Region>> {
+        self.reads.lock().unwrap()
     }
 }
 
@@ -129,23 +135,13 @@ impl Source for Watched {
         self.array.info()
     }
 
-    fn access(&self) -> Access {
-        self.access
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_access(self.access).with_fingerprint(|| self.fingerprint)
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
-        self.reads.extend((channel == 0).then_some(region));
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        self.reads().extend((channel == 0).then_some(region));
         self.array.read(step, channel, region, out)
-    }
-
-    fn fingerprint(&self) -> Option<u128> {
-        self.fingerprint
     }
 }
 
@@ -174,14 +170,15 @@ impl Source for Speck {
         &self.info
     }
 
-    fn read(&mut self, _: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+            .with_constants(|_, _, region| self.within(region).is_none().then(|| AnySample::new(9u8)))
+    }
+
+    fn read(&self, _: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let mut out = out.into_view::<u8>();
         out.fill(9);
         out[self.within(region).expect("constant boxes are not read")] = 200;
         Ok(())
-    }
-
-    fn constant_in(&mut self, _: usize, _: usize, region: Region) -> Option<AnySample> {
-        self.within(region).is_none().then(|| AnySample::new(9u8))
     }
 }

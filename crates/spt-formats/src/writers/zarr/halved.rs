@@ -3,7 +3,8 @@
 use ndarray::{ArrayView3, ArrayViewMut3};
 use rayon::prelude::*;
 use spt_core::{
-    Access, ReadError, Region, Sample, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
+    Access, Hints, ReadError, Region, Reusable, Sample, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
+    with_sample_type,
 };
 
 /// A source in which each sample is the mean of the valid ones in a block of another's.
@@ -14,7 +15,7 @@ pub(super) struct Halved<S> {
     /// The part that is made at a time.
     tile: [usize; 3],
     info: VolumeInfo,
-    buffer: Voxels,
+    buffer: Reusable<Voxels>,
 }
 
 impl<S: Source> Halved<S> {
@@ -23,7 +24,7 @@ impl<S: Source> Halved<S> {
         let shape = std::array::from_fn(|a| finer.info().shape[a].div_ceil(factors[a]));
         let mut info = VolumeInfo::new(model.steps, shape, model.sample_type);
         info.channels = model.channels.clone();
-        Self { finer, factors, tile, buffer: Voxels::zeros(info.sample_type, [0; 3]), info }
+        Self { finer, factors, tile, buffer: Reusable::default(), info }
     }
 }
 
@@ -32,28 +33,30 @@ impl<S: Source> Source for Halved<S> {
         &self.info
     }
 
-    fn access(&self) -> Access {
-        Access::Chunks(self.tile)
+    fn hints(&self) -> Hints<'_> {
+        Hints::default().with_access(Access::Chunks(self.tile))
     }
 
     fn read(
-        &mut self,
+        &self,
         step: usize,
         channel: usize,
         region: Region,
         mut out: VoxelsMut<'_>,
     ) -> Result<(), ReadError> {
         let (factors, whole) = (self.factors, self.finer.info().region());
-        for tile in region.tiles(self.tile) {
-            let scaled = |corner: [usize; 3]| std::array::from_fn(|a| corner[a] * factors[a]);
-            let blocks = Region { start: scaled(tile.start), end: scaled(tile.end) }.intersection(&whole);
-            self.finer.read_into(step, channel, blocks, &mut self.buffer)?;
-            with_sample_type!(self.info.sample_type, T => {
-                let part = out.reborrow().into_view::<T>().slice_move(tile.relative_to(&region).slice());
-                average(self.buffer.view(), factors, self.info.channels[channel].fill_as(), part);
-            });
-        }
-        Ok(())
+        self.buffer.with(|buffer| {
+            for tile in region.tiles(self.tile) {
+                let scaled = |corner: [usize; 3]| std::array::from_fn(|a| corner[a] * factors[a]);
+                let blocks = Region { start: scaled(tile.start), end: scaled(tile.end) }.intersection(&whole);
+                self.finer.read_into(step, channel, blocks, buffer)?;
+                with_sample_type!(self.info.sample_type, T => {
+                    let part = out.reborrow().into_view::<T>().slice_move(tile.relative_to(&region).slice());
+                    average(buffer.view(), factors, self.info.channels[channel].fill_as(), part);
+                });
+            }
+            Ok(())
+        })
     }
 }
 

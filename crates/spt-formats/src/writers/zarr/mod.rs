@@ -57,9 +57,9 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
         let reading = InputOptions { memory: options.memory / 2, ..InputOptions::default() };
         let finer = crate::open(&[root.join((level - 1).to_string())], &reading)?;
         let factors = octree.halved(level).map(|halved| 1 + usize::from(halved));
-        let mut coarser = Halved::new(finer, &info, factors, halving_tile);
+        let coarser = Halved::new(finer, &info, factors, halving_tile);
         write_level(
-            &mut Export::new(&mut coarser, export.path, &options, &finishing),
+            &mut Export::new(&coarser, export.path, &options, &finishing),
             &root.join(level.to_string()),
         )?;
     }

@@ -13,9 +13,9 @@ fn bmp([width, height]: [i32; 2], bits: i32, compression: i32, table: &[u32], pi
 
 fn pixels(bytes: Vec<u8>) -> Vec<u8> {
     let folder = Folder::new();
-    let mut input = open(folder.put("a.bmp", bytes));
+    let input = open(folder.put("a.bmp", bytes));
     assert!(input.info().has_first_row_on_top());
-    values(&mut input).iter().map(|&value| value as u8).collect()
+    values(&input).iter().map(|&value| value as u8).collect()
 }
 
 #[test]

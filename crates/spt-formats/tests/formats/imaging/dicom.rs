@@ -124,8 +124,8 @@ fn each_slice_has_its_own_rescaling_and_padding_is_missing() {
     };
     let read = |slopes: [&str; 2]| {
         let folder = series([slice(0.0, slopes[0]), slice(1.0, slopes[1])]);
-        let mut input = open(folder.path());
-        (input.info().sample_type, format!("{:?}", values(&mut input).as_slice().unwrap()))
+        let input = open(folder.path());
+        (input.info().sample_type, format!("{:?}", values(&input).as_slice().unwrap()))
     };
     let doubled = "-4.0, -12.0, NaN, NaN, -3988.0, -10.0";
     assert_eq!(read(["2", "2"]), (SampleType::I16, format!("[{doubled}, {doubled}]")));
@@ -215,13 +215,13 @@ fn a_slice_that_was_cut_short_is_an_error_and_not_a_gap() {
 #[test]
 fn every_transfer_syntax_gives_the_same_frames() {
     for name in ["enhanced", "deflated", "big_endian", "rle", "lossless_jpeg", "jpeg2000"] {
-        let mut input = open(fixture(&format!("{name}.dcm")));
+        let input = open(fixture(&format!("{name}.dcm")));
         let expected = ndarray::Array5::from_shape_fn((1, 3, 9, 10, 1), |(_, z, y, x, _)| {
             (z + y + x) as f64 * 50.0 - 400.0
         });
-        assert_eq!(values(&mut input), expected, "{name}");
+        assert_eq!(values(&input), expected, "{name}");
         assert_near(input.info().world_position([2, 1, 1]), [0.25, 0.5, 4.0]);
     }
-    let colours = values(&mut open(fixture("jpeg.dcm")));
+    let colours = values(&open(fixture("jpeg.dcm")));
     assert!(colours.indexed_iter().all(|((_, _, y, x, c), value)| (value - (y + x + c) as f64).abs() <= 3.0));
 }

@@ -42,8 +42,8 @@ fn either_byte_order_is_read_after_an_extension_by_any_name() {
     let little = header.bytes(u32::to_le_bytes, &data(i16::to_le_bytes));
     let big = header.bytes(u32::to_be_bytes, &data(i16::to_be_bytes));
     for (name, bytes) in [("a.map.gz", gzip(&little)), ("a.rec", big), ("tomogram", little)] {
-        let mut input = open(folder.put(name, bytes));
-        assert_eq!(values(&mut input), counting::<f64>([1, 2, 3, 4, 1]));
+        let input = open(folder.put(name, bytes));
+        assert_eq!(values(&input), counting::<f64>([1, 2, 3, 4, 1]));
         assert_eq!((spacing(&input), &*input.info().axes[0].units), ([0.5, 1.0, 2.0].map(Some), "Å"));
     }
 }
@@ -62,10 +62,10 @@ fn bytes_are_signed_unless_the_header_shows_otherwise() {
 fn permuted_axes_become_x_y_and_z_in_a_leaning_cell() {
     let folder = Folder::new();
     let header = Header::new().set(16, [3, 1, 2]).set(4, [10, -2, 5]).floats(13, [90.0, 120.0, 90.0]);
-    let mut input = header.open(&folder);
+    let input = header.open(&folder);
     // Columns run along z, rows along x, and sections along y.
     assert_eq!(input.info().shape, [4, 2, 3]);
-    assert_eq!(values(&mut input)[[0, 3, 1, 2, 0]], -56.0 + 12.0 + 2.0 * 4.0 + 3.0);
+    assert_eq!(values(&input)[[0, 3, 1, 2, 0]], -56.0 + 12.0 + 2.0 * 4.0 + 3.0);
     let height = 3f64.sqrt();
     assert_near(input.info().world_position([0; 3]), [-1.0 - 10.0, 5.0, 10.0 * height]);
     assert_near(input.info().world_position([1, 1, 1]), [-0.5 - 11.0, 6.0, 11.0 * height]);

@@ -370,7 +370,7 @@ fn each_dialect_gives_the_same_steps_slices_and_channels() {
     for (name, format) in
         [("scanimage", "ScanImage TIFF"), ("micromanager", "Micro-Manager TIFF"), ("a", "NDTiff")]
     {
-        let mut input = open(fixture(&format!("microscopes/{name}.tif")));
-        assert_eq!((input.format(), values(&mut input)), (format, expected.clone()));
+        let input = open(fixture(&format!("microscopes/{name}.tif")));
+        assert_eq!((input.format(), values(&input)), (format, expected.clone()));
     }
 }

@@ -1,6 +1,6 @@
 //! An ndarray as a [`Source`].
 
-use crate::{Channel, ReadError, Region, Sample, Source, VolumeInfo, VoxelsMut};
+use crate::{Channel, Hints, ReadError, Region, Sample, Source, VolumeInfo, VoxelsMut};
 use ndarray::{ArrayBase, Axis, CowArray, Data, Ix3, Ix4, Ix5, s};
 
 /// A volume that is already in memory, borrowed or owned.
@@ -65,13 +65,11 @@ impl<T: Sample> Source for ArraySource<'_, T> {
         &self.info
     }
 
-    fn read(
-        &mut self,
-        step: usize,
-        channel: usize,
-        region: Region,
-        out: VoxelsMut<'_>,
-    ) -> Result<(), ReadError> {
+    fn hints(&self) -> Hints<'_> {
+        Hints::default()
+    }
+
+    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         out.into_view().assign(&self.array.slice(s![step, .., .., .., channel]).slice(region.slice()));
         Ok(())
     }

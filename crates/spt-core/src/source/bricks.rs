@@ -1,16 +1,16 @@
 //! Any [`Source`] as a [`BrickSource`], so that it renders without being built.
 
 use crate::{
-    Access, Brick, BrickKey, BrickSink, BrickSource, DEFAULT_BRICK_CELLS, Exclusive, NodeId, NodeInfo,
-    Octree, Overview, OverviewCache, ReadError, Source, SourceExt, Statistics, TimeSpan, TimeTree, ValueMap,
-    ValueRange, VolumeInfo, Voxels, with_sample_type,
+    Access, Brick, BrickKey, BrickSink, BrickSource, DEFAULT_BRICK_CELLS, NodeId, NodeInfo, Octree, Overview,
+    OverviewCache, ReadError, Source, SourceExt, Statistics, TimeSpan, TimeTree, ValueMap, ValueRange,
+    VolumeInfo, Voxels, with_sample_type,
 };
 use rayon::prelude::*;
 use std::sync::Arc;
 
 /// Cuts exact leaves out of a [`Source`] as they are asked for. It has no coarse or time nodes.
 pub struct SourceBricks<S> {
-    source: Exclusive<S>,
+    source: S,
     info: VolumeInfo,
     octree: Octree,
     /// The most voxels in one read.
@@ -33,7 +33,7 @@ impl<S: Source> SourceBricks<S> {
             read_limit: (memory.min(64 << 20) as usize / info.sample_type.size()).max(1),
             access: source.access(),
             overviews: OverviewCache::default(),
-            source: Exclusive::new(source),
+            source,
             info,
         })
     }
@@ -42,11 +42,6 @@ impl<S: Source> SourceBricks<S> {
     #[must_use]
     pub fn sampled_as(self, access: Access) -> Self {
         Self { access, ..self }
-    }
-
-    /// Lends `work` the source, for reading it directly.
-    pub fn with_source<R: Send>(&self, work: impl FnOnce(&mut S) -> R + Send) -> R {
-        self.source.with(work)
     }
 
     fn check(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<(), ReadError> {
@@ -77,9 +72,7 @@ impl<S: Source> BrickSource for SourceBricks<S> {
     fn overview(&self, channel: usize, step: Option<usize>) -> Result<Arc<Overview>, ReadError> {
         self.info.check_request(step.unwrap_or(0), channel, self.info.region())?;
         self.overviews.get_or_make(channel, step, || {
-            self.with_source(|source| {
-                Overview::of_source(source, channel, step, self.access, self.read_limit)
-            })
+            Overview::of_source(&self.source, channel, step, self.access, self.read_limit)
         })
     }
 
@@ -115,7 +108,7 @@ impl<S: Source> BrickSource for SourceBricks<S> {
             };
             let batch;
             (batch, rest) = rest.split_at(1 + rest[1..].iter().take_while(|&&i| joins(&keys[i])).count());
-            self.with_source(|source| source.read_into(span.index, channel, region, &mut buffer))?;
+            self.source.read_into(span.index, channel, region, &mut buffer)?;
             bytes += buffer.bytes().len() as u64;
             let channel = &self.info.channels[channel];
             batch.par_iter().for_each_init(Brick::default, |brick, &i| {

@@ -12,7 +12,7 @@ const FULL_POOLS: usize = 3;
 
 /// A value that one caller at a time works on, with rayon if it likes. Callers may be rayon jobs themselves.
 #[derive(Default)]
-pub struct Exclusive<T> {
+pub(crate) struct Exclusive<T> {
     /// Held by the caller, so that those who wait take no pool.
     turn: Mutex<()>,
     value: Mutex<T>,
