@@ -1,6 +1,6 @@
 //! Samples that a second array marks as missing, as VTK's valid-point and ghost arrays do.
 
-use crate::array::{Array, Block, ChunkCache, Layout, Resources, Selection};
+use crate::array::{Array, Block, Layout, Resources, Selection};
 use crate::fault::Result;
 use crate::variable::{Variable, shape_of};
 use ndarray::ArrayView3;
@@ -66,28 +66,26 @@ impl Flags {
 
     /// Reads through them all, if they are of one step.
     fn hide_any(&self, shape: &[usize]) -> Result<bool> {
-        /// No sound chunk of flags comes near this.
-        const MEMORY: u64 = 128 << 20;
         let Some((outer, &space)) = shape.split_last_chunk::<3>() else { return Ok(true) };
         if outer.iter().any(|&len| len > 1) {
             return Ok(true);
         }
-        let resources = Resources { cache: &ChunkCache::in_memory(0), tasks: 1, memory: MEMORY };
-        resources.admit(self.array.task_memory())?;
         let [bits, missing] = self.meaning.pattern();
         let mut buffer = Voxels::zeros(self.sample_type, [0; 3]);
-        for run in Region::whole(space).runs(FLAGS_AT_ONCE) {
-            let corner = [&vec![0; outer.len()][..], &run.start].concat();
-            let dimensions = [0, 1, 2].map(|a| Some(outer.len() + a));
-            self.read(
-                &Selection { corner, shape: run.shape(), dimensions, time: None, resources },
-                &mut buffer,
-            )?;
-            if buffer.bytes().iter().any(|byte| byte & bits == missing) {
-                return Ok(true);
+        Resources::for_metadata(&*self.array, |resources| {
+            for run in Region::whole(space).runs(FLAGS_AT_ONCE) {
+                let corner = [&vec![0; outer.len()][..], &run.start].concat();
+                let dimensions = [0, 1, 2].map(|a| Some(outer.len() + a));
+                self.read(
+                    &Selection { corner, shape: run.shape(), dimensions, time: None, resources },
+                    &mut buffer,
+                )?;
+                if buffer.bytes().iter().any(|byte| byte & bits == missing) {
+                    return Ok(true);
+                }
             }
-        }
-        Ok(false)
+            Ok(false)
+        })
     }
 }
 

@@ -1,28 +1,24 @@
 //! The front door for reading.
 
-use crate::array::{ChunkCache, Layout, RecentlyOpened, Resources};
+use crate::array::{Layout, RecentlyOpened, Resources};
 use crate::bytes::{DataFile, Session};
 use crate::files::{self, Arrangement};
+use crate::memory::MemoryPlan;
 use crate::options::InputOptions;
 use crate::pyramid::Pyramid;
 use crate::variable::VariableSummary;
 use crate::volume::Volume;
 use crate::{overrides, series};
 use rayon::prelude::*;
-use spt_core::{Access, Hints, ReadError, Region, Source, SourceExt, StepOrigin, VolumeInfo, VoxelsMut};
+use spt_core::{
+    Access, Budget, Claim, Grant, Hints, ReadError, Region, Source, SourceExt, StepOrigin, VolumeInfo,
+    VoxelsMut,
+};
 use spt_io::is_url;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-/// What open files, their headers and the lists of a read are allowed, whatever the budget.
-const OVERHEAD: u64 = 2 << 20;
-/// What is kept of each file beside its name: its place in a series, and its version.
-const FILE_BYTES: u64 = 80;
-/// The least memory that a reader is given, which is enough for any file that has no large chunks.
-const LEAST_MEMORY: u64 = 8 << 20;
-/// A damaged header may ask for any amount. This is more than a machine has, and sums of it do not overflow.
-const MOST_NEEDED: u64 = 1 << 52;
 /// The most memory for what is on its way from a server. It covers 10 Gbit/s with 100 ms of delay.
 const MOST_FETCHED: u64 = 256 << 20;
 
@@ -34,18 +30,18 @@ const MOST_FETCHED: u64 = 256 << 20;
 /// A [`ReadError`] that names the file and the cause, and the option that settles it if it is ambiguous.
 pub fn open(inputs: &[PathBuf], options: &InputOptions) -> Result<Input, ReadError> {
     let urls: Vec<&Path> = inputs.iter().map(PathBuf::as_path).filter(|input| is_url(input)).collect();
-    if urls.is_empty() {
-        return Session::new(None).checked(|| open_in_session(inputs, options));
-    }
-    let fetched = (options.memory / 2).min(MOST_FETCHED);
-    let session = Session::new(Some(spt_io::connect(&urls, fetched)?));
+    let fetching = Claim::new("what is fetched ahead", (!urls.is_empty()).into()).at_most(MOST_FETCHED);
+    let [fetched, reader] =
+        Budget::new("an input", options.memory).share([fetching, Claim::new("the reader", 1)])?;
+    let remote = (!urls.is_empty()).then(|| spt_io::connect(&urls, fetched.bytes())).transpose()?;
     // From here on a URL goes by its name, so that no message or note can hold its credentials.
     let name = |input: &PathBuf| if is_url(input) { spt_io::name_of(input).into() } else { input.clone() };
     let names: Vec<PathBuf> = inputs.iter().map(name).collect();
-    let options = InputOptions { memory: options.memory - fetched, ..options.clone() };
-    let mut input = session.checked(|| open_in_session(&names, &options))?;
-    input.working_memory += fetched;
-    input.least_memory += input.least_memory.min(MOST_FETCHED);
+    let own_options = InputOptions { memory: reader.bytes(), ..options.clone() };
+    let opened = Session::new(remote).checked(|| open_in_session(&names, &own_options));
+    let mut input = opened.map_err(|error| reader.restate(error))?;
+    input.plan.working += fetched.bytes();
+    input.grant = Some(reader);
     Ok(input)
 }
 
@@ -77,54 +73,31 @@ pub struct Input {
     volume: Volume,
     pyramid: Option<Pyramid>,
     options: InputOptions,
-    cache: ChunkCache,
-    tasks: usize,
-    working_memory: u64,
-    least_memory: u64,
+    plan: MemoryPlan,
+    /// The reader's part of the memory that the input was opened with, if it had to share that.
+    grant: Option<Grant>,
     hash_of_files: OnceLock<Option<u128>>,
 }
 
 impl Input {
-    /// Shares the memory between the threads that decode and the chunks that are kept.
     fn new(volume: Volume, options: InputOptions) -> Self {
-        let files = volume.findings.all_files().iter().map(|path| FILE_BYTES + path.as_os_str().len() as u64);
-        let tables = Session::current().held() + files.sum::<u64>();
-        let memory = options.memory.saturating_sub(tables).max(LEAST_MEMORY) - OVERHEAD;
-        let (task, info) = (volume.task_memory().clamp(1, MOST_NEEDED), &volume.info);
-        let tasks = (memory / 2 / task).clamp(1, rayon::current_num_threads() as u64);
-        // A chunk that does not fit counts whole, so that whoever refuses the work can say all that it needs.
-        let decoding = tasks * task;
-        let mut cache = (ChunkCache::in_memory(0), 0);
-        if let Layout::Chunks(chunk) = volume.layout() {
-            let slice = info.step_bytes() / info.shape[0] as u64;
-            let slices = match (chunk[0], chunk[1]) {
-                // Only reads that overlap, as layers of bricks do, come back to a chunk.
-                (1, 1) => (2 * chunk[2]).min(info.shape[0]),
-                (steps, _) => steps.saturating_mul(info.channels.len() * info.shape[0]),
-            };
-            // Chunks at the edges are padded, and each has its bookkeeping.
-            let needed = slice.saturating_mul(slices as u64);
-            let capacity = needed.saturating_mul(2).saturating_add(task).min(memory.saturating_sub(decoding));
-            cache = match chunk[0] > 1 && needed > capacity / 4 * 3 {
-                true => (ChunkCache::in_scratch(options.scratch.clone()), 0),
-                false => (ChunkCache::in_memory(capacity), capacity),
-            };
-        }
-        let working_memory = OVERHEAD + tables + decoding + cache.1;
-        Self {
-            volume,
-            pyramid: None,
-            options,
-            cache: cache.0,
-            tasks: tasks as usize,
-            working_memory,
-            least_memory: OVERHEAD + tables + task,
-            hash_of_files: OnceLock::new(),
-        }
+        let plan = MemoryPlan::new(&volume, &options);
+        Self { volume, pyramid: None, options, plan, grant: None, hash_of_files: OnceLock::new() }
     }
 
     fn resources(&self) -> Resources<'_> {
-        Resources { cache: &self.cache, tasks: self.tasks, memory: self.options.memory.max(LEAST_MEMORY) }
+        self.plan.resources()
+    }
+
+    /// Turns the refusal of a chunk into one that names all that the input would have to be opened with.
+    fn restate(&self, error: ReadError) -> ReadError {
+        let ReadError::Budget { task, needed, .. } = error else { return error };
+        let needed = self.plan.tables.saturating_add(needed);
+        let refusal = ReadError::Budget { task, needed, budget: self.options.memory };
+        match &self.grant {
+            Some(grant) => grant.restate(refusal),
+            None => refusal,
+        }
     }
 
     fn hash_of_files(&self) -> Option<u128> {
@@ -169,7 +142,7 @@ impl Input {
 
     /// The least [`InputOptions::memory`] that holds its list of files and the decoding of its largest chunk.
     pub fn least_memory(&self) -> u64 {
-        self.least_memory
+        self.grant.as_ref().map_or(self.plan.least, |grant| grant.budget_for(self.plan.least))
     }
 
     /// The name of the format, such as `NetCDF-4` or `OME-TIFF`.
@@ -215,14 +188,15 @@ impl Source for Input {
             Layout::InOrder => Access::InOrder,
         };
         let slices = if self.volume.has_separate_slices() {
-            self.tasks.min(RecentlyOpened::<()>::SLICES - 1)
+            self.plan.tasks.min(RecentlyOpened::<()>::SLICES - 1)
         } else {
             1
         };
         Hints::default()
             .with_access(access)
             .with_parallel_slices(slices)
-            .holding(self.working_memory)
+            .holding(self.plan.working)
+            .remote(self.volume.fetch_window().is_some())
             .with_prefetch(|step, channel, region| self.start_reading(step, channel, region))
             .with_constants(|step, channel, region| {
                 self.volume.unwritten(step, channel, region, self.resources())
@@ -233,7 +207,9 @@ impl Source for Input {
     }
 
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        self.volume.read(step, channel, region, self.resources(), out.into())
+        self.volume
+            .read(step, channel, region, self.resources(), out.into())
+            .map_err(|error| self.restate(error))
     }
 
     fn read_interleaved(&self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
@@ -242,12 +218,16 @@ impl Source for Input {
         }
         let (count, bytes) = (region.shape()[0], out.into_bytes());
         let (slice_bytes, run) = (bytes.len() / count, count.div_ceil(self.parallel_slices()));
-        let resources = Resources { tasks: self.tasks / count.div_ceil(run), ..self.resources() };
-        bytes.par_chunks_mut(run * slice_bytes).enumerate().try_for_each(|(task, slices)| {
-            (region.start[0] + task * run..).zip(slices.chunks_exact_mut(slice_bytes)).try_for_each(
-                |(z, out)| self.volume.read_pixels(step, region.with_range(0, z..z + 1), resources, out),
-            )
-        })
+        let resources = Resources { tasks: self.plan.tasks / count.div_ceil(run), ..self.resources() };
+        bytes
+            .par_chunks_mut(run * slice_bytes)
+            .enumerate()
+            .try_for_each(|(task, slices)| {
+                (region.start[0] + task * run..).zip(slices.chunks_exact_mut(slice_bytes)).try_for_each(
+                    |(z, out)| self.volume.read_pixels(step, region.with_range(0, z..z + 1), resources, out),
+                )
+            })
+            .map_err(|error| self.restate(error))
     }
 }
 

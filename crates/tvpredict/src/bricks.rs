@@ -82,7 +82,7 @@ impl BrickSource for Stream {
         for (address, indices) in by_frame(keys) {
             if address.layer == Layer::Refined {
                 let keys: Vec<_> = indices.iter().map(|&index| keys[index]).collect();
-                let bricks = SourceBricks::new(self.reader(), self.shared.memory / 8)?;
+                let bricks = SourceBricks::new(self.reader(), self.shared.shares.refined)?;
                 bricks.read_bricks(&keys, &|index, brick| sink(indices[index], brick))?;
                 continue;
             }

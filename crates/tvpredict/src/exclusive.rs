@@ -1,27 +1,24 @@
-//! A lock that may be held across parallel work.
+//! A lock that may be held across parallel work, for a decoder or an encoder, which is too large to have twice.
 //!
 //! A plain mutex may not. A rayon thread that waits for its parallel work runs other jobs meanwhile, and if one of
 //! those wants the same lock, neither can ever go on. So the work under this lock runs on a pool that has no other
 //! jobs, while its caller sleeps.
 
+use crate::feed::lock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
-use std::sync::{Mutex, MutexGuard, PoisonError, mpsc};
-
-/// How many locks at once get as many threads as their callers have. Any more get one, since the cores are busy.
-const FULL_POOLS: usize = 3;
+use std::sync::{Arc, Mutex, mpsc};
 
 /// A value that one caller at a time works on, with rayon if it likes. Callers may be rayon jobs themselves.
 #[derive(Default)]
 pub(crate) struct Exclusive<T> {
-    /// Held by the caller, so that those who wait take no pool.
-    turn: Mutex<()>,
+    /// Held by the caller whose turn it is. It has as many threads as that caller's own pool.
+    pool: Mutex<Option<Arc<ThreadPool>>>,
     value: Mutex<T>,
 }
 
 impl<T: Send> Exclusive<T> {
-    /// Wraps `value`.
     pub fn new(value: T) -> Self {
-        Self { turn: Mutex::new(()), value: Mutex::new(value) }
+        Self { pool: Mutex::default(), value: Mutex::new(value) }
     }
 
     /// Waits for its turn, and lends `work` the value.
@@ -31,15 +28,18 @@ impl<T: Send> Exclusive<T> {
     pub fn with<R: Send>(&self, work: impl FnOnce(&mut T) -> R + Send) -> R {
         let mut work = Some(work);
         let mut result = None;
-        in_turn(&self.turn, &mut || result = work.take().map(|work| work(&mut lock(&self.value))));
+        in_turn(&self.pool, &mut || result = work.take().map(|work| work(&mut lock(&self.value))));
         result.expect("the work ran")
     }
 }
 
-fn in_turn(turn: &Mutex<()>, work: &mut (dyn FnMut() + Send)) {
-    let turn = lock(turn);
-    let lease = Lease::take();
-    lease.pool().in_place_scope(|scope| {
+fn in_turn(pool: &Mutex<Option<Arc<ThreadPool>>>, work: &mut (dyn FnMut() + Send)) {
+    let threads = rayon::current_num_threads();
+    let start = || ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can be started");
+    let mut turn = lock(pool);
+    turn.take_if(|pool| pool.current_num_threads() != threads);
+    let pool = turn.get_or_insert_with(|| start().into()).clone();
+    pool.in_place_scope(|scope| {
         let (running, ended) = mpsc::sync_channel::<()>(0);
         scope.spawn(move |_| {
             work();
@@ -49,46 +49,6 @@ fn in_turn(turn: &Mutex<()>, work: &mut (dyn FnMut() + Send)) {
         let _ = ended.recv();
         drop(turn);
     });
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-struct Pools {
-    idle: Vec<ThreadPool>,
-    leased: usize,
-}
-
-static POOLS: Mutex<Pools> = Mutex::new(Pools { idle: Vec::new(), leased: 0 });
-
-/// A pool that nobody else uses until this is dropped.
-struct Lease(Option<ThreadPool>);
-
-impl Lease {
-    fn take() -> Self {
-        let mut pools = lock(&POOLS);
-        let threads = if pools.leased < FULL_POOLS { rayon::current_num_threads() } else { 1 };
-        // The one that was used last has the warmest caches.
-        let pool = match pools.idle.iter().rposition(|pool| pool.current_num_threads() == threads) {
-            Some(index) => pools.idle.remove(index),
-            None => ThreadPoolBuilder::new().num_threads(threads).build().expect("threads can be started"),
-        };
-        pools.leased += 1;
-        Self(Some(pool))
-    }
-
-    fn pool(&self) -> &ThreadPool {
-        self.0.as_ref().expect("it is given back only when dropped")
-    }
-}
-
-impl Drop for Lease {
-    fn drop(&mut self) {
-        let mut pools = lock(&POOLS);
-        pools.leased -= 1;
-        pools.idle.extend(self.0.take());
-    }
 }
 
 #[cfg(test)]

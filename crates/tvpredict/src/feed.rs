@@ -53,6 +53,11 @@ pub(crate) trait Feed: Send + Sync {
     /// Says that these will be asked for soon, in this order.
     fn prefetch(&self, _addresses: &[Address]) {}
 
+    /// Whether packets come from a server, which sends them in the order in which they were asked for.
+    fn is_served(&self) -> bool {
+        false
+    }
+
     fn file_bytes(&self) -> Option<u64> {
         None
     }

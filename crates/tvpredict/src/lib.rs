@@ -13,6 +13,7 @@ mod exclusive;
 mod feed;
 mod file;
 mod link;
+mod memory;
 mod net;
 mod on_demand;
 mod overlay;

@@ -1,13 +1,17 @@
 //! A stream that can be played and searched, wherever its packets come from.
 
 use crate::codec::Track;
+use crate::decoder::check_size;
 use crate::description::Description;
 use crate::exclusive::Exclusive;
 use crate::feed::{Address, Feed};
 use crate::link::Link;
+use crate::memory::Shares;
 use crate::packet::{Entry, Payload};
 use crate::{Decoder, Method};
-use spt_core::{DEFAULT_BRICK_CELLS, Layer, Octree, OverviewCache, ReadError, VolumeInfo};
+use spt_core::{
+    Budget, Claim, DEFAULT_BRICK_CELLS, Grant, Layer, Octree, OverviewCache, ReadError, VolumeInfo,
+};
 use std::sync::Arc;
 
 /// A `.tvp` file, a server's stream, a live producer's, or a source that is encoded as it is read.
@@ -22,12 +26,16 @@ pub struct Stream {
     pub(crate) description: Arc<Description>,
     /// What the encoder called step 0 of this stream.
     pub(crate) first: usize,
+    /// Its part of what [`Stream::open`] was given, if the rest is for fetching from a URL.
+    grant: Option<Grant>,
 }
 
 pub(crate) struct Shared {
     pub link: Link,
     pub octree: Octree,
-    pub memory: u64,
+    /// What it was opened with.
+    memory: u64,
+    pub shares: Shares,
     pub overviews: OverviewCache,
     /// Made when a frame is first decoded on the CPU.
     pub playhead: Exclusive<Option<Playhead>>,
@@ -44,12 +52,14 @@ impl Stream {
         let (first, description) = (feed.held(0)?.start, feed.describe()?);
         let octree = Octree::for_volume(&description.info, DEFAULT_BRICK_CELLS);
         let octree = octree.map_err(|why| ReadError::invalid(feed.name(), why))?;
+        let shares = Shares::of(&description.info, feed.is_served(), memory);
         let link = Link::new(feed, &description.info);
         Ok(Self::from_step(
             Arc::new(Shared {
                 link,
                 octree,
                 memory,
+                shares,
                 playhead: Exclusive::default(),
                 overviews: OverviewCache::default(),
             }),
@@ -61,7 +71,7 @@ impl Stream {
     fn from_step(shared: Arc<Shared>, mut description: Description, first: usize) -> Self {
         let (first, whole) = (first.min(description.info.steps), &description.info);
         description.info = whole.crop(first..whole.steps, whole.region());
-        Self { shared, description: Arc::new(description), first }
+        Self { shared, description: Arc::new(description), first, grant: None }
     }
 
     /// Opens a `.tvp` file, the URL of one, or the `tvp://` URL of a [`Server`](crate::Server). It holds at most
@@ -70,9 +80,17 @@ impl Stream {
     /// # Errors
     /// If it cannot be reached or read, or is not an intact stream. No message holds a token.
     pub fn open(location: impl AsRef<std::path::Path>, memory: u64) -> Result<Self, ReadError> {
-        match location.as_ref().to_str().filter(|_| crate::is_url(location.as_ref())) {
-            Some(url) => Self::connect(url, memory),
-            None => Self::from_bytes(spt_io::open_bytes(location.as_ref(), memory / 8)?, memory),
+        let location = location.as_ref();
+        if crate::is_url(location) {
+            return Self::connect(&location.to_string_lossy(), memory);
+        }
+        let is_remote = spt_io::is_url(location);
+        let [fetched, own] = Budget::new("a stream", memory)
+            .share([Claim::new("what is fetched ahead", is_remote.into()), Claim::new("the stream", 7)])?;
+        let bytes = spt_io::open_bytes(location, fetched.bytes())?;
+        match is_remote {
+            true => Self::from_bytes(bytes, own.bytes()).map(|stream| Self { grant: Some(own), ..stream }),
+            false => Self::from_bytes(bytes, memory),
         }
     }
 
@@ -88,7 +106,10 @@ impl Stream {
         {
             return Err(ReadError::invalid(self.name(), "it has turned into another stream"));
         }
-        Ok(Self::from_step(self.shared.clone(), description, self.first))
+        Ok(Self {
+            grant: self.grant.clone(),
+            ..Self::from_step(self.shared.clone(), description, self.first)
+        })
     }
 
     /// What the volume is.
@@ -126,11 +147,30 @@ impl Stream {
         self.shared.link.feed.file_bytes()
     }
 
+    /// The least memory to open it with for reading or drawing it. That is little more than [`Decoder::memory`].
+    pub fn least_memory(&self) -> u64 {
+        self.with_fetched(self.shared.shares.least)
+    }
+
+    /// The memory beyond which more is of no use to it.
+    pub fn most_memory(&self) -> u64 {
+        self.with_fetched(self.shared.shares.most)
+    }
+
     /// The most memory that it holds, which is no more than it was opened with.
     pub fn memory(&self) -> u64 {
-        // Beside the decoder: bricks of refined samples, packets that came early, and pages of entries.
-        let others = (self.info().step_bytes() + (36 << 20)).min(self.shared.memory / 4);
-        Decoder::memory(self.info()).saturating_add(others).min(self.shared.memory)
+        self.with_fetched(self.shared.shares.most.min(self.shared.memory))
+    }
+
+    /// The memory to open it with, so that it has `bytes` beside what it fetches ahead.
+    fn with_fetched(&self, bytes: u64) -> u64 {
+        self.grant.as_ref().map_or(bytes, |grant| grant.budget_for(bytes))
+    }
+
+    fn new_decoder(&self) -> Result<Decoder, ReadError> {
+        let Shared { link, memory, .. } = &*self.shared;
+        check_size(&link.layout, "decoding", self.least_memory(), self.with_fetched(*memory))?;
+        Decoder::new(&link.layout, *memory)
     }
 
     pub(crate) fn entry(&self, step: usize, channel: usize) -> Result<Entry, ReadError> {
@@ -164,12 +204,12 @@ impl Stream {
         work: impl FnOnce(&Track, &[u8]) -> Result<R, crate::PacketError>,
     ) -> Result<R, ReadError> {
         self.info().check_request(step, channel, self.info().region())?;
-        let Shared { link, memory, .. } = &*self.shared;
+        let Shared { link, .. } = &*self.shared;
         let [step, end] = self.counted(step);
         let Playhead { decoder, refined } = match playhead {
             Some(playhead) => playhead,
             none => none.insert(Playhead {
-                decoder: Decoder::new(&link.layout, memory - memory / 4)?,
+                decoder: self.new_decoder()?,
                 refined: vec![None; link.layout.channels.len()],
             }),
         };

@@ -5,7 +5,7 @@ use crate::manifest::{LayerKey, TileKey};
 use crate::page::{Decoder, PageFormat};
 use crate::{Colour, ColourRange};
 use serde::{Deserialize, Serialize};
-use spt_core::{ReadError, Region};
+use spt_core::{Budget, Claim, ReadError, Region};
 use spt_io::{Cache, RecordRef, Records};
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -130,6 +130,9 @@ impl Index {
         top: Vec<(TileKey, Vec<Node>)>,
         memory: u64,
     ) -> Self {
+        let [directories, tiles, pages] = Budget::new("the caches of a wavelet tree", memory)
+            .share([Claim::new("directories", 1), Claim::new("tiles", 2), Claim::new("pages", 13)])
+            .expect("a cache can do with nothing");
         let top = top.into_iter().filter(|(_, nodes)| !nodes.is_empty());
         Self {
             layout,
@@ -137,9 +140,9 @@ impl Index {
             records,
             layers,
             top: top.map(|(key, nodes)| (key, nodes.into())).collect(),
-            directories: Cache::new(memory / 16),
-            tiles: Cache::new(memory / 8),
-            pages: Cache::new(memory / 16 * 13),
+            directories: Cache::new(directories.bytes()),
+            tiles: Cache::new(tiles.bytes()),
+            pages: Cache::new(pages.bytes()),
             bytes_read: AtomicU64::new(0),
         }
     }

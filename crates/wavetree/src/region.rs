@@ -108,7 +108,7 @@ impl Source for TreeReader {
 
     fn read(&self, _: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let pixel = self.tree.0.index.format.pixel;
-        let limit = (self.tree.0.memory as usize / 4 / pixel.bytes()).max(1 << 16);
+        let limit = (self.tree.0.box_memory as usize / pixel.bytes()).max(1 << 16);
         let boxes =
             self.access().box_shape(region.shape(), [1; 3], pixel.bytes(), (limit * pixel.bytes()) as u64);
         let pieces = if region.len() <= limit { vec![region] } else { region.tiles(boxes).collect() };

@@ -5,7 +5,7 @@ use crate::index::Index;
 use crate::manifest::Manifest;
 use crate::page::Stack;
 use crate::{Colour, FORMAT, Level, Node, Recipe};
-use spt_core::{ReadError, Region, VolumeInfo};
+use spt_core::{Budget, Claim, ReadError, Region, VolumeInfo};
 use spt_io::{ByteSource, Container, FileBytes};
 use std::path::Path;
 use std::sync::Arc;
@@ -22,6 +22,8 @@ pub(crate) struct Shared {
     pub index: Index,
     pub bricks: BrickLevels,
     pub memory: u64,
+    /// The part of that for the voxels that a reader has decoded.
+    pub box_memory: u64,
     pub identity: u128,
 }
 
@@ -50,9 +52,17 @@ impl WaveTree {
         }
         let bricks = BrickLevels::new(&layout).map_err(|why| records.corrupt(why))?;
         let (layers, top) = (std::mem::take(&mut manifest.layers), std::mem::take(&mut manifest.top));
-        // The last quarter is for readers and decoders.
-        let index = Index::new((layout, format), records, layers, top, memory / 4 * 3);
-        Ok(Self(Arc::new(Shared { manifest, index, bricks, memory, identity: container.identity })))
+        let [caches, boxes] = Budget::new("a wavelet tree", memory)
+            .share([Claim::new("caches", 3), Claim::new("decoded boxes", 1)])?;
+        let index = Index::new((layout, format), records, layers, top, caches.bytes());
+        Ok(Self(Arc::new(Shared {
+            manifest,
+            index,
+            bricks,
+            memory,
+            box_memory: boxes.bytes(),
+            identity: container.identity,
+        })))
     }
 
     /// What the volume is. Each channel's `max_error` is the largest that was measured in any of them.

@@ -42,6 +42,9 @@ pub struct Hints<'a> {
     /// The most bytes that the source holds while it serves one read at a time, for callers to take out of their
     /// budget. Each further read at the same time may add its own buffers.
     pub working_memory: u64,
+    /// Whether its bytes are downloaded. If it also has [`Access::Chunks`], it keeps the chunks that reads cut through,
+    /// so a caller should ask for no more than it needs.
+    pub is_remote: bool,
     pub(super) prefetch: OfBox<'a, ()>,
     pub(super) constant_in: OfBox<'a, Option<AnySample>>,
     pub(super) fingerprint: Box<dyn Fn() -> Option<u128> + 'a>,
@@ -56,6 +59,7 @@ impl Default for Hints<'_> {
             access: Access::Random,
             parallel_slices: 1,
             working_memory: 0,
+            is_remote: false,
             prefetch: Box::new(|_, _, _| {}),
             constant_in: Box::new(|_, _, _| None),
             fingerprint: Box::new(|| None),
@@ -74,6 +78,11 @@ impl<'a> Hints<'a> {
     /// Sets [`Hints::parallel_slices`].
     pub fn with_parallel_slices(self, parallel_slices: usize) -> Self {
         Self { parallel_slices, ..self }
+    }
+
+    /// Sets [`Hints::is_remote`].
+    pub fn remote(self, is_remote: bool) -> Self {
+        Self { is_remote, ..self }
     }
 
     /// Adds `bytes` to [`Hints::working_memory`].
@@ -150,6 +159,7 @@ impl<'a> Hints<'a> {
             access,
             parallel_slices,
             working_memory: self.working_memory.saturating_add(other.working_memory),
+            is_remote: self.is_remote || other.is_remote,
             prefetch: by_channel(self.prefetch, channels, other.prefetch),
             constant_in: by_channel(self.constant_in, channels, other.constant_in),
             fingerprint: Box::new(move || Some(mix((self.fingerprint)()?, (other.fingerprint)()?))),

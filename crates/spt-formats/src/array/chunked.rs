@@ -122,7 +122,8 @@ impl Chunked {
         }
         chunk.copy(part, &mut out);
         let used_up = part.shape.iter().product::<usize>() == inside.iter().product::<usize>();
-        if used_up { Ok(()) } else { cache.keep(key, chunk, part) }
+        let is_cut = (0..3).any(|a| part.dimensions[a].is_some_and(|d| part.shape[a] < inside[d]));
+        if used_up { Ok(()) } else { cache.keep(key, chunk, part, is_cut) }
     }
 }
 

@@ -17,7 +17,7 @@ pub(crate) use stack::{RecentlyOpened, Stack};
 pub(crate) use strided::{Strided, byte_len};
 
 use crate::bytes::Session;
-use crate::fault::{Fault, Result};
+use crate::fault::{Fault, Result, invalid};
 use rayon::prelude::*;
 use spt_core::{Region, Sample, SampleType, Voxels, with_sample_type};
 use std::sync::{Mutex, PoisonError};
@@ -73,11 +73,24 @@ pub(crate) struct Resources<'a> {
     pub cache: &'a ChunkCache,
     /// How many threads the memory allows to decode at once.
     pub tasks: usize,
-    /// All the memory that the reader may hold.
+    /// The most memory that one of them may hold.
     pub memory: u64,
 }
 
 impl Resources<'_> {
+    /// Lends `work` the resources for reading a small array, such as coordinates, while a file is opened.
+    pub fn for_metadata<T>(array: &dyn Array, work: impl FnOnce(Resources<'_>) -> Result<T>) -> Result<T> {
+        /// No sound chunk of such an array comes near this.
+        const MEMORY: u64 = 128 << 20;
+        if array.task_memory() > MEMORY {
+            return Err(invalid!(
+                "its coordinates or flags are in chunks that take over {} MiB to decode",
+                MEMORY >> 20
+            ));
+        }
+        work(Resources { cache: &ChunkCache::in_memory(0), tasks: 1, memory: MEMORY })
+    }
+
     /// Refuses a task that would not fit even alone, before anything is allocated for it.
     pub fn admit(&self, needed: u64) -> Result<()> {
         match needed <= self.memory {
@@ -186,16 +199,12 @@ pub(crate) fn read_line(
     rank: usize,
     len: usize,
 ) -> Result<Vec<f64>> {
-    /// No sound list of coordinates comes near this.
-    const MEMORY: u64 = 128 << 20;
-    let resources = Resources { cache: &ChunkCache::in_memory(0), tasks: 1, memory: MEMORY };
-    resources.admit(array.task_memory())?;
     let (shape, dimensions) = ([1, 1, len], [None, None, rank.checked_sub(1)]);
     let mut line = Voxels::zeros(sample_type, shape);
-    array.read(
-        &Selection { corner: vec![0; rank], shape, dimensions, time: None, resources },
-        line.as_mut().into(),
-    )?;
+    Resources::for_metadata(array, |resources| {
+        let selection = Selection { corner: vec![0; rank], shape, dimensions, time: None, resources };
+        array.read(&selection, line.as_mut().into())
+    })?;
     Ok(
         with_sample_type!(sample_type, T => line.view::<T>().iter().map(|&sample| Sample::to_f64(sample)).collect()),
     )

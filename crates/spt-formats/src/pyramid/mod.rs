@@ -7,9 +7,9 @@ use crate::volume::Volume;
 use ndarray::Array3;
 use rayon::prelude::*;
 use spt_core::{
-    Access, Brick, BrickKey, BrickSink, BrickSource, Hints, NodeId, NodeInfo, Octree, Overview,
-    OverviewCache, ReadError, Region, Sample, Source, SourceBricks, Statistics, TimeSpan, TimeTree, ValueMap,
-    ValueRange, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
+    Access, Brick, BrickKey, BrickSink, BrickSource, Budget, Claim, Hints, NodeId, NodeInfo, Octree,
+    Overview, OverviewCache, ReadError, Region, Sample, Source, SourceBricks, Statistics, TimeSpan, TimeTree,
+    ValueMap, ValueRange, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
 };
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
@@ -89,14 +89,18 @@ impl Pyramid {
             self.0.iter().rposition(fine_enough).filter(cheap).filter(|_| octree_level > 0)
         };
         let task = self.0.iter().map(|level| level.volume.task_memory()).max().unwrap_or(0).max(1);
+        let [chunks, decoders, boxes] = Budget::new("a pyramid", memory)
+            .share([Claim::new("chunks", 4), Claim::new("decoders", 4), Claim::new("sampled boxes", 1)])
+            .expect("there are no floors");
         PyramidBricks {
             serving: (0..=octree.root().level).map(serving).collect(),
             statistics: vec![OnceLock::new(); info.channels.len()],
             overviews: OverviewCache::default(),
-            cache: ChunkCache::in_memory(memory / 2),
-            tasks: (memory / 2 / task).max(1) as usize,
+            cache: ChunkCache::in_memory(chunks.bytes()),
+            tasks: (decoders.bytes() / task).max(1) as usize,
             levels: self.0,
             memory,
+            box_memory: boxes.bytes(),
             leaves,
         }
     }
@@ -112,6 +116,8 @@ struct PyramidBricks {
     cache: ChunkCache,
     tasks: usize,
     memory: u64,
+    /// The part of that for a box that is sampled for an overview.
+    box_memory: u64,
 }
 
 /// One level as a source.
@@ -154,7 +160,7 @@ impl PyramidBricks {
     fn bricks_of<'a>(&'a self, level: &'a Level) -> Result<SourceBricks<LevelSource<'a>>, ReadError> {
         // Its files are chunked, so each further step of a sample costs whole chunks.
         let access = Access::Chunks(level.volume.info.shape);
-        Ok(SourceBricks::new(self.source(level, self.tasks), self.memory / 8)?.sampled_as(access))
+        Ok(SourceBricks::new(self.source(level, self.tasks), self.box_memory)?.sampled_as(access))
     }
 
     fn level_for(&self, node: NodeId) -> Option<&Level> {

@@ -18,7 +18,7 @@ mod zarr;
 use crate::formats::has_ending;
 use crate::text::joined;
 use samples::Export;
-use spt_core::{Progress, ReadError, Source};
+use spt_core::{Progress, ReadError, Source, VolumeInfo};
 use spt_io::Protected;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -111,6 +111,15 @@ fn endings() -> String {
         WRITERS.iter().flat_map(|(endings, _)| endings.split(' ')).map(|ending| format!(".{ending}")),
         ", ",
     )
+}
+
+/// The least [`WriteOptions::memory`] within which a volume of `info` is written to `path`.
+pub fn least_memory_to_write(info: &VolumeInfo, path: &Path) -> u64 {
+    #[cfg(feature = "zarr")]
+    if has_ending(path, "zarr") {
+        return zarr::least_memory(info);
+    }
+    samples::LEAST_MEMORY
 }
 
 /// Writes the stored samples of `source`, with its metadata, in the format that `path` ends as.

@@ -11,6 +11,8 @@ use std::path::Path;
 
 /// Bytes that are interleaved, widened or swapped at a time.
 const CONVERSION_BUFFER: usize = 512 << 10;
+/// That buffer, and two boxes that are large enough to be worth a write each.
+pub(super) const LEAST_MEMORY: u64 = 2 * CONVERSION_BUFFER as u64;
 
 /// One call of [`write`](super::write).
 pub(super) struct Export<'a> {

@@ -3,7 +3,7 @@
 use crate::support::*;
 use ndarray::{Array5, s};
 use proptest::prelude::*;
-use spt_core::{Access, Region, Source, SourceExt};
+use spt_core::{Access, ReadError, Region, Source, SourceExt};
 
 /// Checks `boxes`, which are drawn from unit intervals, in the order given.
 fn assert_boxes(input: &impl Source, expected: &Array5<f64>, boxes: &[[f64; 8]]) {
@@ -93,7 +93,13 @@ fn an_input_whose_chunks_do_not_fit_states_its_whole_need() {
     let corner = Region::whole([1; 3]);
     let starved = open_with(&path, |o| o.memory = 8 << 20).unwrap();
     let needed = starved.least_memory();
-    assert!(read(&starved, 0, 0, corner).is_err());
+    for memory in [8 << 20, needed - 1] {
+        let input = open_with(&path, |o| o.memory = memory).unwrap();
+        let refusal = input.read_array::<u8>(0, 0, corner).unwrap_err();
+        assert!(
+            matches!(refusal, ReadError::Budget { needed: all, budget, .. } if (all, budget) == (needed, memory))
+        );
+    }
     assert!(needed > 16 << 20 && starved.working_memory() == needed);
     let input = open_with(&path, |o| o.memory = needed).unwrap();
     assert!(read(&input, 0, 0, corner).is_ok() && input.working_memory() <= needed);
@@ -132,4 +138,22 @@ fn a_jpeg_wider_than_16384_is_read_whole_also_as_a_stream() {
                 .all(|((_, _, _, x, _), value)| (value - (x / 8 % 200) as f64).abs() <= 1.0)
         );
     }
+}
+
+#[test]
+fn rayon_jobs_can_share_a_stream_and_its_window() {
+    use rayon::prelude::*;
+    let value = |[z, y, x]: [usize; 3]| (z * 7 + y * 3 + x) as u8;
+    let whole = Region::whole([40, 30, 20]);
+    let folder = Folder::new();
+    let file = gzip(&nifti(&[20, 30, 40], &Vec::from_iter(whole.indices().map(value))));
+    let scratch = spt_io::Scratch { memory: 1 << 20, folder: folder.path().into() };
+    let shared = spt_io::Retiled::new(open(folder.put("a.nii.gz", file)), 5, scratch);
+    let boxes = Vec::from_iter(whole.tiles([5, 7, 9]));
+    rayon::ThreadPoolBuilder::new().num_threads(8).build().unwrap().install(|| {
+        boxes.par_iter().with_max_len(1).for_each(|&region| {
+            let voxels = shared.read_array::<u8>(0, 0, region).unwrap();
+            assert!(voxels.into_iter().eq(region.indices().map(value)), "{region}");
+        });
+    });
 }

@@ -170,6 +170,33 @@ fn one_thread_keeps_many_chunks_on_their_way_and_fetches_each_once() {
     assert!(round_trips <= 14, "{round_trips}");
 }
 
+/// A picture that takes several passes reads bricks in no order, and each overlaps the next.
+#[test]
+fn chunks_that_the_memory_cannot_hold_are_still_fetched_once() {
+    let array = json!({"zarr_format": 2, "shape": [128, 512, 512], "chunks": [64, 64, 64], "dtype": "|u1", "fill_value": 0,
+                       "compressor": null, "filters": null, "order": "C", "dimension_separator": "."});
+    let value = |index: [usize; 3]| (index[0] * 64 + index[1] * 8 + index[2]) as u8;
+    let server = Server::new(move |path| match path.strip_prefix("a.zarr/")? {
+        ".zarray" => Some(array.to_string().into()),
+        key => {
+            let index: Vec<usize> = key.split('.').map(|part| part.parse().ok()).collect::<Option<_>>()?;
+            Some(vec![value(index.try_into().ok()?); 1 << 18])
+        }
+    });
+    let input = open_with(server.url("a.zarr"), |options| options.memory = 12 << 20).unwrap();
+    assert!(input.hints().is_remote && input.working_memory() < input.info().step_bytes() / 2);
+    server.take_requests();
+    let whole = input.info().region();
+    let bricks = Vec::from_iter(whole.tiles([32; 3]));
+    for brick in (0..bricks.len()).map(|i| bricks[i * 389 % bricks.len()]) {
+        let region = Region { end: brick.end.map(|end| end + 1), ..brick }.intersection(&whole);
+        let voxels = input.read_array::<u8>(0, 0, region).unwrap();
+        assert_eq!(voxels.first(), Some(&value(region.start.map(|i| i / 64))));
+        assert_eq!(voxels.last(), Some(&value(region.end.map(|end| (end - 1) / 64))));
+    }
+    assert_eq!(server.take_requests().len(), 128);
+}
+
 #[test]
 fn a_stream_is_fetched_ahead_of_its_decoder() {
     let noise = Vec::from_iter((0..8 << 20).map(|i: usize| ((i * i) >> 9) as u8));

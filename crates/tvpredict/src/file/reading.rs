@@ -4,9 +4,11 @@ use super::layout::{FORMAT, Manifest, Row, read_payload};
 use crate::Stream;
 use crate::description::Description;
 use crate::feed::{Address, Feed, Held, lock, page_steps};
+use crate::memory::TABLE_CACHE;
 use crate::packet::{Entry, Payload, max_payload};
 use spt_core::ReadError;
 use spt_io::{ByteSource, Cache, Container, RecordRef, Records};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
 /// One commit of a file.
@@ -19,8 +21,9 @@ struct FileFeed {
     name: String,
     /// Where to look for a later commit.
     bytes: Option<Arc<dyn ByteSource>>,
-    /// With whether it has been described, after which it may be out of date.
-    commit: Mutex<(Arc<Commit>, bool)>,
+    commit: Mutex<Arc<Commit>>,
+    /// After that, the commit may be out of date.
+    was_described: AtomicBool,
     pages: Cache<RecordRef, Row>,
     /// The most bytes in a payload.
     memory: u64,
@@ -34,11 +37,15 @@ impl Commit {
 
     /// The stream of this commit, and of the later ones in `bytes`.
     pub fn into_stream(self, bytes: Option<Arc<dyn ByteSource>>, memory: u64) -> Result<Stream, ReadError> {
-        let (name, pages) = (self.records.name().into(), Cache::new((memory / 64).clamp(1 << 20, 64 << 20)));
-        Stream::of_feed(
-            Arc::new(FileFeed { name, bytes, commit: Mutex::new((Arc::new(self), false)), pages, memory }),
+        let feed = FileFeed {
+            name: self.records.name().into(),
+            bytes,
+            commit: Mutex::new(Arc::new(self)),
+            was_described: AtomicBool::new(false),
+            pages: Cache::new(TABLE_CACHE),
             memory,
-        )
+        };
+        Stream::of_feed(Arc::new(feed), memory)
     }
 }
 
@@ -54,7 +61,7 @@ impl Stream {
 
 impl FileFeed {
     fn current(&self) -> Arc<Commit> {
-        lock(&self.commit).0.clone()
+        lock(&self.commit).clone()
     }
 
     /// The page that holds the row of `step` and `channel`, and that row's place in it.
@@ -87,8 +94,8 @@ impl Feed for FileFeed {
     }
 
     fn describe(&self) -> Result<Description, ReadError> {
-        let (commit, is_old) = &mut *lock(&self.commit);
-        if let Some(bytes) = self.bytes.as_ref().filter(|_| std::mem::replace(is_old, true)) {
+        let mut commit = lock(&self.commit);
+        if let Some(bytes) = self.bytes.as_ref().filter(|_| self.was_described.swap(true, Relaxed)) {
             *commit = Arc::new(Commit::open(bytes)?);
         }
         Ok(commit.manifest.description.clone())
@@ -114,11 +121,8 @@ impl Feed for FileFeed {
         let commit = self.current();
         let record = self.record(&commit, address)?;
         if record.size() > self.memory {
-            return Err(ReadError::Budget {
-                task: "reading a packet".into(),
-                needed: record.size(),
-                budget: self.memory,
-            });
+            let task = "reading a packet".into();
+            return Err(ReadError::Budget { task, needed: record.size(), budget: self.memory });
         }
         read_payload(&commit.records, record, max_payload(&commit.manifest.description.info) as usize)
             .map(Arc::new)

@@ -5,6 +5,7 @@ use super::wire::{Hello, MAGIC, Request, Token, VERSION, read_reply};
 use crate::Stream;
 use crate::description::Description;
 use crate::feed::{Address, Feed, Held, lock};
+use crate::memory::Shares;
 use crate::packet::{Entry, Payload, max_payload};
 use spt_core::{ReadError, VolumeInfo};
 use std::collections::VecDeque;
@@ -22,8 +23,6 @@ const CONNECTING: Duration = Duration::from_secs(10);
 const ANSWERING: Duration = Duration::from_secs(300);
 /// The most requests under way. They fit in a socket's buffer, so sending one never waits for the server.
 const MAX_PENDING: usize = 512;
-/// The most bytes of payloads that are kept because they came before they were needed.
-const MAX_EARLY: u64 = 32 << 20;
 
 /// Whether `location` starts with `tvp://`.
 pub fn is_url(location: &Path) -> bool {
@@ -37,9 +36,17 @@ struct Client {
     /// Unless it is to be found on this machine.
     token: Option<Token>,
     memory: u64,
-    /// The most bytes in a payload, once the stream has been described.
-    largest: OnceLock<u64>,
+    /// Known once the stream has been described.
+    limits: OnceLock<Limits>,
     connection: Mutex<Option<Connection>>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Limits {
+    /// The most bytes in a payload.
+    payload: u64,
+    /// The most bytes of payloads that are kept because they came before they were needed.
+    early: u64,
 }
 
 struct Connection {
@@ -67,7 +74,7 @@ impl Stream {
             name,
             token: parsed.map(u128::to_be_bytes),
             memory,
-            largest: OnceLock::new(),
+            limits: OnceLock::new(),
             connection: Mutex::default(),
         };
         Self::of_feed(Arc::new(client), memory)
@@ -93,6 +100,10 @@ impl Client {
         Ok(Connection { socket: BufReader::new(socket), pending: VecDeque::new(), early: VecDeque::new() })
     }
 
+    fn limits(&self) -> Limits {
+        self.limits.get().copied().unwrap_or_default()
+    }
+
     /// The most bytes in the answer to `request`.
     fn limit(&self, request: Request) -> u64 {
         match request {
@@ -100,7 +111,7 @@ impl Client {
             Request::Describe => (self.memory / 16).clamp(1 << 20, 256 << 20),
             Request::Held(_) => 16,
             Request::Entries(_) => (2 * VolumeInfo::MAX_CHANNELS * size_of::<Entry>()) as u64,
-            Request::Payload(_) => self.largest.get().copied().unwrap_or(0).min(self.memory),
+            Request::Payload(_) => self.limits().payload,
         }
     }
 
@@ -119,9 +130,7 @@ impl Client {
             connection.early.extend(answer.map(|body| (next, body)));
             let bytes =
                 |early: &VecDeque<(_, Vec<u8>)>| early.iter().map(|(_, body)| body.len() as u64).sum::<u64>();
-            while connection.early.len() > MAX_PENDING
-                || bytes(&connection.early) > MAX_EARLY.min(self.memory / 8)
-            {
+            while connection.early.len() > MAX_PENDING || bytes(&connection.early) > self.limits().early {
                 connection.early.pop_front();
             }
         }
@@ -183,7 +192,10 @@ impl Feed for Client {
         let description = description.and_then(|description| description.validate().map(|()| description));
         let description = description
             .map_err(|why| self.invalid(format_args!("the server's stream makes no sense: {why}")))?;
-        self.largest.get_or_init(|| max_payload(&description.info));
+        self.limits.get_or_init(|| Limits {
+            payload: max_payload(&description.info).min(self.memory),
+            early: Shares::of(&description.info, true, self.memory).early,
+        });
         Ok(description)
     }
 
@@ -201,6 +213,10 @@ impl Feed for Client {
 
     fn payload(&self, address: Address) -> Result<Payload, ReadError> {
         self.ask(Request::Payload(address)).map(Arc::new)
+    }
+
+    fn is_served(&self) -> bool {
+        true
     }
 
     fn prefetch(&self, addresses: &[Address]) {

@@ -236,3 +236,27 @@ fn a_source_that_is_encoded_on_demand_has_the_packets_of_its_file() {
     }
     assert!(stream.packets().map(Result::unwrap).eq(file.packets().map(Result::unwrap)));
 }
+
+#[test]
+fn a_refusal_names_the_least_memory_which_is_little_more_than_the_decoders() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.tvp");
+    let stream = built(&Weather { shape: [32, 128, 128], ..WEATHER }.series(2, None), &path, &options(0.0));
+    let least = stream.least_memory();
+    assert!(least <= tvpredict::Decoder::memory(stream.info()) * 6 / 5, "{least}");
+    let key = BrickKey {
+        channel: 0,
+        span: TimeSpan::step(1),
+        node: spt_core::NodeId::new(0, [0; 3]),
+        layer: Layer::Refined,
+    };
+    let draw = |memory| Stream::open(&path, memory).unwrap().read_bricks(&[key], &|_, _| {});
+    assert!(draw(least).is_ok());
+    for memory in [1 << 20, least - 1] {
+        assert!(
+            matches!(draw(memory), Err(ReadError::Budget { needed, budget, .. }) if (needed, budget) == (least, memory))
+        );
+    }
+    assert_eq!(Stream::open(&path, least).unwrap().memory(), least);
+    assert_eq!(stream.memory(), stream.most_memory());
+}

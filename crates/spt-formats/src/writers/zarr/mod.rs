@@ -12,7 +12,8 @@ use halved::Halved;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use spt_core::{
-    ChannelKind, DEFAULT_BRICK_CELLS, Octree, ReadError, Region, ValueRange, VolumeInfo, with_sample_type,
+    Budget, ChannelKind, Claim, DEFAULT_BRICK_CELLS, Octree, ReadError, Region, ValueRange, VolumeInfo,
+    with_sample_type,
 };
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -20,19 +21,31 @@ use std::sync::{Mutex, PoisonError};
 /// The pyramid ends with the first level that has no axis longer than this.
 const SMALLEST_LEVEL: usize = 128;
 const ZSTD_LEVEL: i32 = 1;
-/// The chunks that are held at the least: two boxes, one that is compressed, and those read from the level before.
-const LEAST_CHUNKS: u64 = 8;
+
+fn chunk_bytes(info: &VolumeInfo) -> u64 {
+    (chunk_shape(info.shape).iter().product::<usize>() * info.sample_type.size()) as u64
+}
+
+fn claims(info: &VolumeInfo) -> [Claim; 3] {
+    let chunk = chunk_bytes(info);
+    [
+        Claim::new("boxes", 2).at_least(4 * chunk),
+        Claim::new("compressors", 1).at_least(2 * chunk),
+        Claim::new("the level before", 1).at_least(2 * chunk),
+    ]
+}
+
+pub(super) fn least_memory(info: &VolumeInfo) -> u64 {
+    Budget::new("writing", 0).least(&claims(info))
+}
 
 pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
+    let budget = Budget::new(format!("writing {}", export.path.display()), export.options.memory);
+    let [boxes, compressors, level_before] = budget.share(claims(&export.info))?;
     let chunk = chunk_shape(export.info.shape);
-    let chunk_bytes = (chunk.iter().product::<usize>() * export.info.sample_type.size()) as u64;
-    let budget = export.options.memory;
-    if budget < LEAST_CHUNKS * chunk_bytes {
-        let task = format!("writing {}", export.path.display());
-        return Err(ReadError::Budget { task, needed: LEAST_CHUNKS * chunk_bytes, budget }.into());
-    }
     // Halving a whole chunk takes eight of the level before, which are then decoded in parallel.
-    let halving_tile = if 8 * chunk_bytes <= budget / 4 { chunk } else { chunk.map(|len| len.div_ceil(2)) };
+    let halves_whole_chunks = 8 * chunk_bytes(&export.info) <= level_before.bytes();
+    let halving_tile = if halves_whole_chunks { chunk } else { chunk.map(|len| len.div_ceil(2)) };
     let staged = export.stage()?;
     let grid = export.even_grid().with_signed_spacing();
     export.note_carried_directions(grid.directions);
@@ -43,9 +56,8 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
         );
     }
     let (root, info) = (staged.path(), export.info.clone());
-    // Half is for boxes, and the rest for compressing them and for reading the level before.
-    let options = WriteOptions { memory: export.options.memory / 2, ..WriteOptions::default() };
-    let ranges = write_level(&mut export.with_options(&options), &root.join("0"))?;
+    let options = WriteOptions { memory: boxes.bytes(), ..WriteOptions::default() };
+    let ranges = write_level(&mut export.with_options(&options), &root.join("0"), compressors.bytes())?;
 
     // The levels halve the axes that the renderer's octree does, so each can serve as one of its levels.
     let octree = Octree::for_volume(&info, DEFAULT_BRICK_CELLS).map_err(ReadError::Request)?;
@@ -54,13 +66,14 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
     let (total, progress) = (info.total_bytes(), export.progress);
     let finishing = |_, _| progress(total, total);
     for level in 1..=levels {
-        let reading = InputOptions { memory: options.memory / 2, ..InputOptions::default() };
+        let reading = InputOptions { memory: level_before.bytes(), ..InputOptions::default() };
         let finer = crate::open(&[root.join((level - 1).to_string())], &reading)?;
         let factors = octree.halved(level).map(|halved| 1 + usize::from(halved));
         let coarser = Halved::new(finer, &info, factors, halving_tile);
         write_level(
             &mut Export::new(&coarser, export.path, &options, &finishing),
             &root.join(level.to_string()),
+            compressors.bytes(),
         )?;
     }
     let strides = (0..=levels).map(|level| octree.stride(level));
@@ -97,7 +110,11 @@ fn per_axis<T>(info: &VolumeInfo, time: T, channel: T, space: [T; 3]) -> Vec<T> 
 }
 
 /// Writes one array, and returns the range of each channel.
-fn write_level(export: &mut Export<'_>, folder: &Path) -> Result<Vec<ValueRange>, Failure> {
+fn write_level(
+    export: &mut Export<'_>,
+    folder: &Path,
+    compressor_memory: u64,
+) -> Result<Vec<ValueRange>, Failure> {
     let (info, chunk) = (export.info.clone(), chunk_shape(export.info.shape));
     let metadata = json!({
         "zarr_format": 3,
@@ -116,10 +133,7 @@ fn write_level(export: &mut Export<'_>, folder: &Path) -> Result<Vec<ValueRange>
     write_json(folder, &metadata)?;
     let ranges = Mutex::new(vec![ValueRange::EMPTY; info.channels.len()]);
     // A task holds a chunk, its compressed copy, and about as much for the compressor.
-    let tasks = (export.options.memory as usize
-        / 2
-        / (3 * chunk.iter().product::<usize>() * info.sample_type.size()))
-    .max(1);
+    let tasks = (compressor_memory / (3 * chunk_bytes(&info))).max(1) as usize;
     export.for_each_batch(0..info.steps, chunk, false, |batch| {
         let tiles: Vec<Region> = batch.region.tiles(chunk).collect();
         tiles.par_iter().with_min_len(tiles.len().div_ceil(tasks)).try_for_each(|&tile| {
