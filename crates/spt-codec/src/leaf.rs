@@ -5,7 +5,7 @@ use crate::lattice::MAX_CODE;
 use crate::refinement::{self, Exact, to_samples};
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
-use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
+use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, compiled_here, vectorized};
 
 /// A base under a refinement is at least good to this fraction of its brick's range, and so of the volume's.
 const BASE_PRECISION: f64 = 1.0 / 512.0;
@@ -44,6 +44,17 @@ impl Encoder {
         range: ValueRange,
         max_error: f64,
     ) -> Leaf {
+        type Kernel<T> = fn(&mut Encoder, ArrayView3<'_, T>, Option<T>, ValueRange, f64) -> Leaf;
+        compiled_here!(Encoder::leaf_kernel::<T> as Kernel<T>)(self, samples, fill, range, max_error)
+    }
+
+    fn leaf_kernel<T: Sample>(
+        &mut self,
+        samples: ArrayView3<'_, T>,
+        fill: Option<T>,
+        range: ValueRange,
+        max_error: f64,
+    ) -> Leaf {
         let standard = samples.as_standard_layout();
         let all = standard.as_slice().expect("standard layout");
         // Much of a volume is often one value, and then one sample tells as much as all do.
@@ -52,7 +63,7 @@ impl Encoder {
             && range.width() == 0.0
             && bytes[size_of::<T>()..] == bytes[..bytes.len() - size_of::<T>()]
         {
-            let leaf = self.leaf(
+            let leaf = self.leaf_kernel(
                 ArrayView3::from_shape([1; 3], &all[..1]).expect("shape fits"),
                 fill,
                 range,
@@ -62,8 +73,7 @@ impl Encoder {
                 return leaf;
             }
         }
-        if !T::TYPE.is_float()
-            && T::TYPE.fits_f32()
+        if const { !T::TYPE.is_float() && T::TYPE.fits_f32() }
             && fill.is_none()
             && max_error < 1.0
             && range.width() > 0.0
@@ -129,6 +139,19 @@ impl Encoder {
         range: ValueRange,
         max_error: f64,
     ) -> Option<RefinementLayer> {
+        type Kernel<T> =
+            fn(&mut Encoder, &[T], &Brick, Option<T>, ValueRange, f64) -> Option<RefinementLayer>;
+        compiled_here!(Encoder::refine_kernel::<T> as Kernel<T>)(self, samples, base, fill, range, max_error)
+    }
+
+    fn refine_kernel<T: Sample>(
+        &mut self,
+        samples: &[T],
+        base: &Brick,
+        fill: Option<T>,
+        range: ValueRange,
+        max_error: f64,
+    ) -> Option<RefinementLayer> {
         let rounded = self.decoded.shaped::<T>(base.shape());
         to_samples(base, fill, rounded);
         let error = worst_error(samples, rounded, fill);
@@ -186,6 +209,9 @@ fn is_within<T: Sample>(samples: &[T], decoded: &[T], error: impl Fn() -> f64, m
 
 /// Whether every valid sample is a whole number, as in counts that were saved as floats.
 pub fn are_whole<T: Sample>(samples: &[T], fill: Option<T>) -> bool {
+    if const { !T::TYPE.is_float() } {
+        return true;
+    }
     let is_whole =
         |sample: &T| !sample.is_valid(fill) | (sample.to_f64() == sample.to_f64().round_ties_even());
     vectorized(
@@ -231,13 +257,23 @@ impl Decoder {
         refinement: Option<&[u8]>,
         fill: Option<T>,
     ) -> Result<ArrayView3<'_, T>, DecodeError> {
+        type Kernel<T> = fn(&mut Decoder, &Brick, Option<&[u8]>, Option<T>) -> Result<(), DecodeError>;
+        compiled_here!(Decoder::samples_kernel::<T> as Kernel<T>)(self, base, refinement, fill)?;
+        Ok(self.samples.0.view())
+    }
+
+    /// Leaves the samples in `self.samples`.
+    fn samples_kernel<T: Sample>(
+        &mut self,
+        base: &Brick,
+        refinement: Option<&[u8]>,
+        fill: Option<T>,
+    ) -> Result<(), DecodeError> {
         let samples = self.samples.shaped::<T>(base.shape());
-        match refinement {
-            Some(bytes) => {
-                refinement::apply(bytes, (base, fill), &mut self.words, &mut self.lattice, samples)?
-            }
-            None => to_samples(base, fill, samples),
-        }
-        Ok(ArrayView3::from_shape(base.shape(), samples).expect("shape fits"))
+        let Some(bytes) = refinement else {
+            to_samples(base, fill, samples);
+            return Ok(());
+        };
+        refinement::apply(bytes, (base, fill), &mut self.words, &mut self.lattice, samples)
     }
 }

@@ -76,9 +76,11 @@ impl<T: Sample> Exact<'_, T> {
         lattice: &mut LatticeEncoder,
         out: &mut Vec<u8>,
     ) {
-        match size_of::<T>() {
-            8 => self.encode_in::<i64>(rounded, words, lattice, out),
-            _ => self.encode_in::<i32>(rounded, words, lattice, out),
+        // A `const` condition keeps the other branch from being compiled.
+        if const { size_of::<T>() == 8 } {
+            self.encode_in::<i64>(rounded, words, lattice, out);
+        } else {
+            self.encode_in::<i32>(rounded, words, lattice, out);
         }
     }
 
@@ -152,7 +154,7 @@ impl<T: Sample> Exact<'_, T> {
             out.extend([kind, zeros as u8]);
             if kind >= TAILS {
                 out.extend(intervals.reach.to_le_bytes());
-                let magnitudes = (kind == TAILS_OF_MAGNITUDES).then(|| {
+                let magnitudes = if const { T::TYPE.is_float() } && kind == TAILS_OF_MAGNITUDES {
                     let (magnitudes, codes) =
                         (Magnitudes::of::<T, W>(samples, reach), room(&mut buffers.halves, samples.len()));
                     let pairs = codes.iter_mut().zip(samples);
@@ -168,8 +170,10 @@ impl<T: Sample> Exact<'_, T> {
                         .into_iter()
                         .for_each(|number| put_number(out, number as u32));
                     lattice.encode(codes, base.shape(), Step::within(0), None, out);
-                    (magnitudes, &*codes)
-                });
+                    Some((magnitudes, &*codes))
+                } else {
+                    None
+                };
                 if (Intervals { magnitudes, ..intervals }).encode::<W>(samples, &mut buffers.bytes, out) {
                     return;
                 }
@@ -242,10 +246,13 @@ pub(crate) fn apply<T: Sample>(
             add_steps(counts, step, samples);
             finish(input)
         }
-        [kind @ ..=TAILS_OF_MAGNITUDES] => match size_of::<T>() {
-            8 => apply_exact::<T, i64>((kind, input), (base, fill), buffers, lattice, samples),
-            _ => apply_exact::<T, i32>((kind, input), (base, fill), buffers, lattice, samples),
-        },
+        [kind @ ..=TAILS_OF_MAGNITUDES] => {
+            if const { size_of::<T>() == 8 } {
+                apply_exact::<T, i64>((kind, input), (base, fill), buffers, lattice, samples)
+            } else {
+                apply_exact::<T, i32>((kind, input), (base, fill), buffers, lattice, samples)
+            }
+        }
         _ => Err(DecodeError::Malformed("an unknown kind of refinement")),
     }
 }

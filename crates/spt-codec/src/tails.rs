@@ -127,7 +127,9 @@ impl<T: Sample> Intervals<'_, T> {
                 [*low, *high] = self.ends(value, |value| map.apply(value));
             }
         }
-        if let Some((magnitudes, codes)) = self.magnitudes {
+        if const { T::TYPE.is_float() }
+            && let Some((magnitudes, codes)) = self.magnitudes
+        {
             for ((low, high), &code) in lows.iter_mut().zip(highs.iter_mut()).zip(&codes[first..]) {
                 let [least, most] = magnitudes.keys::<T, W>(code);
                 (*low, *high) = ((*low).max(least), (*high).min(most));

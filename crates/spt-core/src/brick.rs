@@ -1,7 +1,7 @@
 //! Decoded bricks.
 
 use crate::simd::map_slices;
-use crate::{Channel, Sample, ValueRange, vectorized};
+use crate::{Channel, Sample, ValueRange, compiled_here, vectorized};
 use ndarray::{ArrayView3, ArrayViewMut3};
 use std::ops::Range;
 
@@ -103,13 +103,27 @@ impl Brick {
         fill: Option<T>,
         map: ValueMap,
     ) {
+        type Kernel<T> = fn(&mut Brick, ArrayView3<'_, T>, Range<usize>, Option<T>, ValueMap);
+        compiled_here!(Brick::assign_kernel::<T> as Kernel<T>)(self, samples, slices, fill, map);
+    }
+
+    fn assign_kernel<T: Sample>(
+        &mut self,
+        samples: ArrayView3<'_, T>,
+        slices: Range<usize>,
+        fill: Option<T>,
+        map: ValueMap,
+    ) {
         let values = self.reset([slices.len(), samples.dim().1, samples.dim().2], map);
-        let is_plain = map == ValueMap::IDENTITY && fill.is_none() && T::TYPE.fits_f32();
+        let is_plain = map == ValueMap::IDENTITY && fill.is_none();
         vectorized(
             #[inline(always)]
-            || match is_plain {
-                true => map_slices(samples, slices, values, |sample| sample.to_f64() as f32),
-                false => map_slices(samples, slices, values, |sample| map.invert(sample.unmasked(fill))),
+            || {
+                if const { T::TYPE.fits_f32() } && is_plain {
+                    map_slices(samples, slices, values, |sample| sample.to_f64() as f32);
+                } else {
+                    map_slices(samples, slices, values, |sample| map.invert(sample.unmasked(fill)));
+                }
             },
         );
     }

@@ -10,6 +10,8 @@ mod info;
 mod node;
 mod octree;
 mod overview;
+#[doc(hidden)]
+pub mod parallel;
 mod progress;
 mod range;
 mod region;
@@ -37,7 +39,7 @@ pub use range::ValueRange;
 pub use region::Region;
 pub use resample::Resampler;
 pub use sample::{AnySample, Sample, SampleType};
-pub use simd::{copy_box, vectorized};
+pub use simd::{copy_box, copy_view, vectorized};
 pub use source::{Access, ArraySource, Hints, Reusable, Source, SourceBricks, SourceExt, StepOrigin};
 pub use statistics::{Bin, Statistics, Tally};
 pub use time_tree::{TimeSpan, TimeTree};

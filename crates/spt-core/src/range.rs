@@ -1,6 +1,6 @@
 //! Ranges of values.
 
-use crate::{Channel, Sample, vectorized};
+use crate::{Channel, Sample, compiled_here, vectorized};
 use serde::{Deserialize, Serialize};
 use std::hint::select_unpredictable;
 
@@ -26,6 +26,12 @@ impl ValueRange {
 
     /// The range of the samples that are finite and not `fill`, and whether all are.
     pub fn survey<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
+        compiled_here!(ValueRange::survey_kernel::<T> as fn(&[T], Option<T>) -> (ValueRange, bool))(
+            samples, fill,
+        )
+    }
+
+    fn survey_kernel<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
         // Adding zero turns -0 into 0.
         let between = |[min, max]: [T; 2]| Self { min: min.to_f64() + 0.0, max: max.to_f64() + 0.0 };
         vectorized(

@@ -81,6 +81,35 @@ macro_rules! with_sample_type {
     };
 }
 
+/// A pointer to `function::<T>`, which is compiled for every sample type in the crate that says this.
+///
+/// Rust otherwise compiles a generic function again in each crate that calls it. A large kernel behind a public
+/// function is better compiled once, for the price of a call through a pointer.
+///
+/// ```
+/// use spt_core::{Sample, compiled_here};
+///
+/// fn sum_kernel<T: Sample>(samples: &[T]) -> f64 {
+///     samples.iter().map(|sample| sample.to_f64()).sum()
+/// }
+///
+/// pub fn sum<T: Sample>(samples: &[T]) -> f64 {
+///     compiled_here!(sum_kernel::<T> as fn(&[T]) -> f64)(samples)
+/// }
+/// assert_eq!(sum(&[1u8, 2]), 3.0);
+/// ```
+#[doc(hidden)]
+#[macro_export]
+macro_rules! compiled_here {
+    ($($function:ident)::+ ::<$T:ident> as $Pointer:ty) => {{
+        #[inline(never)]
+        fn find(sample_type: $crate::SampleType) -> &'static dyn ::std::any::Any {
+            $crate::with_sample_type!(sample_type, $T => const { &($($function)::+::<$T> as $Pointer) })
+        }
+        *find(<$T as $crate::Sample>::TYPE).downcast_ref::<$Pointer>().expect("a pointer for this type")
+    }};
+}
+
 impl SampleType {
     /// Every sample type.
     pub const ALL: [Self; 11] = {

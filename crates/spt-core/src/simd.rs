@@ -1,25 +1,38 @@
 //! Help for the loops over voxels.
 
-use crate::Region;
-use fearless_simd::{Level, Simd, dispatch};
-use ndarray::{ArrayView3, Axis};
+use crate::{Region, Sample, compiled_here};
+use fearless_simd::{Level, dispatch};
+use ndarray::{ArrayView3, ArrayViewMut3, Axis};
 use std::ops::Range;
 
 /// Runs `work` compiled for the widest SIMD instructions that this CPU has.
 ///
-/// Only inlined code gains, so mark the closure and what it calls `#[inline(always)]`.
+/// Only inlined code gains, so mark the closure and what it calls `#[inline(always)]`. It is compiled once for each
+/// instruction set, so keep it to the inner loop.
 #[inline]
 pub fn vectorized<R>(work: impl FnOnce() -> R) -> R {
-    dispatch!(Level::new(), simd => simd.vectorize(work))
+    dispatch!(Level::new(), _ => work())
 }
 
 /// Copies `region` of `from`, whose rows are contiguous, to `to` in standard layout.
-pub fn copy_box<T: bytemuck::Pod>(from: ArrayView3<'_, T>, region: Region, to: &mut [T]) {
+pub fn copy_box<T: Sample>(from: ArrayView3<'_, T>, region: Region, to: &mut [T]) {
+    compiled_here!(copy_box_kernel::<T> as fn(ArrayView3<'_, T>, Region, &mut [T]))(from, region, to);
+}
+
+fn copy_box_kernel<T: Sample>(from: ArrayView3<'_, T>, region: Region, to: &mut [T]) {
     let from = from.slice_move(region.slice());
     vectorized(
         #[inline(always)]
         move || map_slices(from, 0..from.dim().0, to, |sample| sample),
     );
+}
+
+/// As ndarray's `assign`, which takes long to compile for every sample type, and so is compiled only here.
+pub fn copy_view<T: Sample>(from: ArrayView3<'_, T>, to: ArrayViewMut3<'_, T>) {
+    fn kernel<T: Sample>(from: ArrayView3<'_, T>, mut to: ArrayViewMut3<'_, T>) {
+        to.assign(&from);
+    }
+    compiled_here!(kernel::<T> as fn(ArrayView3<'_, T>, ArrayViewMut3<'_, T>))(from, to);
 }
 
 /// Fills `to` from some `slices` of a box, whose rows are contiguous.

@@ -4,7 +4,7 @@ mod tally;
 
 pub use tally::Tally;
 
-use crate::{Channel, Sample, SampleType, ValueRange};
+use crate::{Channel, Sample, SampleType, ValueRange, compiled_here};
 use ndarray::ArrayView3;
 use serde::{Deserialize, Serialize};
 
@@ -78,7 +78,13 @@ impl Statistics {
 
     /// Counts `voxels`.
     pub fn add<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>) {
-        let (voxels, mut tally) = (voxels.as_standard_layout(), Tally::new(self.clone()));
+        type Kernel<T> = fn(&mut Statistics, ArrayView3<'_, T>, Option<T>);
+        compiled_here!(Statistics::add_kernel::<T> as Kernel<T>)(self, voxels, fill);
+    }
+
+    fn add_kernel<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>) {
+        let voxels = voxels.as_standard_layout();
+        let mut tally = Tally::new(self.clone());
         for run in voxels.as_slice().expect("standard layout").chunks(1 << 13) {
             let shape = [1, 1, run.len()];
             tally.add(

@@ -1,7 +1,7 @@
 //! Counting many small boxes of voxels.
 
 use super::{BINS, Binning, Statistics, power_of_two};
-use crate::{Sample, ValueRange, vectorized};
+use crate::{Sample, ValueRange, compiled_here, vectorized};
 use ndarray::ArrayView3;
 use std::hint::select_unpredictable;
 
@@ -36,6 +36,17 @@ impl Tally {
     /// # Panics
     /// If they are not in standard layout, or are 2³² or more.
     pub fn add<T: Sample>(
+        &mut self,
+        voxels: ArrayView3<'_, T>,
+        counted: [usize; 3],
+        fill: Option<T>,
+        survey: (ValueRange, bool),
+    ) {
+        type Kernel<T> = fn(&mut Tally, ArrayView3<'_, T>, [usize; 3], Option<T>, (ValueRange, bool));
+        compiled_here!(Tally::add_kernel::<T> as Kernel<T>)(self, voxels, counted, fill, survey);
+    }
+
+    fn add_kernel<T: Sample>(
         &mut self,
         voxels: ArrayView3<'_, T>,
         counted: [usize; 3],
@@ -128,6 +139,6 @@ impl Binning {
                 }
             }};
         }
-        if T::TYPE.fits_f32() && self.exponent.abs() < 120 { find_in!(f32) } else { find_in!(f64) }
+        if const { T::TYPE.fits_f32() } && self.exponent.abs() < 120 { find_in!(f32) } else { find_in!(f64) }
     }
 }

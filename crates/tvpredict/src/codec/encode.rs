@@ -12,7 +12,7 @@ use crate::packet::{Entry, Layers, Payload};
 use crate::{Histogram, Paper};
 use ndarray::ArrayView3;
 use spt_codec::stages::scattered;
-use spt_core::{Channel, Sample};
+use spt_core::{Channel, Sample, compiled_here};
 use std::sync::OnceLock;
 
 /// What is asked of one frame.
@@ -29,6 +29,11 @@ pub(crate) struct Order<'a> {
 impl Track {
     /// Encodes `view`, which is in standard layout.
     pub fn encode<T: Sample>(&mut self, view: ArrayView3<'_, T>, order: &Order<'_>) -> Layers {
+        type Kernel<T> = fn(&mut Track, ArrayView3<'_, T>, &Order<'_>) -> Layers;
+        compiled_here!(Track::encode_kernel::<T> as Kernel<T>)(self, view, order)
+    }
+
+    fn encode_kernel<T: Sample>(&mut self, view: ArrayView3<'_, T>, order: &Order<'_>) -> Layers {
         let (samples, fill) = (view.to_slice().expect("standard layout"), order.channel.fill_as::<T>());
         let needs = Needs::of(samples, order.channel, order.bound);
         let mut header = self.plan(&needs, order);

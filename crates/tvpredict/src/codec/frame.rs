@@ -4,8 +4,7 @@ use super::grid::{Grid, LANES, Piece, Row};
 use super::lattice::Lattice;
 use super::mask::{Classes, class_at};
 use ndarray::{ArrayViewMut3, Axis};
-use rayon::prelude::*;
-use spt_core::{Region, Sample, vectorized};
+use spt_core::{Region, Sample, parallel, vectorized};
 
 /// Lines are turned into rows, and back, this many strips at a time. More would push each other out of the cache.
 pub(crate) const STRIPS: usize = 8;
@@ -13,7 +12,7 @@ pub(crate) const STRIPS: usize = 8;
 /// Fills `frame` with the codes of `samples`. Those that are not valid get any code.
 pub(crate) fn quantise<T: Sample>(grid: Grid, samples: &[T], lattice: Lattice, frame: &mut [Row]) {
     let [_, ny, nx] = grid.shape;
-    grid.pieces(frame, STRIPS).into_par_iter().for_each(|(Piece { z: slab, strips }, rows)| {
+    parallel::map(grid.pieces(frame, STRIPS), |(Piece { z: slab, strips }, rows)| {
         let (columns, lines) = (strips.start * LANES..nx.min(strips.end * LANES), slab.len() * ny);
         vectorized(
             #[inline(always)]

@@ -1,8 +1,7 @@
 //! The 16-bit codes that stand for samples, and how fine they are made.
 
-use rayon::prelude::*;
 use spt_codec::stages::are_whole;
-use spt_core::{Channel, Sample, SampleType, ValueMap, ValueRange, with_sample_type};
+use spt_core::{Channel, Sample, SampleType, ValueMap, ValueRange, parallel, with_sample_type};
 
 /// A base under a refinement is good to this fraction of its key frame's range.
 const BASE_PRECISION: f64 = 1.0 / 2048.0;
@@ -29,16 +28,18 @@ pub(crate) struct Needs {
 impl Needs {
     /// `bound` is in the physical units of `channel`.
     pub fn of<T: Sample>(samples: &[T], channel: &Channel, bound: f64) -> Self {
-        let (parts, fill) = (|| samples.par_chunks(1 << 18), channel.fill_as());
-        let survey = |part: &[T]| ValueRange::survey(part, fill);
-        let (range, all_valid) =
-            parts().map(survey).reduce(|| (ValueRange::EMPTY, true), |a, b| (a.0.union(b.0), a.1 & b.1));
+        let fill = channel.fill_as();
+        let parts = || samples.chunks(1 << 18);
+        let surveys = parallel::map(parts(), |part| ValueRange::survey(part, fill));
+        let range = surveys.iter().fold(ValueRange::EMPTY, |all, &(range, _)| all.union(range));
+        let all_valid = surveys.iter().all(|&(_, all_valid)| all_valid);
         let range = if range.is_empty() { ValueRange { min: 0.0, max: 0.0 } } else { range };
         let unpacking = channel.unpacking_error(T::TYPE, range.physical(channel));
         let bound = ((bound - unpacking) / channel.scale.abs()).clamp(0.0, f64::MAX);
         let is_whole = range.width() + 2.0 * bound.floor() <= u16::MAX.into()
             && range.magnitude() < (1u64 << 48) as f64
-            && (!T::TYPE.is_float() || (bound == 0.0 && parts().all(|part| are_whole(part, fill))));
+            && (const { !T::TYPE.is_float() }
+                || (bound == 0.0 && !parallel::map(parts(), |part| are_whole(part, fill)).contains(&false)));
         Self { sample_type: T::TYPE, range, all_valid, is_whole, bound }
     }
 

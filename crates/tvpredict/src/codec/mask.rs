@@ -1,9 +1,8 @@
 //! Missing and infinite voxels, which are kept beside the codes and out of predictions.
 
 use super::grid::{Grid, LANES, Piece, Row};
-use rayon::prelude::*;
 use spt_codec::stages::class_of;
-use spt_core::Sample;
+use spt_core::{Sample, parallel};
 
 /// Two bits for each lane of a row, from the lowest: 0 valid, 1 missing, 2 +∞, 3 −∞. Lanes beyond the volume have 0.
 pub(crate) type Classes = u32;
@@ -33,8 +32,8 @@ pub(crate) fn set_aside<T: Sample>(
         true => 0,
         false => class_of(sample.unmasked(fill) as f32) as Classes,
     };
-    let columns = grid.pieces(frame, 1).into_par_iter().zip(grid.pieces(&mut mask, 1));
-    columns.for_each(|((Piece { z: slab, strips }, rows), (_, mask))| {
+    let columns = grid.pieces(frame, 1).into_iter().zip(grid.pieces(&mut mask, 1));
+    parallel::map(columns, |((Piece { z: slab, strips }, rows), (_, mask))| {
         let (x, lanes) = (strips.start * LANES, grid.lanes(strips.start));
         for (index, classes) in mask.iter_mut().enumerate() {
             let row = &samples[(slab.start * ny + index) * nx + x..][..lanes];

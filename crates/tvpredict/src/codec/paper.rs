@@ -7,9 +7,8 @@ use super::header::Header;
 use super::unpacked::Unpacked;
 use crate::{BlockSize, Comparison, Histogram, Paper};
 use ndarray::{ArrayView3, ArrayViewMut3};
-use rayon::prelude::*;
 use spt_codec::stages::missing;
-use spt_core::{Channel, Region, Sample, copy_box, vectorized};
+use spt_core::{Channel, Region, Sample, copy_box, copy_view, parallel, vectorized};
 use std::array::from_fn;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -48,7 +47,7 @@ impl Cubes {
         header: &Header,
         past: [&[Row]; 2],
         frame: &mut [Row],
-        mend: impl Fn(Range<usize>, &mut Slab<'_>) -> R + Sync,
+        mend: &(dyn Fn(Range<usize>, &mut Slab<'_>) -> R + Sync),
     ) -> Vec<R> {
         let [low, high] = header.limits.map(i32::from);
         let slab = |(piece, rows): (Piece, &mut [Row])| {
@@ -67,7 +66,7 @@ impl Cubes {
             let mut slab = Slab { grid: self.grid, first: self.grid.rows_of(&piece).start, rows };
             mend(self.index_at([piece.z.start, 0, 0])..end, &mut slab)
         };
-        self.grid.pieces(frame, self.grid.strips).into_par_iter().map(slab).collect()
+        parallel::map(self.grid.pieces(frame, self.grid.strips), slab)
     }
 }
 
@@ -120,7 +119,7 @@ pub(crate) fn code_sent<T: Sample>(header: &Header, samples: &[u8], codes: &mut 
 /// Decodes a frame from the `past` two.
 pub(crate) fn decode(cubes: Cubes, header: &Header, past: [&[Row]; 2], packet: &Unpacked, frame: &mut [Row]) {
     let words = packet.words();
-    cubes.extrapolate(header, past, frame, |indices, slab| {
+    cubes.extrapolate(header, past, frame, &|indices, slab| {
         for index in indices.filter(|&index| words[index] != 0) {
             slab.put(cubes.region(index), bytemuck::cast_slice(&words[words[index] as usize..]));
         }
@@ -144,8 +143,10 @@ pub(crate) fn read_sent<T: Sample>(
             samples.resize(cube.len(), T::default());
             bytemuck::cast_slice_mut(&mut samples).copy_from_slice(bytes);
             let samples = ArrayView3::from_shape(cube.shape(), &samples).expect("shape fits");
-            out.slice_mut(part.relative_to(&region).slice())
-                .assign(&samples.slice(part.relative_to(&cube).slice()));
+            copy_view(
+                samples.slice(part.relative_to(&cube).slice()),
+                out.slice_mut(part.relative_to(&region).slice()),
+            );
         }
     }
 }
@@ -252,7 +253,7 @@ pub(crate) fn encode<T: Sample>(
     judge: &Judge<'_, T>,
     frame: &mut [Row],
 ) -> Vec<Coded> {
-    cubes.extrapolate(header, past, frame, |indices, slab| {
+    cubes.extrapolate(header, past, frame, &|indices, slab| {
         let (mut coded, mut pair) = (Coded::default(), Pair::default());
         for cube in indices.map(|index| cubes.region(index)) {
             pair.codes.resize(cube.len(), 0);

@@ -6,8 +6,7 @@ use super::track::Track;
 use super::unpacked::check_len;
 use crate::PacketError;
 use ndarray::{ArrayView3, ArrayViewMut3};
-use rayon::prelude::*;
-use spt_core::{Brick, Region, Sample, ValueRange, copy_box};
+use spt_core::{Brick, Region, Sample, ValueRange, copy_box, copy_view, parallel};
 use std::array::from_fn;
 
 /// Each tile of this shape is refined alone. It is part of the format.
@@ -28,7 +27,7 @@ pub(crate) fn encode<T: Sample>(
         track.cut(tile, base);
         encoder.refine(source, base, fill, range, bound).map_or_else(Vec::new, |layer| layer.bytes)
     };
-    let payloads: Vec<Vec<u8>> = tiles.into_par_iter().map_init(Default::default, refine).collect();
+    let payloads: Vec<Vec<u8>> = parallel::map_with(tiles, refine);
     let len: usize = payloads.iter().map(Vec::len).sum();
     if len == 0 {
         return Vec::new();
@@ -55,7 +54,7 @@ pub(crate) fn decode<T: Sample>(
     let payloads = payloads.collect::<Option<Vec<_>>>().ok_or(PacketError::Truncated)?;
     check_len(rest, 0)?;
     let refine = |(decoder, base): &mut (spt_codec::Decoder, Brick),
-                  (part, mut out): (Region, ArrayViewMut3<'_, T>)| {
+                  (part, out): (Region, ArrayViewMut3<'_, T>)| {
         let index: [usize; 3] = from_fn(|a| part.start[a] / TILE[a]);
         let tile = Region {
             start: from_fn(|a| index[a] * TILE[a]),
@@ -64,8 +63,8 @@ pub(crate) fn decode<T: Sample>(
         let payload = payloads[(index[0] * counts[1] + index[1]) * counts[2] + index[2]];
         track.cut(tile, base);
         let samples = decoder.samples(base, Some(payload).filter(|payload| !payload.is_empty()), fill)?;
-        out.assign(&samples.slice(part.relative_to(&tile).slice()));
+        copy_view(samples.slice(part.relative_to(&tile).slice()), out);
         Ok(())
     };
-    split(region, TILE, out).into_par_iter().try_for_each_init(Default::default, refine)
+    parallel::map_with(split(region, TILE, out), refine).into_iter().collect()
 }

@@ -12,9 +12,8 @@ use super::unpacked::Unpacked;
 use crate::PacketError;
 use crate::packet::Payload;
 use ndarray::{Array3, ArrayViewMut3};
-use rayon::prelude::*;
 use spt_codec::stages::{addend, missing};
-use spt_core::{Brick, Region, Sample, SampleType, VolumeInfo};
+use spt_core::{Brick, Region, Sample, SampleType, VolumeInfo, compiled_here, parallel};
 
 #[derive(Debug)]
 pub(crate) struct Track {
@@ -116,6 +115,18 @@ impl Track {
         refinement: &[u8],
         fill: Option<T>,
         region: Region,
+        out: ArrayViewMut3<'_, T>,
+    ) -> Result<(), PacketError> {
+        type Kernel<T> =
+            fn(&Track, &[u8], Option<T>, Region, ArrayViewMut3<'_, T>) -> Result<(), PacketError>;
+        compiled_here!(Track::read_kernel::<T> as Kernel<T>)(self, refinement, fill, region, out)
+    }
+
+    fn read_kernel<T: Sample>(
+        &self,
+        refinement: &[u8],
+        fill: Option<T>,
+        region: Region,
         mut out: ArrayViewMut3<'_, T>,
     ) -> Result<(), PacketError> {
         if !refinement.is_empty() {
@@ -124,12 +135,13 @@ impl Track {
         let (&Header { lattice, paper, .. }, picture) = self.last();
         let masked =
             |class: u8| if class == 1 { missing(fill) } else { T::from_f64(addend(class.into()).into()) };
-        split(region, [16, 256, STRIPS * LANES], out.view_mut()).into_par_iter().for_each(|(part, out)| {
-            match lattice.narrow_unit().filter(|_| T::TYPE == SampleType::F32) {
-                Some(unit) => {
-                    picture.read(part, out, move |code| T::from_f64((f32::from(code) * unit).into()), masked)
-                }
-                None => picture.read(part, out, move |code| lattice.sample(code), masked),
+        parallel::map(split(region, [16, 256, STRIPS * LANES], out.view_mut()), |(part, out)| {
+            if const { matches!(T::TYPE, SampleType::F32) }
+                && let Some(unit) = lattice.narrow_unit()
+            {
+                picture.read(part, out, move |code| T::from_f64((f32::from(code) * unit).into()), masked);
+            } else {
+                picture.read(part, out, move |code| lattice.sample(code), masked);
             }
         });
         if let Some(size) = paper {

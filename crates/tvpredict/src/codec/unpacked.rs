@@ -8,7 +8,7 @@ use super::paper::{Cubes, code_sent};
 use crate::PacketError;
 use rayon::prelude::*;
 use spt_codec::stages::{EntropyDecoder, EntropyEncoder, OVERREAD, STREAMS, stream_bytes};
-use spt_core::{Sample, SampleType, with_sample_type};
+use spt_core::{SampleType, with_sample_type};
 use std::array::from_fn;
 
 /// Streams are entropy coded in pieces of this many bytes, so that threads can share them. It is part of the format.
@@ -117,15 +117,16 @@ impl Unpacked {
         self.modes.resize(cubes.map_or(grid.block_count(), Cubes::count), 0);
         take_streams(input, [&mut self.modes[..]])?;
         match cubes {
-            Some(cubes) => with_sample_type!(sample_type, T => self.read_cubes::<T>(cubes, &header, input))?,
+            Some(cubes) => self.read_cubes(cubes, sample_type, &header, input)?,
             None => self.read_blocks(grid, &header, input)?,
         }
         Ok(header)
     }
 
-    fn read_cubes<T: Sample>(
+    fn read_cubes(
         &mut self,
         cubes: Cubes,
+        sample_type: SampleType,
         header: &Header,
         input: &[u8],
     ) -> Result<(), PacketError> {
@@ -140,14 +141,15 @@ impl Unpacked {
                 len += sent.push_mut(cubes.region(index).len()).div_ceil(2);
             }
         }
-        check_len(input, sent.iter().sum::<usize>() * size_of::<T>())?;
+        check_len(input, sent.iter().sum::<usize>() * sample_type.size())?;
         let ((head, mut rest), mut input) = (self.resize(len).split_at_mut(table.len()), input);
         head.copy_from_slice(&table);
         let sent = sent.into_iter().filter_map(|len| {
-            Some((input.split_off(..len * size_of::<T>())?, rest.split_off_mut(..len.div_ceil(2))?))
+            Some((input.split_off(..len * sample_type.size())?, rest.split_off_mut(..len.div_ceil(2))?))
         });
+        let code_sent: fn(&Header, &[u8], &mut [i16]) = with_sample_type!(sample_type, T => code_sent::<T>);
         sent.collect::<Vec<_>>().into_par_iter().with_min_len(64).for_each(|(samples, codes)| {
-            code_sent::<T>(header, samples, bytemuck::cast_slice_mut(codes));
+            code_sent(header, samples, bytemuck::cast_slice_mut(codes));
         });
         Ok(())
     }
