@@ -18,7 +18,7 @@ mod scene;
 mod transfer;
 
 pub use annotation::{Annotations, stretch_label};
-pub use backend::Backend;
+pub use backend::{Backend, FloatPicture, PixelFormat};
 pub use colour_map::{ColourMap, Stop};
 pub use cpu::CpuBackend;
 pub use error::RenderError;

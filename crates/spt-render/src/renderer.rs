@@ -210,10 +210,13 @@ impl<'a> Renderer<'a> {
             may_be_coarse: detail.waived.is_infinite(),
             memory: memory - pictures,
         };
-        let cast = self.caster.as_mut().map(|caster| caster.cast(&job, image.view_mut())).transpose()?;
+        let cast = self.caster.as_mut().map(|caster| caster.cast(&job)).transpose()?;
         let mut cut = Vec::new();
         let stats = match cast.flatten() {
-            Some(stats) => FrameStats { overview: job.may_be_coarse, ..stats },
+            Some((picture, stats)) => {
+                image = picture.into_parts(sight.view.background).0;
+                FrameStats { overview: job.may_be_coarse, ..stats }
+            }
             None => self.render_bricks(band, size, image.view_mut(), &mut cut)?,
         };
         let (info, octree) = (self.source.info(), self.source.octree());
@@ -397,7 +400,7 @@ impl<'a> Renderer<'a> {
             if end == plan.page_count() {
                 self.prefetch(sight, stats.time);
                 self.backend.march(&sight.view, &plan.table, Pass { first: start == 0, last: true })?;
-                image.assign(&self.backend.take_picture()?);
+                image.assign(&self.backend.take_picture()?.into_parts(sight.view.background).0);
                 return Ok(());
             }
             self.backend.march(&sight.view, &plan.table, Pass { first: start == 0, last: false })?;

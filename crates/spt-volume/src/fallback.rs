@@ -1,7 +1,7 @@
 //! A GPU that nobody asked for by name, and that gives way to the CPU if it fails.
 
 use spt_core::NodeId;
-use spt_render::backend::{BricksWanted, Filling, PageTable, Pass, Reservation, Survey, View};
+use spt_render::backend::{BricksWanted, Filling, PageTable, Pass, Picture, Reservation, Survey, View};
 use spt_render::{Backend, CpuBackend, RenderError};
 use spt_vulkan::VulkanError;
 
@@ -53,7 +53,7 @@ impl Backend for Fallback {
         self.current.march(view, table, pass)
     }
 
-    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         self.current.take_picture()
     }
 

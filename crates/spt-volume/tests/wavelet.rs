@@ -225,6 +225,18 @@ fn a_path_that_keeps_its_direction_gives_the_oracles_picture() {
     }
 }
 
+/// What is near the key shows, and what is far from it does not.
+const FALLING_FADE: &str = r#"{"colour": {"key": [0.7, 0.6, 0.5], "fade": [0.3, 0.1], "opacity": 0.3}}"#;
+
+#[test]
+fn a_fade_that_falls_shows_nodes_that_also_hold_far_colours() {
+    let built = Built::usual();
+    let scene = Scene::from_json(FALLING_FADE).unwrap();
+    let straight = bent(&scene, RayPath::closure(|_, direction, _| direction));
+    let picture = draw(&mut built.on_cpu(options(Accuracy::Exact)), &straight);
+    assert_within(45.0, &picture, &built.expected(&scene, SIZE), &straight);
+}
+
 #[test]
 fn rays_go_where_their_path_takes_them() {
     let built = Built::usual();
@@ -284,7 +296,7 @@ fn a_path_that_cannot_be_followed_is_refused() {
 #[cfg(feature = "vulkan")]
 mod vulkan {
     use super::*;
-    use spt_volume::render::backend::{Backend, Caster, Job};
+    use spt_volume::render::backend::{Backend, Caster, Job, Picture};
     use spt_volume::render::{CpuBackend, FrameStats};
     use spt_volume::vulkan::wavelet::WaveletCaster;
     use spt_volume::vulkan::{DeviceChoice, VulkanOptions};
@@ -298,14 +310,10 @@ mod vulkan {
             self.0.name()
         }
 
-        fn cast(
-            &mut self,
-            job: &Job<'_>,
-            image: ndarray::ArrayViewMut3<'_, u8>,
-        ) -> Result<Option<FrameStats>, RenderError> {
-            let stats = self.0.cast(job, image)?.expect("the caster takes the picture");
+        fn cast(&mut self, job: &Job<'_>) -> Result<Option<(Picture, FrameStats)>, RenderError> {
+            let drawn = self.0.cast(job)?.expect("the caster takes the picture");
             assert_eq!(*self.1.lock().unwrap(), Vec::<String>::new());
-            Ok(Some(stats))
+            Ok(Some(drawn))
         }
     }
 

@@ -14,7 +14,7 @@ use crate::{DeviceChoice, ValidationSink, VulkanError};
 use ash::vk;
 use gpu_allocator::MemoryLocation;
 use spt_render::RenderError;
-use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
+use spt_render::backend::{Backend, PageTable, Pass, Picture, Reservation, View};
 use std::collections::VecDeque;
 use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -176,6 +176,9 @@ impl Backend for VulkanBackend {
     }
 
     fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
+        if view.format != spt_render::PixelFormat::Rgb8 {
+            return Err(RenderError::Options("float pictures need the CPU back end".into()));
+        }
         self.record_pass(view, table, [pass.first, pass.last], Output::default())?;
         if pass.last {
             let resources = reserved(&mut self.resources);
@@ -186,8 +189,12 @@ impl Backend for VulkanBackend {
         Ok(())
     }
 
-    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
-        reserved(&mut self.resources).pictures.pop_front().ok_or_else(RenderError::no_picture)
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
+        reserved(&mut self.resources)
+            .pictures
+            .pop_front()
+            .map(Picture::Rgb8)
+            .ok_or_else(RenderError::no_picture)
     }
 }
 

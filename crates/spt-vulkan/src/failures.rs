@@ -4,7 +4,7 @@ use crate::device::Device;
 use crate::{DeviceChoice, VulkanBackend, VulkanError, VulkanOptions};
 use ash::vk;
 use spt_core::{ArraySource, SourceBricks};
-use spt_render::backend::{Backend, Link, PageTable, Pass, Reservation, View};
+use spt_render::backend::{Backend, Link, PageTable, Pass, Picture, Reservation, View};
 use spt_render::{RenderError, RenderOptions, Renderer, Scene};
 use std::sync::Arc;
 
@@ -91,7 +91,7 @@ impl Backend for Spoiler {
         self.0.march(view, &table, pass)
     }
 
-    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         self.0.take_picture()
     }
 }

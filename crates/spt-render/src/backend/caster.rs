@@ -1,24 +1,19 @@
 //! Drawing a volume straight from a form of its own, with no bricks.
 
-use super::View;
+use super::{Picture, View};
 use crate::{Accuracy, FrameStats, RayPath, RenderError};
-use ndarray::ArrayViewMut3;
 
 /// Draws one volume without the planner. A [`Renderer`](crate::Renderer) that has one offers it each picture first.
 pub trait Caster: Send {
     /// What does the work, for people to read.
     fn name(&self) -> &str;
 
-    /// Fills `image`, which is RGB indexed (row, column, component) in standard layout, and says what that took.
+    /// Draws a picture in the format of the job's view, and says what that took.
     /// With `None` it leaves the picture to the planner and the back end.
     ///
     /// # Errors
     /// If the volume cannot be read, the memory is too little, or the device fails.
-    fn cast(
-        &mut self,
-        job: &Job<'_>,
-        image: ArrayViewMut3<'_, u8>,
-    ) -> Result<Option<FrameStats>, RenderError>;
+    fn cast(&mut self, job: &Job<'_>) -> Result<Option<(Picture, FrameStats)>, RenderError>;
 
     /// Stops using the device that it shares with a back end which has [recovered](super::Backend::recover).
     fn leave_device(&mut self) {}

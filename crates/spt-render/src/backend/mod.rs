@@ -6,6 +6,7 @@
 mod caster;
 mod own_bricks;
 mod pages;
+mod picture;
 mod piecewise;
 mod rays;
 mod table;
@@ -15,13 +16,13 @@ pub use caster::{Caster, Job};
 pub use own_bricks::{BricksWanted, Filling, Survey, SurveyedBrick};
 pub(crate) use pages::block_cells;
 pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
+pub use picture::{FloatPicture, Picture, PixelFormat};
 pub use piecewise::PiecewiseLinear;
 pub use rays::Rays;
-pub use table::{MISSING, TABLE_LEN, Table, VALUE_LIMIT};
+pub use table::{LAST_ENTRY, MISSING, TABLE_LEN, Table, VALUE_LIMIT};
 pub use view::{ChannelView, ColourView, Lighting, View};
 
 use crate::RenderError;
-use ndarray::Array3;
 use spt_core::NodeId;
 
 /// The most channels that are drawn together.
@@ -86,11 +87,9 @@ pub trait Backend: Send + Sync {
 
     /// Waits for the oldest picture whose last pass has been marched. Up to two may be waiting to be taken.
     ///
-    /// It is RGB, indexed (row, column, component) in standard layout.
-    ///
     /// # Errors
     /// If there is none, or the device fails.
-    fn take_picture(&mut self) -> Result<Array3<u8>, RenderError>;
+    fn take_picture(&mut self) -> Result<Picture, RenderError>;
 
     /// Moves to other hardware after `error`, if it can, and says whether it did. It has then forgotten its bricks
     /// and its reservation, and the frame is to be drawn again.

@@ -2,7 +2,7 @@
 
 use super::view::{columns, single};
 use crate::scene::ResolvedScene;
-use glam::{BVec3, DVec3, Mat3, Vec2, Vec3};
+use glam::{BVec3, DAffine3, DVec3, Mat3, Vec2, Vec3};
 
 /// The rays of a [`View`](super::View), in grid space. Distances along them are in steps.
 ///
@@ -40,6 +40,14 @@ pub struct Rays {
 }
 
 impl Rays {
+    /// The map from the camera's frame to grid space.
+    pub(crate) fn to_grid(&self) -> DAffine3 {
+        DAffine3::from_mat3_translation(
+            Mat3::from_cols_array_2d(&self.axes).as_dmat3(),
+            Vec3::from(self.eye).as_dvec3(),
+        )
+    }
+
     /// The first and the last column and row in which a ray can come within a few steps of a box.
     pub(crate) fn outline(&self, [low, high]: [[f32; 3]; 2]) -> [Vec2; 2] {
         let axes = Mat3::from_cols_array_2d(&self.axes);

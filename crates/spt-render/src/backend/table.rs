@@ -7,12 +7,14 @@ use spt_core::ValueMap;
 
 /// Entries in a [`Table`].
 pub const TABLE_LEN: usize = 4096;
+/// The top of a window in table units, and all of a colour's component.
+pub const LAST_ENTRY: f32 = (TABLE_LEN - 1) as f32;
 /// Values in table units are clamped to this magnitude, so that their squares are finite.
 pub const VALUE_LIMIT: f32 = 1e15;
 /// The value of a missing sample. It is below all others, and is no NaN, which shaders cannot rely on.
 pub const MISSING: f32 = -1e30;
 
-const LAST: f64 = (TABLE_LEN - 1) as f64;
+const LAST: f64 = LAST_ENTRY as f64;
 /// The largest contrast between neighbouring entries of an evenly spaced table.
 const COARSEST: f64 = 4.0 / 255.0;
 

@@ -1,7 +1,7 @@
 //! A scene in the form that rays are marched through.
 
 use super::table::Thickness;
-use super::{PiecewiseLinear, Rays, TABLE_LEN, Table};
+use super::{PiecewiseLinear, PixelFormat, Rays, TABLE_LEN, Table};
 use crate::scene::ResolvedScene;
 use crate::transfer::steepest_slope;
 use crate::{Interpolation, Measure, Mode};
@@ -23,6 +23,8 @@ const WIDEST_WINDOW: f64 = 16.0;
 pub struct View {
     /// The picture's width and height.
     pub size: [usize; 2],
+    /// What is kept of each pixel.
+    pub format: PixelFormat,
     /// How a ray's samples make a pixel.
     pub mode: Mode,
     /// Where each pixel's ray runs.
@@ -167,6 +169,7 @@ impl View {
         };
         Self {
             size: *size,
+            format: resolved.format,
             mode: *mode,
             rays: Rays::new(resolved),
             step: *step,
@@ -194,9 +197,22 @@ impl View {
         (self.size, self.rays, self.lighting) = (resolved.size, Rays::new(resolved), Lighting::of(resolved));
     }
 
-    /// How many numbers a ray carries from pass to pass: RGB and transparency, or each channel's largest value.
+    /// The same view with `size` pixels across it, which need not be square.
+    pub(crate) fn resized(&self, size: [usize; 2]) -> Self {
+        let mut view = Self { size, ..self.clone() };
+        for (axis, side) in size.into_iter().enumerate() {
+            let scale = side as f32 / self.size[axis] as f32;
+            view.rays.pixel[axis] /= scale;
+            view.rays.middle[axis] *= scale;
+        }
+        view
+    }
+
+    /// How many numbers a ray carries from pass to pass: RGB and transmittance, or each channel's largest value; and
+    /// in the float format one for depth.
     pub fn carry(&self) -> usize {
-        if self.mode == Mode::Mip { self.channels.len() } else { 4 }
+        let colour = if self.mode == Mode::Mip { self.channels.len() } else { 4 };
+        colour + usize::from(self.format == PixelFormat::Float)
     }
 }
 
@@ -252,7 +268,9 @@ impl ChannelView {
                 }
             }
             (Mode::Iso, _) => look.levels.iter().map(|&level| [level; 2]).collect(),
-            (Mode::Slice, _) if resolved.is_layer => vec![EVERYTHING],
+            (Mode::Slice, _) if resolved.is_layer || resolved.format == PixelFormat::Float => {
+                vec![EVERYTHING]
+            }
             // What leaves the background as it is counts as nothing. Such a maximum still hides any value below it.
             (Mode::Mip | Mode::Slice, _) if background == DVec3::ZERO || is_see_through => {
                 let lit = look.transfer.intervals(|rgba| rgba.truncate() != background);

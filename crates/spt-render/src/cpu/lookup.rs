@@ -1,19 +1,18 @@
-//! Warps and colour tables for a whole packet.
+//! Piecewise linear maps and colour tables for a whole packet.
 
-use super::Lanes;
-use super::rays::whole;
-use crate::backend::{MISSING, PiecewiseLinear, TABLE_LEN, Table};
+use super::lanes::{Lanes, Rgba, truncate};
+use crate::backend::{LAST_ENTRY, MISSING, PiecewiseLinear, TABLE_LEN, Table};
 use fearless_simd::{Simd, f32x4, f32x8, f64x4, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
 /// [`PiecewiseLinear::apply`] on every lane.
 #[simd]
-pub(super) fn warped<S: Simd>(input: Lanes<S>, warp: &PiecewiseLinear) -> Lanes<S> {
+pub(super) fn mapped<S: Simd>(input: Lanes<S>, map: &PiecewiseLinear) -> Lanes<S> {
     // Neighbouring rays mostly fall in the same few pieces, which are cheaper to try in turn than to search.
-    let pieces = &warp.pieces[warp.piece(input.reduce_min())..];
+    let pieces = &map.pieces[map.piece(input.reduce_min())..];
     let highest = input.reduce_max();
     if pieces.get(16).is_some_and(|piece| piece[0] <= highest) {
-        return Lanes::from_fn(input.token(), |lane| warp.apply(input[lane]));
+        return Lanes::from_fn(input.token(), |lane| map.apply(input[lane]));
     }
     let mut output = Lanes::splat(input.token(), pieces[0][1]);
     for &[from, to, slope, _] in pieces.iter().take_while(|piece| piece[0] <= highest) {
@@ -26,15 +25,15 @@ pub(super) fn warped<S: Simd>(input: Lanes<S>, warp: &PiecewiseLinear) -> Lanes<
 #[inline(always)]
 pub(super) fn index<S: Simd>(table: &Table, value: Lanes<S>) -> u32x16<S> {
     let place = match &table.entry_map {
-        Some(warp) => warped(value, warp),
+        Some(map) => mapped(value, map),
         None => value,
     };
-    whole((place + 0.5).max(0.0).min((TABLE_LEN - 1) as f32))
+    truncate((place + 0.5).max(0.0).min(LAST_ENTRY))
 }
 
 /// The four components of the entries at `indices`.
 #[inline(always)]
-pub(super) fn entries<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> [Lanes<S>; 4] {
+pub(super) fn entries<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> Rgba<S> {
     let [low, high] = each!(half in [0, 1] => {
         let [a, b, c, d] = each!(lane in [0, 1, 2, 3] => {
             let [near, far] = each!(block in [0, 1] => {
@@ -72,8 +71,9 @@ fn zip_blocks<S: Simd, V: SimdSplit<S>>(a: V, b: V) -> [V; 2] {
 
 /// The entries for `value`, with zeros where it is missing.
 #[simd]
-pub(super) fn classify<S: Simd>(value: Lanes<S>, table: &Table) -> [Lanes<S>; 4] {
-    let (simd, known) = (value.token(), value.simd_gt(MISSING));
+pub(super) fn classify<S: Simd>(value: Lanes<S>, table: &Table) -> Rgba<S> {
+    let simd = value.token();
+    let known = value.simd_gt(MISSING);
     let entries = entries(simd, table, &index(table, value));
     each!(c in [0, 1, 2, 3] => known.select(entries[c], Lanes::splat(simd, 0.0)))
 }

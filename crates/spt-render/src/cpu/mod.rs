@@ -1,7 +1,8 @@
 //! The ray caster for the CPU.
 //!
-//! Threads take tiles of the picture, and march them in packets of 4 x 4 rays, one to a SIMD lane. A packet stays
-//! in one page for as long as it can, so its samples come from one brick with no lookups in between.
+//! Threads take tiles of the picture, and march them in packets of 4 x 4 rays, one to a SIMD lane. A *field* hands out
+//! a packet's samples a segment at a time, and the *integrator* shades them. A segment of the field of bricks lies in
+//! one page, so its samples come from one brick with no lookups in between.
 
 /// An array of the expression for each index. Unlike `from_fn` and `map` it is sure to be inlined, without which
 /// it would not be compiled for the instruction set that was chosen at run time.
@@ -12,37 +13,31 @@ macro_rules! each {
     ($axis:ident => $body:expr) => { each!($axis in [0, 1, 2] => $body) };
 }
 
+mod bricks;
+mod composite;
 mod field;
+mod integrator;
+mod lanes;
+mod light;
 mod lookup;
-mod modes;
 mod rays;
+mod sampled;
+mod tiles;
 mod trilinear;
+mod walk;
 
 use crate::RenderError;
-use crate::backend::{Backend, PageTable, Pass, Reservation, View};
-use fearless_simd::{Level, Simd, dispatch, f32x16, mask32x16, prelude::*, u32x16};
+use crate::backend::{Backend, PageTable, Pass, Picture, Reservation, View};
+use bricks::BrickField;
+use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
-use modes::Marcher;
-use ndarray::{Array3, ArrayViewMut3, Axis};
+use lanes::LANES;
 use rayon::prelude::*;
 use rays::Rays;
 use std::collections::VecDeque;
 use std::sync::{Mutex, PoisonError};
-
-/// One number for each ray of a packet.
-type Lanes<S> = f32x16<S>;
-type Mask<S> = mask32x16<S>;
-/// A position, direction or colour for each ray of a packet.
-type Triple<S> = [Lanes<S>; 3];
-
-/// Pixels along the edge of a packet.
-const PACKET: usize = 4;
-const LANES: usize = PACKET * PACKET;
-/// Pixels along the edge of a tile.
-const TILE: usize = 32;
-
-/// Samples before and after those of a slot. They are read in pairs, which may reach beyond a brick.
-const MARGIN: usize = 1;
+use tiles::{PACKETS_IN_TILE, TILE, Tile, tile_count, tiles};
+use trilinear::MARGIN;
 
 /// Marches rays on the caller's rayon pool, with the widest SIMD instructions that the CPU has.
 #[derive(Debug)]
@@ -54,7 +49,7 @@ pub struct CpuBackend {
     /// What rays carry from pass to pass, by tile and then packet.
     carried: Vec<[f32; LANES]>,
     /// Those that have not been taken, oldest first.
-    pictures: VecDeque<Array3<u8>>,
+    pictures: VecDeque<Picture>,
 }
 
 impl CpuBackend {
@@ -75,10 +70,6 @@ impl Default for CpuBackend {
     }
 }
 
-fn tile_count(size: [usize; 2]) -> usize {
-    size.iter().map(|side| side.div_ceil(TILE)).product()
-}
-
 impl Backend for CpuBackend {
     fn name(&self) -> &str {
         "CPU"
@@ -86,7 +77,7 @@ impl Backend for CpuBackend {
 
     fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError> {
         *self = Self::with_level(self.level);
-        let per_tile = TILE * TILE * request.carry * size_of::<f32>() + 2 * size_of::<Tile<'_, '_>>();
+        let per_tile = TILE * TILE * request.carry * size_of::<f32>() + 2 * size_of::<Tile<'_>>();
         let slots =
             request.slots_within((tile_count(request.size) * per_tile) as u64, request.slot_bytes())?;
         self.slot_len = request.slot_shape.iter().product();
@@ -106,105 +97,52 @@ impl Backend for CpuBackend {
     }
 
     fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
-        let Pass { first, last } = pass;
-        let mut picture = last.then(|| Array3::zeros((view.size[1], view.size[0], 3)));
-        let image = picture.as_mut().map(|picture| picture.view_mut());
+        let mut picture = pass.last.then(|| Picture::zeros(view.format, view.size));
+        let mut tiles = tiles(view.size, picture.as_mut());
+        if pass != Pass::ONLY {
+            let per_tile = PACKETS_IN_TILE * view.carry();
+            self.carried.resize(self.carried.len().max(tiles.len() * per_tile), [0.0; LANES]);
+            for (tile, carried) in tiles.iter_mut().zip(self.carried.chunks_mut(per_tile)) {
+                tile.carried = carried;
+                tile.resumes = !pass.first;
+            }
+        }
         let slots = self.slots.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let per_tile = TILE * TILE / LANES * view.carry();
-        let carried_len = if first && last { 0 } else { tile_count(view.size) * per_tile };
-        self.carried.resize(carried_len.max(self.carried.len()), [0.0; LANES]);
-        let mut carried = self.carried[..carried_len].chunks_mut(per_tile);
-        let mut pixels = image.into_iter().flat_map(|image| cut(image, 0)).flat_map(|band| cut(band, 1));
-        let [across, down] = view.size.map(|side| (0..side).step_by(TILE));
-        let corners = down.flat_map(|y| across.clone().map(move |x| [x, y]));
         let [from, to] = view.rays.outline(table.drawn_bounds);
-        let may_show = |corner: [usize; 2]| {
-            (0..2).all(|a| from[a] <= (corner[a] + TILE) as f32 && corner[a] as f32 <= to[a])
-        };
-        let tiles: Vec<_> = corners
-            .map(|corner| Tile {
-                corner,
-                first,
-                may_show: may_show(corner),
-                carried: carried.next(),
-                pixels: pixels.next(),
-            })
-            .collect();
         tiles.into_par_iter().with_max_len(4).for_each(|tile| {
-            dispatch!(self.level, simd => march_tile(simd, view, table, slots, tile));
+            let corner = tile.corner.map(|place| place as f32);
+            let may_show = (0..2).all(|a| from[a] <= corner[a] + TILE as f32 && corner[a] <= to[a]);
+            dispatch!(self.level, simd => march_tile(simd, view, table, slots, tile, may_show));
         });
-        drop(pixels);
         self.pictures.extend(picture);
         Ok(())
     }
 
-    fn take_picture(&mut self) -> Result<Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         self.pictures.pop_front().ok_or_else(RenderError::no_picture)
     }
 }
 
-/// `image` in pieces a tile long along `axis`.
-fn cut(image: ArrayViewMut3<'_, u8>, axis: usize) -> impl Iterator<Item = ArrayViewMut3<'_, u8>> {
-    let mut rest = Some(image);
-    std::iter::from_fn(move || {
-        let whole = rest.take()?;
-        let len = whole.len_of(Axis(axis));
-        let (piece, after) = whole.split_at(Axis(axis), len.min(TILE));
-        rest = (len > TILE).then_some(after);
-        Some(piece)
-    })
-}
-
-/// One thread's piece of a pass.
-struct Tile<'a, 'b> {
-    /// The column and row of its first pixel.
-    corner: [usize; 2],
-    first: bool,
-    /// Whether any of its rays can meet a page of this pass.
-    may_show: bool,
-    carried: Option<&'a mut [[f32; LANES]]>,
-    pixels: Option<ArrayViewMut3<'b, u8>>,
-}
-
+/// `may_show` says whether any ray of `tile` can meet a page of this pass.
 #[simd]
-fn march_tile<S: Simd>(simd: S, view: &View, table: &PageTable, slots: &[Vec<u16>], tile: Tile<'_, '_>) {
-    let Tile { corner, first, may_show, mut carried, pixels } = tile;
-    let mut marcher = Marcher::new(simd, view, table, slots);
-    let mut colours = [[0u32; TILE]; TILE];
-    let (carry, [width, height]) = (view.carry(), [0, 1].map(|a| (view.size[a] - corner[a]).min(TILE)));
-    for y in (0..height).step_by(PACKET) {
-        for x in (0..width).step_by(PACKET) {
-            let packet = (y * TILE / PACKET + x) / PACKET;
-            let saved = carried.as_mut().map(|carried| &mut carried[packet * carry..][..carry]);
-            match &saved {
-                Some(saved) if !first => marcher.resume(saved),
-                _ => marcher.start(),
-            }
+fn march_tile<S: Simd>(
+    simd: S,
+    view: &View,
+    table: &PageTable,
+    slots: &[Vec<u16>],
+    tile: Tile<'_>,
+    may_show: bool,
+) {
+    let mut field = BrickField::new(simd, view, table, slots);
+    tile.draw(
+        simd,
+        view,
+        #[inline(always)]
+        |integrator, corner| {
             if may_show {
-                marcher.march(simd, &Rays::new(simd, view, [corner[0] + x, corner[1] + y]));
+                field.rays = Rays::of_pixels(simd, view, corner);
+                integrator.march(&mut field);
             }
-            if pixels.is_some() {
-                let rgb = to_bytes(marcher.colour(simd));
-                for (row, line) in rgb.as_slice().chunks_exact(PACKET).enumerate() {
-                    colours[y + row][x..x + PACKET].copy_from_slice(line);
-                }
-            } else if let Some(saved) = saved {
-                marcher.save(saved);
-            }
-        }
-    }
-    let Some(mut pixels) = pixels else { return };
-    for (row, colours) in pixels.outer_iter_mut().zip(&colours) {
-        let (row, _) = row.into_slice().expect("standard layout").as_chunks_mut::<3>();
-        for (pixel, colour) in row.iter_mut().zip(colours) {
-            pixel.copy_from_slice(&colour.to_le_bytes()[..3]);
-        }
-    }
-}
-
-/// Red, green and blue in the low three bytes of each lane.
-#[inline(always)]
-fn to_bytes<S: Simd>(rgb: Triple<S>) -> u32x16<S> {
-    let [r, g, b] = each!(c => rays::whole(rgb[c].max(0.0).min(1.0).mul_add(255.0, 0.5)));
-    r | g << 8 | b << 16
+        },
+    );
 }

@@ -4,11 +4,13 @@
 //! which is faster than taking them out of vectors, and than gather instructions.
 
 use super::field::BATCH;
-use super::rays::whole;
-use super::{Lanes, MARGIN, Mask, Triple};
+use super::lanes::{Lanes, Mask, Triple, truncate};
 use crate::backend::{Encoding, MIDWAY, MISSING, PoolBrick, VALUE_LIMIT};
 use fearless_simd::{Simd, f32x8, i32x8, prelude::*, u32x8, u32x16};
 use fearless_simd_macros::simd;
+
+/// Samples before and after those of a slot. They are read in pairs, which may reach beyond a brick.
+pub(super) const MARGIN: usize = 1;
 
 /// Half a packet, whose corners fit the registers of every instruction set.
 type Half<S> = f32x8<S>;
@@ -91,7 +93,7 @@ fn strides_of(brick: &PoolBrick) -> ([usize; 3], u32) {
 #[inline(always)]
 fn cells_at<S: Simd>(local: Triple<S>, (strides, last): ([usize; 3], u32)) -> Cells<S> {
     let [x, y, z] = each!(a => local[a].floor());
-    let offsets = whole(z.mul_add(strides[2] as f32, y.mul_add(strides[1] as f32, x))).min(last);
+    let offsets = truncate(z.mul_add(strides[2] as f32, y.mul_add(strides[1] as f32, x))).min(last);
     Cells { offsets, fractions: [local[0] - x, local[1] - y, local[2] - z] }
 }
 
@@ -164,9 +166,9 @@ pub(super) fn sample<S: Simd>(
     );
 }
 
-/// Whether [`beside`] can read `brick`.
+/// Whether [`read_neighbours`] can read `brick`.
 #[inline(always)]
-pub(super) fn has_neighbours_to_hand(brick: &PoolBrick) -> bool {
+pub(super) fn can_read_neighbours(brick: &PoolBrick) -> bool {
     brick.encoding == Encoding::Narrow
         && brick.scale == [1.0; 3]
         && brick.cells.iter().all(|&cells| cells > 0)
@@ -177,7 +179,7 @@ pub(super) fn has_neighbours_to_hand(brick: &PoolBrick) -> bool {
 /// The six share their corners and weights. Those outside the brick, or not in `lanes`, are arbitrary but finite.
 #[simd]
 #[allow(unsafe_code, reason = "see `Slot::pair`")]
-pub(super) fn beside<S: Simd>(
+pub(super) fn read_neighbours<S: Simd>(
     simd: S,
     lanes: Mask<S>,
     brick: &PoolBrick,

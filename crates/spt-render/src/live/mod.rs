@@ -139,7 +139,7 @@ impl Drawing<'_> {
                 (view.rays.pixel[axis] / shrink, view.rays.middle[axis] * shrink);
         }
         backend.march(&view, self.table, Pass::ONLY)?;
-        let mut image = backend.take_picture()?;
+        let (mut image, _) = backend.take_picture()?.into_parts(view.background);
         if view.size != size {
             image = enlarge::enlarged(image.view(), size);
         }

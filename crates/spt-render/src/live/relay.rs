@@ -2,7 +2,7 @@
 
 use super::Planned;
 use crate::RenderError;
-use crate::backend::{Backend, PageTable, Pass, Reservation, View};
+use crate::backend::{Backend, PageTable, Pass, Picture, Reservation, View};
 use std::sync::mpsc::SyncSender;
 
 pub(super) struct Write {
@@ -60,7 +60,7 @@ impl Backend for Relay {
         Err(RenderError::Backend("only the owner of a live planner marches rays".into()))
     }
 
-    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         Err(RenderError::no_picture())
     }
 }

@@ -6,18 +6,19 @@ use crate::scene::{ResolvedChannel, ResolvedScene};
 use glam::DVec3;
 use std::array::from_fn;
 
-/// Gives the physical value at a z, y and x index, or NaN if it is missing.
-pub(super) trait Voxel: Fn([usize; 3]) -> f64 {}
-
-impl<F: Fn([usize; 3]) -> f64> Voxel for F {}
-
-pub(super) struct Field<'a, V> {
+pub(super) struct Field<'a> {
     pub resolved: &'a ResolvedScene,
-    pub look: &'a ResolvedChannel,
-    pub voxel: V,
+    pub channel: &'a ResolvedChannel,
+    /// Gives the physical value of a channel of the volume at a z, y and x index, or NaN if it is missing.
+    pub voxel: &'a dyn Fn(usize, [usize; 3]) -> f64,
 }
 
-impl<V: Voxel> Field<'_, V> {
+impl<'a> Field<'a> {
+    /// One for each channel that is drawn.
+    pub fn all(resolved: &'a ResolvedScene, voxel: &'a dyn Fn(usize, [usize; 3]) -> f64) -> Vec<Self> {
+        resolved.looks.iter().map(|channel| Self { resolved, channel, voxel }).collect()
+    }
+
     /// Along x, y and z, the cell of a point of grid space and how far into it that is.
     fn cells(&self, point: DVec3) -> [(usize, f64); 3] {
         let grid = &self.resolved.grid;
@@ -28,7 +29,7 @@ impl<V: Voxel> Field<'_, V> {
                 false => grid.places[a].partition_point(|&place| place <= point[a]).saturating_sub(1),
             };
             let cell = below.min(last.saturating_sub(1));
-            let (low, high) = (grid.place(a, cell), grid.place(a, cell + 1));
+            let [low, high] = [cell, cell + 1].map(|index| grid.place(a, index));
             (cell, if last == 0 { 0.0 } else { ((point[a] - low) / (high - low)).clamp(0.0, 1.0) })
         })
     }
@@ -42,18 +43,20 @@ impl<V: Voxel> Field<'_, V> {
 
     /// The physical value at a point of grid space, unless it is missing.
     pub fn at(&self, point: DVec3) -> Option<f64> {
-        let value = |index| (self.voxel)(index).clamp(-1e307, 1e307);
+        let value = |index| (self.voxel)(self.channel.channel, index).clamp(-1e307, 1e307);
         let nearest = Some(value(self.nearest(point))).filter(|value| !value.is_nan());
         if nearest.is_none() || self.resolved.interpolation == Interpolation::Nearest {
             return nearest;
         }
         let cells = self.cells(point);
         let voxel = |up: [bool; 3]| value([2, 1, 0].map(|a| cells[a].0 + usize::from(up[a])));
-        let (mut sum, mut total) = (0.0, 0.0);
+        let mut sum = 0.0;
+        let mut total = 0.0;
         for up in (0..8).map(|corner| from_fn(|a| corner >> a & 1 == 1)) {
             let weight: f64 = (0..3).map(|a| if up[a] { cells[a].1 } else { 1.0 - cells[a].1 }).product();
             if weight > 0.0 && !voxel(up).is_nan() {
-                (sum, total) = (sum + weight * voxel(up), total + weight);
+                sum += weight * voxel(up);
+                total += weight;
             }
         }
         Some(sum / total)
@@ -62,7 +65,8 @@ impl<V: Voxel> Field<'_, V> {
     /// The gradient in windows for a unit of grid space, at a `point` whose value is `centre`.
     pub fn gradient(&self, point: DVec3, centre: f64) -> DVec3 {
         let [low, high] = self.resolved.grid.bounds();
-        let (point, (start, radius)) = (point.clamp(low, high), self.look.transfer.window());
+        let point = point.clamp(low, high);
+        let (start, radius) = self.channel.transfer.window();
         // The gradient inside an infinite region is 0.
         let in_windows = |value: f64| ((value - start) / 2.0 / radius).clamp(-1e11, 1e11);
         DVec3::from_array(from_fn(|a| {

@@ -8,12 +8,11 @@ mod ray;
 
 use crate::annotation::{Subject, annotate};
 use crate::scene::ResolvedScene;
-use crate::{RenderError, Scene};
+use crate::{FloatPicture, RenderError, Scene};
 use field::Field;
-use ndarray::{Array3, ArrayView3};
+use ndarray::{Array2, Array3, ArrayView3};
 use ray::Ray;
-use rayon::prelude::*;
-use spt_core::{BrickSource, Sample, Source, SourceBricks, SourceExt, with_sample_type};
+use spt_core::{BrickSource, Sample, Source, SourceBricks, SourceExt, parallel, with_sample_type};
 
 /// Draws one step of `source`, `size` pixels wide and high, as RGB indexed (row, column, component).
 ///
@@ -26,34 +25,54 @@ pub fn render(
     size: [usize; 2],
 ) -> Result<Array3<u8>, RenderError> {
     let bricks = SourceBricks::new(source, u64::MAX)?;
-    let (resolved, info) = (ResolvedScene::new(scene, &bricks, size)?, bricks.info());
-    resolved.require_straight_rays()?;
-    let mut arrays = Vec::new();
-    for look in &resolved.looks {
-        let channel = &info.channels[look.channel];
-        arrays.push(with_sample_type!(info.sample_type, T => {
-            let stored = source.read_array::<T>(step, look.channel, info.region())?;
-            stored.mapv(|sample| channel.physical(sample.unmasked(channel.fill_as())))
-        }));
-    }
-    let fields = resolved.looks.iter().zip(&arrays).map(|(look, array)| Field {
-        resolved: &resolved,
-        look,
-        voxel: move |index| array[index],
-    });
-    let (fields, [width, height]) = (fields.collect::<Vec<_>>(), size);
-    let pixel = |index: usize| {
-        let colour = Ray::new(&resolved, [index % width, index / width]).colour(&fields);
-        colour.to_array().map(|component| (255.0 * component).round() as u8)
-    };
-    let pixels: Vec<[u8; 3]> = (0..width * height).into_par_iter().map(pixel).collect();
-    let mut image = Array3::from_shape_vec((height, width, 3), pixels.into_flattened()).expect("shape fits");
-    annotate(
-        image.view_mut(),
-        0,
-        &Subject { resolved: &resolved, info, octree: bricks.octree(), step, cut: &[] },
-    );
+    let resolved = &ResolvedScene::new(scene, &bricks, size)?;
+    let mut image = cast_rays(source, resolved, step)?.over(resolved.background.map(|part| part as f32));
+    let subject = Subject { resolved, info: bricks.info(), octree: bricks.octree(), step, cut: &[] };
+    annotate(image.view_mut(), 0, &subject);
     Ok(image)
+}
+
+/// As [`render`], in the float format.
+///
+/// # Errors
+/// As [`render`].
+pub fn render_float(
+    source: &dyn Source,
+    scene: &Scene,
+    step: usize,
+    size: [usize; 2],
+) -> Result<FloatPicture, RenderError> {
+    cast_rays(source, &ResolvedScene::new(scene, &SourceBricks::new(source, u64::MAX)?, size)?, step)
+}
+
+fn cast_rays(
+    source: &dyn Source,
+    resolved: &ResolvedScene,
+    step: usize,
+) -> Result<FloatPicture, RenderError> {
+    resolved.require_straight_rays()?;
+    let info = source.info();
+    let mut arrays = vec![Array3::zeros([0; 3]); info.channels.len()];
+    for drawn in &resolved.looks {
+        let channel = &info.channels[drawn.channel];
+        let mut values = Vec::new();
+        with_sample_type!(info.sample_type, T => {
+            let stored = source.read_array::<T>(step, drawn.channel, info.region())?;
+            let samples = stored.as_slice().expect("standard layout");
+            values.extend(samples.iter().map(|sample| channel.physical(sample.unmasked(channel.fill_as()))));
+        });
+        arrays[drawn.channel] = Array3::from_shape_vec(info.shape, values).expect("shape fits");
+    }
+    let [width, height] = resolved.size;
+    let rows = parallel::map(0..height, |row| {
+        let voxel = |channel: usize, index: [usize; 3]| arrays[channel][index];
+        let fields = Field::all(resolved, &voxel);
+        (0..width).map(|column| Ray::new(resolved, [column, row]).pixel(&fields)).collect::<Vec<_>>()
+    });
+    Ok(FloatPicture {
+        rgba: Array3::from_shape_fn((height, width, 4), |(row, column, c)| rows[row][column].rgba[c] as f32),
+        depth: Array2::from_shape_fn((height, width), |(row, column)| rows[row][column].depth as f32),
+    })
 }
 
 /// The peak signal-to-noise ratio between two pictures, in decibels; infinite if they are equal.

@@ -35,7 +35,8 @@ struct Leaves<'a> {
 impl Leaves<'_> {
     fn load(&self, key: BrickKey) -> Result<Brick, ReadError> {
         let info = self.source.node(key.channel, key.span, key.node)?;
-        let (found, mut brick) = (OnceLock::new(), Brick::default());
+        let found = OnceLock::new();
+        let mut brick = Brick::default();
         match (info.constant, info.refinement) {
             (Some(value), None) => brick.fill(self.source.octree().samples(key.node).shape(), value),
             (_, refinement) => {
@@ -47,7 +48,8 @@ impl Leaves<'_> {
     }
 
     fn voxel(&mut self, channel: usize, index: [usize; 3]) -> f64 {
-        let (octree, point) = (self.source.octree(), Region { start: index, end: index.map(|i| i + 1) });
+        let octree = self.source.octree();
+        let point = Region { start: index, end: index.map(|i| i + 1) };
         let node = NodeId::new(0, octree.leaves_owning(point).start);
         let key = BrickKey { channel, span: TimeSpan::step(self.step), node, layer: Layer::Base };
         if self.failure.is_none() && !self.kept.iter().any(|(own, _)| *own == key) {
@@ -80,12 +82,7 @@ pub fn pick(
     resolved.require_straight_rays()?;
     let leaves = RefCell::new(Leaves { source, step, kept: VecDeque::new(), failure: None });
     let voxel = |channel, index| leaves.borrow_mut().voxel(channel, index);
-    let fields = resolved.looks.iter().map(|look| Field {
-        resolved: &resolved,
-        look,
-        voxel: move |index| voxel(look.channel, index),
-    });
-    let fields: Vec<_> = fields.collect();
+    let fields = Field::all(&resolved, &voxel);
     let picked = Ray::new(&resolved, pixel).telling_point(&fields).map(|point| {
         let index = fields[0].nearest(point);
         let values = resolved.looks.iter().map(|look| (look.channel, voxel(look.channel, index))).collect();

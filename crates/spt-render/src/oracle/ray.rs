@@ -1,11 +1,10 @@
 //! One ray through the fields, in each mode.
 
-use super::field::{Field, Voxel};
-use crate::Measure;
-use crate::Mode;
+use super::field::Field;
 use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN};
 use crate::scene::{ColourKey, ResolvedScene};
 use crate::transfer::stacked;
+use crate::{Measure, Mode};
 use glam::{DVec2, DVec3, DVec4, Vec3};
 
 pub(super) struct Ray<'a> {
@@ -20,90 +19,134 @@ pub(super) struct Ray<'a> {
     inside: [f64; 2],
 }
 
+/// One pixel of a [`FloatPicture`](crate::FloatPicture).
+pub(super) struct Pixel {
+    pub rgba: DVec4,
+    pub depth: f64,
+}
+
+impl Pixel {
+    const EMPTY: Self = Self { rgba: DVec4::ZERO, depth: f64::INFINITY };
+}
+
 impl<'a> Ray<'a> {
     pub fn new(resolved: &'a ResolvedScene, pixel: [usize; 2]) -> Self {
-        let (ResolvedScene { grid, kept, step, .. }, lens) = (resolved, &resolved.pose.lens);
+        let ResolvedScene { grid, kept, step, .. } = resolved;
+        let lens = &resolved.pose.lens;
         let [start, direction] = lens.ray(DVec2::from_array(pixel.map(|place| place as f64 + 0.5)));
-        let [mut from, mut to] = [lens.near / direction.dot(lens.axes.z_axis), f64::INFINITY];
+        let mut from = lens.near / direction.dot(lens.axes.z_axis);
+        let mut to = f64::INFINITY;
         if let Some([point, normal]) = kept.plane {
             let crossing = (point - start).dot(normal) / direction.dot(normal);
             if direction.dot(normal).is_sign_positive() { from = from.max(crossing) } else { to = crossing }
         }
         if let Some((centre, radius)) = kept.sphere {
             let nearest = (centre - start).dot(direction);
-            let half = (radius * radius - centre.distance_squared(start + direction * nearest)).sqrt();
-            (from, to) =
-                (from.max(nearest - half), if half.is_nan() { -1.0 } else { to.min(nearest + half) });
+            let half_chord = (radius * radius - centre.distance_squared(start + direction * nearest)).sqrt();
+            from = from.max(nearest - half_chord);
+            to = if half_chord.is_nan() { -1.0 } else { to.min(nearest + half_chord) };
         }
-        let (eye, stride) =
-            (grid.from_world.transform_point3(start), grid.from_world.transform_vector3(direction * *step));
-        let (limits, [a, b]) = ([from / step, to / step], kept.corners.map(|corner| (corner - eye) / stride));
+        let eye = grid.from_world.transform_point3(start);
+        let stride = grid.from_world.transform_vector3(direction * *step);
+        let limits = [from / step, to / step];
+        let [a, b] = kept.corners.map(|corner| (corner - eye) / stride);
         let inside = [a.min(b).max_element().max(limits[0]), a.max(b).min_element().min(limits[1])];
         Self { resolved, eye, stride, limits, inside }
     }
 
     /// Each sample's position, and the part of its step that is inside the volume.
     fn samples(&self) -> impl Iterator<Item = (DVec3, f64)> {
-        let (enter, leave) = (self.inside[0], self.inside[1] - f64::from(END_MARGIN));
+        let enter = self.inside[0];
+        let leave = self.inside[1] - f64::from(END_MARGIN);
         let starts = (0..).map(move |k| enter + f64::from(k)).take_while(move |&start| start < leave);
         starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)))
     }
 
-    pub fn colour<V: Voxel>(&self, fields: &[Field<'_, V>]) -> DVec3 {
-        let background = DVec3::from(self.resolved.background);
-        let colours = |value: &dyn Fn(&Field<'_, V>) -> Option<f64>| {
-            let mut hides = false;
-            let mut sum = DVec3::ZERO;
-            for field in fields {
-                let Some(value) = value(field) else { continue };
-                let is_see_through = self.resolved.is_see_through(field.look);
-                sum += field.look.transfer.at(value).truncate() - background * f64::from(is_see_through);
-                hides |= !is_see_through;
-            }
-            Some(if hides { sum } else { background + sum })
-        };
-        let colour = match self.resolved.mode {
-            Mode::Composite => Some(self.composite(fields, background)),
-            Mode::Mip => {
-                colours(&|field| self.samples().filter_map(|(point, _)| field.at(point)).reduce(f64::max))
-            }
-            Mode::Iso => self.surface(fields).map(|(point, field, level)| {
-                self.lit(field.look.transfer.at(level).truncate(), || field.gradient(point, level))
-            }),
-            Mode::Slice => self.on_plane().and_then(|point| colours(&|field| field.at(point))),
-        };
-        colour.unwrap_or(background)
+    /// How far a point of grid space lies ahead of the camera.
+    fn depth(&self, point: DVec3) -> f64 {
+        self.resolved.pose.lens.to_camera(self.resolved.grid.to_world.transform_point3(point)).z
     }
 
-    fn composite<V: Voxel>(&self, fields: &[Field<'_, V>], background: DVec3) -> DVec3 {
-        let (mut light, mut clear) = (DVec3::ZERO, 1.0);
+    pub fn pixel(&self, fields: &[Field<'_>]) -> Pixel {
+        let opaque = |rgb: DVec3, point| Pixel { rgba: rgb.extend(1.0), depth: self.depth(point) };
+        let pixel = match self.resolved.mode {
+            Mode::Composite => self.composite(fields),
+            Mode::Mip => self.projection(fields),
+            Mode::Iso => self.surface(fields).map(|Crossing { point, field, level }| {
+                let rgb = field.channel.transfer.at(level).truncate();
+                opaque(self.lit(rgb, || field.gradient(point, level)), point)
+            }),
+            Mode::Slice => self
+                .on_plane()
+                .and_then(|point| Some(opaque(self.added(fields, |field| field.at(point))?, point))),
+        };
+        pixel.filter(|pixel| pixel.rgba.w > 0.0).unwrap_or(Pixel::EMPTY)
+    }
+
+    fn composite(&self, fields: &[Field<'_>]) -> Option<Pixel> {
+        let mut rgba = DVec4::ZERO;
+        let mut depths = 0.0;
         for (point, part) in self.samples() {
             let sample = self.step_through(fields, point);
-            light += sample.truncate() * (sample.w * part * clear);
-            clear *= 1.0 - sample.w * part;
+            let gained = sample.w * part * (1.0 - rgba.w);
+            rgba += sample.with_w(1.0) * gained;
+            depths += self.depth(point) * gained;
         }
-        light + background * clear
+        Some(Pixel { rgba, depth: depths / rgba.w })
+    }
+
+    fn projection(&self, fields: &[Field<'_>]) -> Option<Pixel> {
+        let largest =
+            |field: &Field<'_>| self.samples().filter_map(|(point, _)| field.at(point)).reduce(f64::max);
+        let colour = self.added(fields, largest)?;
+        let background = DVec3::from(self.resolved.background);
+        let alpha_needed = |c: usize| match colour[c] - background[c] {
+            0.0 => 0.0,
+            change @ 0.0.. => change / (1.0 - background[c]),
+            change => -change / background[c],
+        };
+        let alpha = (0..3).map(alpha_needed).fold(0.0, f64::max);
+        let rgb = colour - background * (1.0 - alpha);
+        Some(Pixel { rgba: rgb.extend(alpha), depth: self.depth(self.telling_point(fields)?) })
+    }
+
+    /// The sum of the colours of each field's `value`, over the background where none hides it, if any has a value.
+    fn added(&self, fields: &[Field<'_>], value: impl Fn(&Field<'_>) -> Option<f64>) -> Option<DVec3> {
+        let background = DVec3::from(self.resolved.background);
+        let mut sum = None;
+        let mut hides = false;
+        for field in fields {
+            let Some(value) = value(field) else { continue };
+            let is_see_through = self.resolved.is_see_through(field.channel);
+            let colour = field.channel.transfer.at(value).truncate();
+            *sum.get_or_insert(DVec3::ZERO) += if is_see_through { colour - background } else { colour };
+            hides |= !is_see_through;
+        }
+        Some((sum? + background * f64::from(!hides)).clamp(DVec3::ZERO, DVec3::ONE))
     }
 
     /// The point that says most about the pixel, unless that shows only the background.
-    pub fn telling_point<V: Voxel>(&self, fields: &[Field<'_, V>]) -> Option<DVec3> {
+    pub fn telling_point(&self, fields: &[Field<'_>]) -> Option<DVec3> {
         let greatest = |scores: &mut dyn Iterator<Item = (f64, DVec3)>| {
             Some(scores.reduce(|a, b| if b.0 > a.0 { b } else { a })?.1)
         };
         match self.resolved.mode {
             Mode::Slice => self.on_plane(),
-            Mode::Iso => Some(self.surface(fields)?.0),
+            Mode::Iso => Some(self.surface(fields)?.point),
             Mode::Mip => greatest(&mut self.samples().filter_map(|(point, _)| {
-                let place = |field: &Field<'_, V>| {
-                    Some((field.at(point)? - field.look.transfer.window().0) / field.look.transfer.window().1)
+                let place = |field: &Field<'_>| {
+                    Some(
+                        (field.at(point)? - field.channel.transfer.window().0)
+                            / field.channel.transfer.window().1,
+                    )
                 };
                 Some((fields.iter().filter_map(place).reduce(f64::max)?, point))
             })),
             Mode::Composite => {
-                let weights = self.samples().scan(1.0, |clear: &mut f64, (point, part)| {
-                    let weight = (*clear > OPAQUE.into())
-                        .then(|| *clear * part * self.step_through(fields, point).w)?;
-                    *clear -= weight;
+                let weights = self.samples().scan(1.0, |transmittance: &mut f64, (point, part)| {
+                    let weight = (*transmittance > OPAQUE.into())
+                        .then(|| *transmittance * part * self.step_through(fields, point).w)?;
+                    *transmittance -= weight;
                     Some((weight, point))
                 });
                 greatest(&mut weights.filter(|&(weight, _)| weight > 0.0))
@@ -111,7 +154,7 @@ impl<'a> Ray<'a> {
         }
     }
 
-    fn step_through<V: Voxel>(&self, fields: &[Field<'_, V>], point: DVec3) -> DVec4 {
+    fn step_through(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
         match &self.resolved.colour {
             Some(colour) => self.coloured(fields, colour, point).unwrap_or_default(),
             None => self.mixed(fields, point),
@@ -123,48 +166,51 @@ impl<'a> Ray<'a> {
     }
 
     /// The colour and opacity of one step through fields, each of which colours it in proportion to its opacity.
-    fn mixed<V: Voxel>(&self, fields: &[Field<'_, V>], point: DVec3) -> DVec4 {
-        let (mut light, mut total, mut clear) = (DVec3::ZERO, 0.0, 1.0);
+    fn mixed(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
+        let mut light = DVec3::ZERO;
+        let mut total = 0.0;
+        let mut transmittance = 1.0;
         for field in fields {
             let Some(value) = field.at(point) else { continue };
-            let rgba = field.look.transfer.at(value);
+            let rgba = field.channel.transfer.at(value);
             let opacity = self.step_opacity(rgba.w);
             if opacity > 0.0 {
                 light += self.lit(rgba.truncate(), || field.gradient(point, value)) * opacity;
-                (total, clear) = (total + opacity, clear * (1.0 - opacity));
+                total += opacity;
+                transmittance *= 1.0 - opacity;
             }
         }
-        if total > 0.0 { (light / total).extend(1.0 - clear) } else { DVec4::ZERO }
+        if total > 0.0 { (light / total).extend(1.0 - transmittance) } else { DVec4::ZERO }
     }
 
     /// The colour and opacity of one step through a colour volume.
-    fn coloured<V: Voxel>(&self, fields: &[Field<'_, V>], colour: &ColourKey, point: DVec3) -> Option<DVec4> {
+    fn coloured(&self, fields: &[Field<'_>], colour: &ColourKey, point: DVec3) -> Option<DVec4> {
         let own = ColourSample::at(fields, colour, point)?;
         let gradient = |count: usize| (0..count).map(|c| fields[c].gradient(point, own.values[c])).sum();
         let Some(depth) = self.resolved.surface_depth else {
-            let opacity = self.step_opacity(colour.opacity * own.presence);
+            let opacity = self.step_opacity(colour.opacity * own.alpha);
             return Some(self.lit(own.rgb, || gradient(3)).extend(opacity));
         };
-        if own.presence < 0.5 {
+        if own.alpha < 0.5 {
             return None;
         }
         let beneath = ColourSample::at(fields, colour, point + self.stride * (depth / self.resolved.step));
-        let rgb = beneath.filter(|sample| sample.presence >= 0.5).map_or(own.rgb, |sample| sample.rgb);
+        let rgb = beneath.filter(|sample| sample.alpha >= 0.5).map_or(own.rgb, |sample| sample.rgb);
         Some(self.lit(rgb, || gradient(fields.len())).extend(1.0))
     }
 
-    /// The first crossing of an iso value between two samples, with its field and that value.
-    fn surface<'f, V: Voxel>(&self, fields: &'f [Field<'f, V>]) -> Option<(DVec3, &'f Field<'f, V>, f64)> {
+    /// The first crossing of an iso value between two samples.
+    fn surface<'f>(&self, fields: &'f [Field<'f>]) -> Option<Crossing<'f>> {
         self.samples().zip(self.samples().skip(1)).find_map(|((near, _), (far, _))| {
             let crossings = fields.iter().flat_map(|field| {
                 let ends = field.at(near).zip(field.at(far));
-                field.look.levels.iter().filter_map(move |&level| {
+                field.channel.levels.iter().filter_map(move |&level| {
                     let (a, b) = ends.filter(|&(a, b)| (a >= level) != (b >= level))?;
                     Some(((level - a) / (b - a), field, level))
                 })
             });
             let (fraction, field, level) = crossings.min_by(|a, b| a.0.total_cmp(&b.0))?;
-            Some((near.lerp(far, fraction), field, level))
+            Some(Crossing { point: near.lerp(far, fraction), field, level })
         })
     }
 
@@ -172,8 +218,9 @@ impl<'a> Ray<'a> {
         let ResolvedScene { grid, kept, plane: [point, normal], .. } = self.resolved;
         let steps = (*point - grid.to_world.transform_point3(self.eye)).dot(*normal)
             / grid.to_world.transform_vector3(self.stride).dot(*normal);
-        let (hit, [low, high], margin) =
-            (self.eye + self.stride * steps, kept.corners, f64::from(SLICE_MARGIN));
+        let hit = self.eye + self.stride * steps;
+        let [low, high] = kept.corners;
+        let margin = f64::from(SLICE_MARGIN);
         let is_kept = steps > self.limits[0] - margin && steps < self.limits[1] + margin;
         (is_kept && hit.abs_diff_eq(hit.clamp(low, high), margin)).then_some(hit)
     }
@@ -190,17 +237,24 @@ impl<'a> Ray<'a> {
     }
 }
 
+/// Where a ray meets an iso value of a field.
+struct Crossing<'f> {
+    point: DVec3,
+    field: &'f Field<'f>,
+    level: f64,
+}
+
 /// One point of a colour volume.
 struct ColourSample {
     /// The physical components.
     values: DVec4,
     rgb: DVec3,
     /// As in [`ColourView`](crate::backend::ColourView).
-    presence: f64,
+    alpha: f64,
 }
 
 impl ColourSample {
-    fn at<V: Voxel>(fields: &[Field<'_, V>], colour: &ColourKey, point: DVec3) -> Option<Self> {
+    fn at(fields: &[Field<'_>], colour: &ColourKey, point: DVec3) -> Option<Self> {
         let [low, high] = colour.window;
         let mut values = DVec4::splat(high);
         for (index, field) in fields.iter().enumerate() {
@@ -213,6 +267,6 @@ impl ColourSample {
             Measure::Brightness => rgb.dot(Vec3::from(LUMA).as_dvec3()),
         };
         let [gain, bias] = colour.ramp();
-        Some(Self { values, rgb, presence: rgba.w * (gain * measure + bias).clamp(0.0, 1.0) })
+        Some(Self { values, rgb, alpha: rgba.w * (gain * measure + bias).clamp(0.0, 1.0) })
     }
 }

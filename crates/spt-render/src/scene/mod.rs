@@ -15,7 +15,7 @@ mod tone;
 pub use camera::{Camera, KeyFrame, Matrices, Projection};
 pub use clip::{Axis, Clip, Plane, Sphere};
 pub use defaults::Defaults;
-pub use path::RayPath;
+pub use path::{RayPath, Steering};
 pub use style::{ChannelStyle, ColourStyle, Measure, Scale, TransferPoint};
 
 pub(crate) use cache::SceneCache as LastSetup;

@@ -1,7 +1,7 @@
 //! Rays that bend.
 
-use crate::casting::Steering;
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// How rays bend on their way. Only a [`Caster`](crate::backend::Caster) can follow them.
 ///
@@ -43,7 +43,7 @@ impl RayPath {
     /// The path on which a ray that has reached `point` along the unit `direction` goes on along
     /// `steer(point, direction, step)`. That need not be a unit vector; if it is zero, the ray ends.
     pub fn closure(steer: impl Fn([f64; 3], [f64; 3], f64) -> [f64; 3] + Send + Sync + 'static) -> Self {
-        Self::Closure(Steering(std::sync::Arc::new(steer)))
+        Self::Closure(Steering(Arc::new(steer)))
     }
 
     /// Why it is not valid, if it is not.
@@ -65,5 +65,29 @@ impl RayPath {
             }
             _ => Ok(()),
         }
+    }
+}
+
+type Steer = dyn Fn([f64; 3], [f64; 3], f64) -> [f64; 3] + Send + Sync;
+
+/// The closure of a [`RayPath`]. It equals only its clones.
+#[derive(Clone)]
+pub struct Steering(pub(crate) Arc<Steer>);
+
+impl PartialEq for Steering {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl std::fmt::Debug for Steering {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Steering")
+    }
+}
+
+impl Serialize for Steering {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_unit()
     }
 }

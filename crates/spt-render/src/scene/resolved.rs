@@ -11,7 +11,7 @@ use crate::annotation::pixel_length;
 use crate::camera::{Pose, Subject};
 use crate::grid::Grid;
 use crate::transfer::Transfer;
-use crate::{Annotations, Camera, RenderError};
+use crate::{Annotations, Camera, PixelFormat, RenderError};
 use glam::DVec3;
 use spt_core::{BrickSource, ChannelKind, VolumeInfo};
 
@@ -75,6 +75,7 @@ impl ColourKey {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ResolvedScene {
     pub size: [usize; 2],
+    pub format: PixelFormat,
     pub grid: Grid,
     subject: Subject,
     pub pose: Pose,
@@ -189,6 +190,7 @@ impl ResolvedScene {
         };
         Ok(Self {
             size,
+            format: PixelFormat::Rgb8,
             pose: pose(&scene.camera, &subject, &grid, (size, step))?,
             surface_depth: is_surface.then(|| SURFACE_DEPTH * grid.voxel_edge()),
             grid,

@@ -4,7 +4,7 @@
 
 use ndarray::{Array3, Array5, ArrayView3};
 use spt_core::{ArraySource, Sample, SourceBricks};
-use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
+use spt_render::backend::{Backend, PageTable, Pass, Picture, Reservation, View};
 use spt_render::{
     Accuracy, Camera, ChannelStyle, Frame, Mode, RenderError, RenderOptions, Renderer, Scene, TransferPoint,
     oracle,
@@ -158,7 +158,7 @@ impl Backend for Cramped {
         self.0.march(view, table, pass)
     }
 
-    fn take_picture(&mut self) -> Result<Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         self.0.take_picture()
     }
 }

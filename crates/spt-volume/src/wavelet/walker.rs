@@ -1,53 +1,146 @@
-//! Samples along rays, read from the compressed pages a voxel at a time.
+//! Drawing a tree on the CPU straight from its compressed pages, and judging when that pays.
 
-use spt_core::{ReadError, Region};
+use spt_core::{BrickSource, DEFAULT_BRICK_CELLS, ReadError, Region};
+use spt_render::FrameStats;
+use spt_render::backend::Picture;
 use spt_render::casting::Optics;
 use std::array::from_fn;
+use std::sync::atomic::{AtomicU16, Ordering};
+use std::sync::{Mutex, PoisonError};
 use wavetree::{ColourRange, Sampler, WaveTree};
 
-/// What one thread remembers from sample to sample. Points are in grid space, and distances ahead in steps.
-pub(super) struct Walker<'a> {
+/// Rays along each side of the grid that tries a picture out.
+const PROBES: usize = 12;
+/// About the bytes that one channel of a brick takes in the pool, and in the plan of a frame.
+const POOL_BYTES: f64 = 73_000.0;
+const PLAN_BYTES: f64 = 2000.0;
+/// About how many samples of the compressed pages take as long as loading one channel of a brick, and how many steps
+/// through transparent nodes take as long as one sample.
+const SAMPLES_PER_BRICK: f64 = 600.0;
+const STEPS_PER_SAMPLE: f64 = 10.0;
+
+pub(super) fn draw(tree: &WaveTree, optics: &Optics<'_>) -> Result<(Picture, FrameStats), ReadError> {
+    let read_before = tree.bytes_read();
+    let widest = AtomicU16::new(0);
+    let picture = optics.draw(optics.view.size, &|| {
+        let mut walker = Walker::new(tree, optics, &widest);
+        Box::new(move |point, ahead| walker.sample(point, ahead))
+    })?;
+    let mut stats = FrameStats::default();
+    stats.passes = 1;
+    stats.bytes_read = tree.bytes_read() - read_before;
+    stats.error = Some(tree.max_error() + f64::from(widest.into_inner()));
+    Ok((picture, stats))
+}
+
+/// Whether the planner would do well with a picture. It loads all the bricks in view, hidden or not, but rays
+/// cross them far faster, and the next frame has them too if they fit in `memory`.
+pub(super) fn suits_bricks(tree: &WaveTree, optics: &Optics<'_>, memory: f64) -> Result<bool, ReadError> {
+    let channels = tree.info().channels.len() as f64;
+    if tree.octree().node_count() as f64 * channels * POOL_BYTES < memory {
+        return Ok(true);
+    }
+    let rays = &optics.view.rays;
+    let [a, b, c] = rays.axes.map(|axis| axis.map(f64::from));
+    let determinant: f64 =
+        (0..3).map(|i| a[i] * (b[(i + 1) % 3] * c[(i + 2) % 3] - b[(i + 2) % 3] * c[(i + 1) % 3])).sum();
+    // The voxels in one step of one pixel, one step ahead.
+    let swept = determinant.abs() * f64::from(rays.pixel[0] * rays.pixel[1]);
+    let voxels = estimate(tree, optics, &|walker, point, ahead| {
+        let spread = if rays.is_parallel { 1.0 } else { f64::from(ahead).powi(2) };
+        let scale = walker.level_at(point, ahead)?.map(|level| tree.levels()[level].scale);
+        Ok((None, scale.map_or(0.0, |scale| swept * spread / scale.iter().product::<usize>() as f64)))
+    })?;
+    // The planner judges a brick by its nearest corner, and takes whole those that the view cuts.
+    let bricks = 2.0 * channels * voxels / DEFAULT_BRICK_CELLS.pow(3) as f64;
+    if bricks * POOL_BYTES < memory || bricks * PLAN_BYTES > memory / 2.0 {
+        return Ok(bricks * POOL_BYTES < memory);
+    }
+    let samples = estimate(tree, optics, &|walker, point, ahead| {
+        let colour = walker.sample(point, ahead)?;
+        Ok((colour, if colour.is_some() { 1.0 } else { 1.0 / STEPS_PER_SAMPLE }))
+    })?;
+    Ok(bricks * SAMPLES_PER_BRICK < samples)
+}
+
+/// Gives the colour of a sample, and what it adds to an estimate.
+type Probe<'a> =
+    dyn Fn(&mut Walker<'_>, [f32; 3], f32) -> Result<(Option<[f32; 4]>, f64), ReadError> + Sync + 'a;
+
+/// The sum of `probe` over the samples of all the picture's rays, from a few of them.
+fn estimate(tree: &WaveTree, optics: &Optics<'_>, probe: &Probe<'_>) -> Result<f64, ReadError> {
+    let widest = AtomicU16::new(0);
+    // So few rays are one thread's work, so the order of the sum is fixed.
+    let sum = &Mutex::new(0.0);
+    optics.draw([PROBES; 2], &|| {
+        let mut walker = Walker::new(tree, optics, &widest);
+        Box::new(move |point, ahead| {
+            let (colour, amount) = probe(&mut walker, point, ahead)?;
+            *sum.lock().unwrap_or_else(PoisonError::into_inner) += amount;
+            Ok(colour)
+        })
+    })?;
+    let [width, height] = optics.view.size;
+    Ok(*sum.lock().unwrap_or_else(PoisonError::into_inner) * (width * height) as f64 / PROBES.pow(2) as f64)
+}
+
+/// What one ray remembers from sample to sample. Points are in grid space, and distances ahead in steps.
+struct Walker<'a> {
     tree: &'a WaveTree,
     optics: &'a Optics<'a>,
     /// For each level but the finest, the distance from which it is fine enough.
     unresolved_from: Vec<f32>,
     sampler: Sampler<'a>,
-    /// The last span's level and finest voxels, and whether it is transparent.
-    span: (usize, Region, bool),
-    /// The widest range of the coarse nodes that it has sampled.
-    pub widest: u16,
+    last: LastSpan,
+    /// The widest range of the coarse nodes that any ray has sampled.
+    widest: &'a AtomicU16,
+}
+
+/// The node of the index that a ray was last in.
+#[derive(Default)]
+struct LastSpan {
+    level: usize,
+    /// The finest voxels beneath it.
+    voxels: Region,
+    is_transparent: bool,
 }
 
 impl<'a> Walker<'a> {
-    pub fn new(tree: &'a WaveTree, optics: &'a Optics<'a>) -> Self {
+    fn new(tree: &'a WaveTree, optics: &'a Optics<'a>, widest: &'a AtomicU16) -> Self {
         let from = |level: &wavetree::Level| optics.unresolved_from(from_fn(|a| level.scale[2 - a]));
         let unresolved_from = tree.levels()[1..].iter().map(from).collect();
-        Self { tree, optics, unresolved_from, sampler: tree.sampler(), span: Default::default(), widest: 0 }
+        Self { tree, optics, unresolved_from, sampler: tree.sampler(), last: LastSpan::default(), widest }
     }
 
     /// The level for a sample, unless the index shows it to be transparent.
-    pub fn level_at(&mut self, point: [f64; 3], ahead: f32) -> Result<Option<usize>, ReadError> {
+    fn level_at(&mut self, point: [f32; 3], ahead: f32) -> Result<Option<usize>, ReadError> {
         let level = self.unresolved_from.iter().take_while(|&&from| from <= ahead).count();
-        let (shape, scale) = (self.tree.info().shape, self.tree.levels()[level].scale);
+        let shape = self.tree.info().shape;
+        let scale = self.tree.levels()[level].scale;
         // The finest voxels beneath the first and the last that the sample blends.
         let [first, last] = [-0.5, 0.5].map(|side| {
-            from_fn(|a| ((point[2 - a] + 0.5 + side * scale[a] as f64) as u32 as usize).min(shape[a] - 1))
+            let place = |a: usize| f64::from(point[2 - a]) + 0.5 + side * scale[a] as f64;
+            from_fn(|a| (place(a) as u32 as usize).min(shape[a] - 1))
         });
         let holds = |voxels: &Region, index: [usize; 3]| (0..3).all(|a| voxels.range(a).contains(&index[a]));
-        if self.span.0 != level || !holds(&self.span.1, first) {
+        if self.last.level != level || !holds(&self.last.voxels, first) {
             let is_clear =
                 |range: ColourRange| self.optics.is_clear(range.min.map(f32::from), range.max.map(f32::from));
             let span = self.sampler.cursor().span(level, first, is_clear)?;
-            self.span = (level, span.voxels, span.is_skipped);
-            let widths = (0..4).map(|c| span.range.max[c].saturating_sub(span.range.min[c]));
-            self.widest = widths.filter(|_| level > 0).fold(self.widest, u16::max);
+            self.last = LastSpan { level, voxels: span.voxels, is_transparent: span.is_skipped };
+            let width = (0..4).map(|c| span.range.max[c].saturating_sub(span.range.min[c])).fold(0, u16::max);
+            // Looking first spares the threads from writing to one cache line.
+            if level > 0 && width > self.widest.load(Ordering::Relaxed) {
+                self.widest.fetch_max(width, Ordering::Relaxed);
+            }
         }
-        Ok((!self.span.2 || !holds(&self.span.1, last)).then_some(level))
+        Ok((!self.last.is_transparent || !holds(&self.last.voxels, last)).then_some(level))
     }
 
     /// The colour of a sample, unless the index shows it to be transparent.
-    pub fn sample(&mut self, point @ [x, y, z]: [f64; 3], ahead: f32) -> Result<Option<[f32; 4]>, ReadError> {
+    fn sample(&mut self, point: [f32; 3], ahead: f32) -> Result<Option<[f32; 4]>, ReadError> {
         let Some(level) = self.level_at(point, ahead)? else { return Ok(None) };
+        let [x, y, z] = point.map(f64::from);
         match self.optics.view.is_nearest {
             true => self.sampler.nearest(level, [z, y, x]).map(Some),
             false => self.sampler.trilinear(level, [z, y, x]).map(Some),

@@ -6,7 +6,9 @@ use crate::device::Device;
 use crate::{VulkanBackend, VulkanError, VulkanOptions};
 use spt_core::{BrickSource, Layer, NodeId, TimeSpan};
 use spt_render::RenderError;
-use spt_render::backend::{Backend, BricksWanted, Filling, PageTable, Pass, Reservation, Survey, View};
+use spt_render::backend::{
+    Backend, BricksWanted, Filling, PageTable, Pass, Picture, Reservation, Survey, View,
+};
 use tvpredict::Stream;
 
 /// The bound of a channel that is not drawn.
@@ -177,7 +179,7 @@ impl Backend for StreamBackend {
         self.backend.march(view, table, pass)
     }
 
-    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         self.backend.take_picture()
     }
 }

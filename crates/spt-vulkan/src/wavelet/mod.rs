@@ -18,11 +18,11 @@ use crate::device::{Device, Owned};
 use crate::{VulkanBackend, VulkanError, VulkanOptions};
 use ash::vk::{self, DescriptorType};
 use frame::{Frame, xyz};
-use ndarray::{ArrayViewMut3, Axis};
+use ndarray::{Array3, Axis};
 use programs::Task;
 use rayon::prelude::*;
 use rounds::{Part, Rounds, STATE_BYTES};
-use spt_render::backend::{Caster, Job, TABLE_LEN, View};
+use spt_render::backend::{Caster, Job, Picture, PixelFormat, TABLE_LEN, View};
 use spt_render::casting::Optics;
 use spt_render::{FrameStats, Mode, RayPath, RenderError};
 use std::sync::Arc;
@@ -174,15 +174,11 @@ impl Caster for WaveletCaster {
         &self.device.facts.name
     }
 
-    fn cast(
-        &mut self,
-        job: &Job<'_>,
-        mut image: ArrayViewMut3<'_, u8>,
-    ) -> Result<Option<FrameStats>, RenderError> {
+    fn cast(&mut self, job: &Job<'_>) -> Result<Option<(Picture, FrameStats)>, RenderError> {
         let (view @ View { size: [width, height], .. }, before) = (job.view, self.tree.bytes_read());
         let is_drawn =
             (view.colour.is_some() || is_plain_slice(view)) && !matches!(job.path, Some(RayPath::Closure(_)));
-        let Some(optics) = Optics::new(job)?.filter(|_| is_drawn) else {
+        let Some(optics) = Optics::new(job)?.filter(|_| is_drawn && view.format == PixelFormat::Rgb8) else {
             // The back end is about to need the host's memory.
             self.rounds = None;
             return Ok(None);
@@ -194,6 +190,7 @@ impl Caster for WaveletCaster {
         }?;
         let is_clear =
             |node: &Node| optics.is_clear(node.range().min.map(f32::from), node.range().max.map(f32::from));
+        let mut image = Array3::zeros((*height, *width, 3));
         let rays = [width * height.min(&8), width * height].map(|count| count as u64);
         let tally = self.with_rounds(rays, job.memory, |rounds, interface, tree| {
             let tables = &view.channels[..if view.colour.is_some() { 1 } else { view.channels.len() }];
@@ -232,6 +229,6 @@ impl Caster for WaveletCaster {
             (tally.reached, tally.loaded, tally.reached.saturating_sub(tally.loaded));
         (stats.passes, stats.bytes_read) = (tally.rounds, self.tree.bytes_read() - before);
         stats.error = Some(self.tree.max_error() + f64::from(tally.widest));
-        Ok(Some(stats))
+        Ok(Some((Picture::Rgb8(image), stats)))
     }
 }

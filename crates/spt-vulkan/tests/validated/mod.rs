@@ -1,7 +1,7 @@
 //! A Vulkan back end that fails its test on any message of the validation layer.
 
 use spt_render::RenderError;
-use spt_render::backend::{Backend, PageTable, Pass, Reservation, View};
+use spt_render::backend::{Backend, PageTable, Pass, Picture, Reservation, View};
 use spt_vulkan::{DeviceChoice, VulkanBackend, VulkanOptions};
 use std::sync::{Arc, Mutex};
 
@@ -40,7 +40,7 @@ impl Backend for Validated {
         self.0.march(view, table, pass)
     }
 
-    fn take_picture(&mut self) -> Result<ndarray::Array3<u8>, RenderError> {
+    fn take_picture(&mut self) -> Result<Picture, RenderError> {
         self.0.take_picture()
     }
 }

@@ -1,0 +1,253 @@
+//! How a packet's samples make its pixels. The composite mode, which has several forms, is in `composite.rs`.
+
+use super::bricks::BrickField;
+use super::field::{BATCH, Field};
+use super::lanes::{LANES, Lanes, Mask, Rgba, Triple, dot, within};
+use super::light::{Light, lit};
+use super::lookup::classify;
+use super::walk::Walk;
+use crate::Mode;
+use crate::backend::{Link, MAX_CHANNELS, MISSING, PixelFormat, SLICE_MARGIN, View};
+use fearless_simd::{Simd, prelude::*, u32x16};
+use fearless_simd_macros::simd;
+
+/// Shades the samples that a [`Field`] hands out, for one packet after another.
+pub(super) struct Integrator<'a, S: Simd> {
+    simd: S,
+    pub view: &'a View,
+    pub light: Light<S>,
+    /// In the mip mode, each channel's largest value.
+    maxima: [Lanes<S>; MAX_CHANNELS],
+    /// If depth is wanted, the sum of the samples' depths times the opacity that each added; in the mip mode, the depth
+    /// of the largest value. It is in steps.
+    pub depth: Option<Lanes<S>>,
+    /// Room for a batch's values, and for their entries in a table.
+    pub values: [Lanes<S>; BATCH],
+    pub indices: [u32x16<S>; BATCH],
+}
+
+impl<'a, S: Simd> Integrator<'a, S> {
+    #[inline(always)]
+    pub fn new(simd: S, view: &'a View) -> Self {
+        let zero = Lanes::splat(simd, 0.0);
+        Self {
+            simd,
+            view,
+            light: Light::none(simd),
+            maxima: [zero; MAX_CHANNELS],
+            depth: (view.format == PixelFormat::Float).then_some(zero),
+            values: [zero; BATCH],
+            indices: [zero.bitcast(); BATCH],
+        }
+    }
+
+    #[inline(always)]
+    pub fn splat(&self, value: f32) -> Lanes<S> {
+        Lanes::splat(self.simd, value)
+    }
+
+    /// Starts a packet's first pass.
+    #[inline(always)]
+    pub fn start(&mut self) {
+        self.light = Light::none(self.simd);
+        if let Some(depth) = &mut self.depth {
+            *depth = Lanes::splat(self.simd, 0.0);
+        }
+        if self.view.mode == Mode::Mip {
+            self.maxima[..self.view.channels.len()].fill(Lanes::splat(self.simd, MISSING));
+        }
+    }
+
+    /// The [`View::carry`] numbers that rays keep from pass to pass.
+    pub fn carried(&mut self) -> impl Iterator<Item = &mut [f32; LANES]> {
+        let (state, transmittance) = match self.view.mode {
+            Mode::Mip => (&mut self.maxima[..self.view.channels.len()], None),
+            _ => (&mut self.light.rgb[..], Some(&mut self.light.transmittance)),
+        };
+        state.iter_mut().chain(transmittance).chain(&mut self.depth).map(|lanes| &mut **lanes)
+    }
+
+    /// Takes the rays of `field` through the pages of this pass.
+    #[inline(always)]
+    pub fn march(&mut self, field: &mut BrickField<'_, S>) {
+        let Self { simd, view, .. } = *self;
+        if view.mode == Mode::Slice {
+            return self.slice(simd, field);
+        }
+        let mut walk = Walk::new(&field.rays, field.table);
+        while walk.is_unfinished()
+            && let Some(segment) = walk.next_segment(self.light.open(), &field.rays, view, field.table)
+        {
+            field.enter(segment);
+            match view.mode {
+                Mode::Mip => self.maximise(simd, field),
+                Mode::Iso => self.find_surface(simd, field),
+                _ => self.composite(simd, field),
+            }
+        }
+    }
+
+    /// Adds a sample at `depth` behind what the rays have gathered. `steps` of it counts, up to one.
+    #[inline(always)]
+    pub fn blend(&mut self, sample: Rgba<S>, steps: Lanes<S>, depth: Lanes<S>) {
+        let gained = self.light.blend(sample, steps);
+        if let Some(sum) = &mut self.depth {
+            *sum = gained.mul_add(depth, *sum);
+        }
+    }
+
+    /// The finished pixels over the background.
+    #[inline(always)]
+    pub fn colour(&self) -> Triple<S> {
+        match self.view.mode {
+            Mode::Mip => self.added(self.simd, &self.maxima),
+            _ => self.light.completed().over(self.view.background),
+        }
+    }
+
+    /// The finished pixels' red, green, blue, alpha and depth, as in a [`FloatPicture`](crate::FloatPicture).
+    #[simd]
+    pub fn float_pixels(&self, _: S) -> [[f32; LANES]; 5] {
+        let mut depth = self.depth.unwrap_or(self.splat(0.0)) * self.view.step as f32;
+        let light = if self.view.mode == Mode::Mip {
+            lifted_from(self.view.background, self.colour())
+        } else {
+            depth /= -self.light.transmittance + 1.0;
+            self.light.completed()
+        };
+        let alpha = -light.transmittance + 1.0;
+        let depth = alpha.simd_gt(0.0).select(depth, self.splat(f32::INFINITY));
+        [*light.rgb[0], *light.rgb[1], *light.rgb[2], *alpha, *depth]
+    }
+
+    /// The sum of the colours of each channel's `values`, over the background where none hides it.
+    #[simd]
+    fn added(&self, _: S, values: &[Lanes<S>; MAX_CHANNELS]) -> Triple<S> {
+        let mut sum = [self.splat(0.0); 4];
+        for (channel, &value) in self.view.channels.iter().zip(values) {
+            let rgba = classify(value, &channel.table);
+            sum = each!(c in [0, 1, 2, 3] => sum[c] + rgba[c]);
+        }
+        Light { rgb: each!(c => sum[c]), transmittance: (-sum[3] + 1.0).max(0.0) }.over(self.view.background)
+    }
+
+    /// Raises each channel's largest value, sampling only the blocks that could.
+    #[simd]
+    fn maximise(&mut self, _: S, field: &mut BrickField<'_, S>) {
+        for channel in 0..self.view.channels.len() {
+            let brick = field.brick(channel);
+            let mut best = self.maxima[channel];
+            let open = field.segment.steps.simd_gt(0.0) & best.simd_lt(brick.max);
+            if !open.any_true() {
+                continue;
+            }
+            let least = open.select(best, self.splat(f32::INFINITY)).reduce_min();
+            let blocks = field.blocks_above(channel, least);
+            field.rows.start = 0;
+            while let Some(batch) = field.next_batch_in(open, brick, blocks) {
+                let values = &mut self.values[..batch.rows];
+                field.read(channel, values);
+                if let Some(depth) = &mut self.depth {
+                    let mut highest = best;
+                    for &other in &self.maxima[..self.view.channels.len()] {
+                        highest = highest.max(other);
+                    }
+                    for (row, &value) in values.iter().enumerate() {
+                        let is_higher = batch.steps.simd_gt(row as f32) & value.simd_gt(highest);
+                        highest = is_higher.select(value, highest);
+                        *depth = is_higher.select(field.rays.depth(batch.first + row as f32), *depth);
+                    }
+                }
+                for (row, &value) in values.iter().enumerate() {
+                    best = batch.steps.simd_gt(row as f32).select(best.max(value), best);
+                }
+            }
+            self.maxima[channel] = best;
+        }
+    }
+
+    /// Stops each ray at its first crossing of an iso value, on either side of a sample in the segment.
+    #[simd]
+    fn find_surface(&mut self, _: S, field: &mut BrickField<'_, S>) {
+        let view = self.view;
+        while let Some(batch) = field.next_visible_rows(self.light.open(), BATCH - 2) {
+            let before = batch.first - 1.0;
+            let end = batch.first + batch.steps;
+            let lanes = self.light.open() & batch.steps.simd_gt(0.0);
+            // The nearest crossing, in steps from `before`, with its channel and iso value.
+            let [mut nearest, mut owner, mut crossed] = [self.splat(f32::MAX); 3];
+            for (index, channel) in view.channels.iter().enumerate() {
+                if field.brick(index).occupancy == [0; 2] {
+                    continue;
+                }
+                field.probe(lanes, index, before, &mut self.values[..batch.rows + 2]);
+                for (row, &[a, b]) in self.values[..batch.rows + 2].array_windows().enumerate() {
+                    let start = before + row as f32;
+                    let in_ray = start.simd_ge(0.0) & (start + 1.0).simd_lt(field.rays.length);
+                    let valid = lanes & in_ray & start.simd_lt(end) & a.min(b).simd_gt(MISSING);
+                    for &level in &channel.levels {
+                        let distance = (-a + level) / (b - a) + row as f32;
+                        let hit = valid & (a.simd_ge(level) ^ b.simd_ge(level)) & distance.simd_lt(nearest);
+                        nearest = hit.select(distance, nearest);
+                        owner = hit.select(self.splat(index as f32), owner);
+                        crossed = hit.select(self.splat(level), crossed);
+                    }
+                }
+            }
+            for (index, channel) in view.channels.iter().enumerate() {
+                let hit = owner.simd_eq(index as f32);
+                if hit.any_true() {
+                    let sample = before + nearest.min(BATCH as f32);
+                    let level = hit.select(crossed, self.splat(MISSING));
+                    let mut rgba = classify(level, &channel.table);
+                    if let Some(lighting) = &view.lighting {
+                        rgba = lit(lighting, field.gradient(hit, index, sample, level), rgba);
+                    }
+                    self.blend(rgba, self.splat(1.0), field.rays.depth(sample));
+                }
+            }
+        }
+    }
+
+    /// Colours the rays that meet the slice in a page of this pass.
+    #[simd]
+    fn slice(&mut self, simd: S, field: &mut BrickField<'_, S>) {
+        let rays = &field.rays;
+        let [normal @ .., offset] = self.view.plane;
+        let steps = -(dot(rays.start, normal) + offset) / dot(rays.stride, normal);
+        let point = each!(a => rays.stride[a].mul_add(steps, rays.start[a]));
+        let [low, high] = self.view.rays.corners;
+        let bounds = [each!(a => low[a] - SLICE_MARGIN), each!(a => high[a] + SLICE_MARGIN)];
+        let [from, to] = rays.limits;
+        let is_kept = steps.simd_gt(from - SLICE_MARGIN) & steps.simd_lt(to + SLICE_MARGIN);
+        let lanes = self.light.open() & is_kept & within(&point, &bounds);
+        if !lanes.any_true() {
+            return;
+        }
+        let zero = self.splat(0.0);
+        let point = each!(a => lanes.select(point[a], zero));
+        let depth = lanes.select(steps * rays.forward, zero);
+        let mut values = [self.splat(MISSING); MAX_CHANNELS];
+        let mut known = Mask::splat(simd, false);
+        for (channel, value) in values[..self.view.channels.len()].iter_mut().enumerate() {
+            *value = field.anywhere(lanes, channel, &point, Link::DRAWN);
+            known |= value.simd_gt(MISSING);
+        }
+        let [r, g, b] = self.added(simd, &values);
+        let one = self.splat(1.0);
+        self.blend([r, g, b, one], known.select(one, zero), depth);
+    }
+}
+
+/// The most transparent light that gives `colour` over `background`.
+#[inline(always)]
+fn lifted_from<S: Simd>(background: [f32; 3], colour: Triple<S>) -> Light<S> {
+    let [r, g, b] = each!(c => {
+        let change = colour[c] - background[c];
+        let brighter = change / (1.0 - background[c]).max(f32::EPSILON);
+        let darker = -change / background[c].max(f32::EPSILON);
+        brighter.max(darker)
+    });
+    let transmittance = -r.max(g).max(b) + 1.0;
+    Light { rgb: each!(c => (-transmittance).mul_add(background[c], colour[c])), transmittance }
+}
