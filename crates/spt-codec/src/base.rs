@@ -1,7 +1,8 @@
 //! The base layer: a brick quantised to a bound.
 
 use crate::bytes::{DecodeError, finish, take_array};
-use crate::lattice::{MAX_CODE, Predictor, Step, round};
+use crate::lattice::Predictor;
+use crate::step::{MAX_CODE, Step, round};
 use crate::{Decoder, Encoder, mask, room};
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
 use std::hint::select_unpredictable;
@@ -72,7 +73,8 @@ impl Quantiser {
                 let mut largest = 0;
                 for (value, &code) in values.iter_mut().zip(codes) {
                     // Zero for a finite value, and otherwise what leaves it as it is.
-                    let (old, decoded) = (*value, self.value(code));
+                    let old = *value;
+                    let decoded = self.value(code);
                     let special = select_unpredictable(old.is_finite(), 0.0, old);
                     *value = decoded + special;
                     largest =
@@ -114,7 +116,8 @@ impl Encoder {
         bound: f64,
         numbers: Numbers,
     ) -> (Base, f64) {
-        let (shape, map) = (brick.shape(), brick.map);
+        let shape = brick.shape();
+        let map = brick.map;
         // Adding zero rules out -0, which the encoder's copy of the base and the decoder's would not both keep.
         let [low, high] =
             [range.min, range.max].map(|end| if range.is_empty() { 0.0 } else { end as f32 + 0.0 });
@@ -141,13 +144,14 @@ impl Encoder {
                 masked
             },
         );
-        if let Some((value, error)) = constant(values, masked, (low, high), bound, numbers) {
+        if let Some((value, error)) = constant(values, masked, [low, high], bound, numbers) {
             let number = map.apply(value);
             brick.fill(shape, number);
             return (Base::Constant(number), rounded_up(error, map));
         }
 
-        let (mut out, quantiser) = (self.spare.take(Layer::Base), Quantiser { low, high, unit });
+        let mut out = self.spare.take(Layer::Base);
+        let quantiser = Quantiser { low, high, unit };
         put_header(masked, map, quantiser, &mut out);
         if masked {
             mask::bridge(values, shape, codes);
@@ -169,16 +173,19 @@ impl Encoder {
         shape: [usize; 3],
         range: ValueRange,
     ) -> Base {
-        let (map, mut out, least) =
-            (ValueMap::covering(range), self.spare.take(Layer::Base), T::from_f64(range.min));
-        let (within, codes) = (before_map(range, map), room(&mut self.codes, samples.len()));
+        let map = ValueMap::covering(range);
+        let mut out = self.spare.take(Layer::Base);
+        let least = T::from_f64(range.min);
+        let within = before_map(range, map);
+        let codes = room(&mut self.codes, samples.len());
         put_header(
             false,
             map,
             Quantiser { low: within.min as f32, high: within.max as f32, unit: 1.0 },
             &mut out,
         );
-        let (pairs, mask) = (codes.iter_mut().zip(samples), u64::MAX >> (64 - 8 * size_of::<T>()));
+        let pairs = codes.iter_mut().zip(samples);
+        let mask = u64::MAX >> (64 - 8 * size_of::<T>());
         vectorized(
             #[inline(always)]
             move || {
@@ -213,7 +220,7 @@ pub(crate) fn before_map(range: ValueRange, map: ValueMap) -> ValueRange {
 fn constant(
     values: &[f32],
     masked: bool,
-    (low, high): (f32, f32),
+    [low, high]: [f32; 2],
     bound: f32,
     numbers: Numbers,
 ) -> Option<(f32, f32)> {

@@ -3,8 +3,8 @@
 //! The odd samples along one axis are predicted from the decoded even ones. Those are a grid of half the size, which
 //! is coded first, in the same way along the next axis. The order and the weights are part of the format.
 
-use crate::lattice::Step;
 use crate::room;
+use crate::step::Step;
 use fearless_simd::{Level, dispatch, i32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -22,21 +22,23 @@ pub(crate) struct Pyramid(Vec<Vec<i32>>);
 /// If `ENCODE`, turns `codes` into `residuals` and leaves in them what a decoder will get. If not, the reverse.
 pub(crate) fn run<const ENCODE: bool>(
     codes: &mut [i32],
-    (shape, order): ([usize; 3], [usize; 3]),
+    shape: [usize; 3],
+    order: [usize; 3],
     step: Step,
     pyramid: &mut Pyramid,
     residuals: &mut [i32],
 ) {
     let halvings = shape.iter().map(|n| n.next_power_of_two().ilog2() as usize).sum();
     let grids = room(&mut pyramid.0, halvings);
-    dispatch!(Level::new(), simd => halve::<_, ENCODE>(simd, codes, (shape, order), step, grids, residuals));
+    dispatch!(Level::new(), simd => halve::<_, ENCODE>(simd, codes, shape, order, step, grids, residuals));
 }
 
 #[simd]
 fn halve<S: Simd, const ENCODE: bool>(
     simd: S,
     codes: &mut [i32],
-    (shape, mut order): ([usize; 3], [usize; 3]),
+    shape: [usize; 3],
+    mut order: [usize; 3],
     step: Step,
     grids: &mut [Vec<i32>],
     residuals: &mut [i32],
@@ -50,10 +52,14 @@ fn halve<S: Simd, const ENCODE: bool>(
     while shape[order[0]] == 1 {
         order = [order[1], order[2], order[0]];
     }
-    let (axis, mut halved) = (order[0], shape);
+    let axis = order[0];
+    let mut halved = shape;
     halved[axis] = shape[axis].div_ceil(2);
-    let (count, run, len) = (shape[axis], shape[axis + 1..].iter().product(), halved.iter().product());
-    let (grid, (beneath, odds)) = (room(grid, MARGINS[0] + len + MARGINS[1]), residuals.split_at_mut(len));
+    let count = shape[axis];
+    let run = shape[axis + 1..].iter().product();
+    let len = halved.iter().product();
+    let grid = room(grid, MARGINS[0] + len + MARGINS[1]);
+    let (beneath, odds) = residuals.split_at_mut(len);
     let evens = &mut grid[MARGINS[0]..][..len];
     if ENCODE && run == 1 {
         split_rows(simd, codes, count, evens, odds);
@@ -61,12 +67,12 @@ fn halve<S: Simd, const ENCODE: bool>(
         let even_runs = codes.chunks_exact(count * run).flat_map(|block| block.chunks_exact(run).step_by(2));
         evens.chunks_exact_mut(run).zip(even_runs).for_each(|(to, from)| to.copy_from_slice(from));
     }
-    halve::<S, ENCODE>(simd, evens, (halved, [order[1], order[2], axis]), step, grids, beneath);
+    halve::<S, ENCODE>(simd, evens, halved, [order[1], order[2], axis], step, grids, beneath);
     match run {
-        1 => merge_rows::<S, ENCODE>(simd, grid, odds, step, (codes, count)),
+        1 => merge_rows::<S, ENCODE>(simd, grid, odds, step, codes, count),
         // With the usual length known, a row needs no loop.
-        33 => merge_runs::<S, ENCODE>(simd, evens, odds, step, (codes, count, 33)),
-        _ => merge_runs::<S, ENCODE>(simd, evens, odds, step, (codes, count, run)),
+        33 => merge_runs::<S, ENCODE>(simd, evens, odds, step, codes, count, 33),
+        _ => merge_runs::<S, ENCODE>(simd, evens, odds, step, codes, count, run),
     }
 }
 
@@ -83,22 +89,28 @@ fn merge_runs<S: Simd, const ENCODE: bool>(
     evens: &[i32],
     residuals: &mut [i32],
     step: Step,
-    (codes, count, len): (&mut [i32], usize, usize),
+    codes: &mut [i32],
+    count: usize,
+    len: usize,
 ) {
-    let (last, whole) = (count.div_ceil(2) - 1, len / LANES * LANES);
+    let last = count.div_ceil(2) - 1;
+    let whole = len / LANES * LANES;
     let inputs = evens.chunks_exact((last + 1) * len).zip(residuals.chunks_exact_mut(count / 2 * len));
     for (block, (evens, residuals)) in codes.chunks_exact_mut(count * len).zip(inputs) {
         for index in 0..count / 2 {
             let (even, odd) = block[2 * index * len..][..2 * len].split_at_mut(len);
-            let (residuals, weights) = (&mut residuals[index * len..][..len], weights_of(index, count));
+            let residuals = &mut residuals[index * len..][..len];
+            let weights = weights_of(index, count);
             let run = |at: usize| &evens[at.min(last) * len..][..len];
             let runs = [run(index.saturating_sub(1)), run(index), run(index + 1), run(index + 2)];
             for at in (0..len / LANES).map(|vector| vector * LANES) {
-                let (lanes, mut sum) = (at..at + LANES, i32x16::splat(simd, 8));
+                let lanes = at..at + LANES;
+                let mut sum = i32x16::splat(simd, 8);
                 for (run, weight) in runs.into_iter().zip(weights) {
                     sum += i32x16::from_slice(simd, &run[lanes.clone()]) * weight;
                 }
-                let (predicted, kept) = (sum >> 4, i32x16::from_slice(simd, &runs[1][lanes.clone()]));
+                let predicted = sum >> 4;
+                let kept = i32x16::from_slice(simd, &runs[1][lanes.clone()]);
                 let counts = match ENCODE {
                     true => step.count_each(i32x16::from_slice(simd, &odd[lanes.clone()]) - predicted),
                     false => i32x16::from_slice(simd, &residuals[lanes.clone()]),
@@ -114,7 +126,8 @@ fn merge_runs<S: Simd, const ENCODE: bool>(
                 if ENCODE {
                     residuals[i] = step.count(odd[i].wrapping_sub(predicted));
                 }
-                (even[i], odd[i]) = (runs[1][i], predicted.wrapping_add(step.times(residuals[i])));
+                even[i] = runs[1][i];
+                odd[i] = predicted.wrapping_add(step.times(residuals[i]));
             }
         }
         if count % 2 == 1 {
@@ -152,9 +165,11 @@ fn merge_rows<S: Simd, const ENCODE: bool>(
     grid: &[i32],
     residuals: &mut [i32],
     step: Step,
-    (codes, count): (&mut [i32], usize),
+    codes: &mut [i32],
+    count: usize,
 ) {
-    let (pitch, odds) = (count.div_ceil(2), count / 2);
+    let pitch = count.div_ceil(2);
+    let odds = count / 2;
     for first in vector_starts(count) {
         let mut weights = [i32x16::splat(simd, 0); 4];
         for lane in 0..LANES.min(odds - first) {
@@ -162,11 +177,13 @@ fn merge_rows<S: Simd, const ENCODE: bool>(
         }
         let in_row: mask32x16<S> = weights[1].simd_gt(0);
         for row in 0..codes.len() / count {
-            let (near, mut sum) = (&grid[row * pitch + first..][..LANES + 3], i32x16::splat(simd, 8));
+            let near = &grid[row * pitch + first..][..LANES + 3];
+            let mut sum = i32x16::splat(simd, 8);
             for (shift, weight) in weights.into_iter().enumerate() {
                 sum += i32x16::from_slice(simd, &near[shift..shift + LANES]) * weight;
             }
-            let (predicted, mut counts) = (sum >> 4, load(simd, residuals, row * odds + first));
+            let predicted = sum >> 4;
+            let mut counts = load(simd, residuals, row * odds + first);
             if ENCODE {
                 counts = in_row.select(step.count_each(counts - predicted), counts);
                 store(counts, residuals, row * odds + first);
@@ -225,13 +242,19 @@ fn blend(weights: [i32; 4], codes: [i32; 4]) -> i32 {
     term(0).wrapping_add(term(1)).wrapping_add(term(2)).wrapping_add(term(3)).wrapping_add(8) >> 4
 }
 
-/// The open-loop residual near `index`, which is `position` along an axis of `len` samples `stride` apart,
-/// from neighbours `reach` samples away. It is an estimate, so it keeps clear of the ends.
+/// A `position` along an axis of `len` samples, which are `stride` apart.
+pub(crate) struct Along {
+    pub position: usize,
+    pub len: usize,
+    pub stride: usize,
+}
+
+/// The open-loop residual near `index`, from neighbours `reach` samples away. It is an estimate, so it keeps clear of the ends.
 #[inline(always)]
 pub(crate) fn residual_near(
     codes: &[i32],
     index: usize,
-    (position, len, stride): (usize, usize, usize),
+    Along { position, len, stride }: Along,
     reach: usize,
 ) -> i32 {
     let at = |place: usize| codes[index - position * stride + place * stride];

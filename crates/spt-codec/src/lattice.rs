@@ -1,57 +1,10 @@
 //! Grids of integer codes, each kept to within half a step, under the predictor that suits the grid.
 
 use crate::bytes::{DecodeError, put_number, take_array, take_number};
-use crate::interpolation::{self, ORDERS, Pyramid};
+use crate::interpolation::{self, Along, ORDERS, Pyramid};
+use crate::step::Step;
 use crate::{Packer, Unpacker, lorenzo, room};
-use fearless_simd::{f32x16, i32x16, prelude::*};
 use spt_core::vectorized;
-
-/// Codes are from 0 to this, which keeps the quantiser's `f32` arithmetic exact.
-pub(crate) const MAX_CODE: i32 = 1 << 20;
-
-/// The odd number of codes from one decoded value to the next.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    codes: i32,
-    inverse: f32,
-}
-
-impl Step {
-    /// The step that is off by at most `tolerance` codes.
-    pub fn within(tolerance: u32) -> Self {
-        let codes = 2 * tolerance.min(MAX_CODE as u32) as i32 + 1;
-        Self { codes, inverse: 1.0 / codes as f32 }
-    }
-
-    pub(crate) fn is_lossless(self) -> bool {
-        self.codes == 1
-    }
-
-    /// The nearest number of steps.
-    #[inline(always)]
-    pub(crate) fn count(self, codes: i32) -> i32 {
-        round(codes as f32 * self.inverse)
-    }
-
-    /// The nearest number of steps in each lane.
-    #[inline(always)]
-    pub fn count_each<S: Simd>(self, codes: i32x16<S>) -> i32x16<S> {
-        (codes.to_float::<f32x16<S>>() * self.inverse).round_ties_even().to_int()
-    }
-
-    /// The codes in `count` steps.
-    #[inline(always)]
-    pub fn times(self, count: i32) -> i32 {
-        count.wrapping_mul(self.codes)
-    }
-}
-
-/// The nearest integer to a value under 2²² in size. Unlike `as`, this vectorises.
-#[inline(always)]
-pub(crate) fn round(value: f32) -> i32 {
-    const SHIFTER: f32 = 12_582_912.0;
-    (value + SHIFTER).to_bits().wrapping_sub(SHIFTER.to_bits()) as i32
-}
 
 /// How codes are predicted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,13 +47,20 @@ fn choose(codes: &[i32], shape: [usize; 3], step: Step) -> Predictor {
     /// An axis goes before a slower one only if it is clearly smoother, since it takes longer that way.
     const HANDICAPS: [f32; 3] = [1.0, 1.1, 1.3];
     let strides = [shape[1] * shape[2], shape[2], 1];
+    let mut counts = Vec::with_capacity(PROBES);
+    let mut lorenzo = 0.0;
     // Interpolation's bits along each axis and at twice the reach, and the sum of its residuals along each.
-    let (mut counts, mut lorenzo, mut along, mut roughness) =
-        (Vec::with_capacity(PROBES), 0.0, [0.0; 4], [0.0; 3]);
+    let mut along = [0.0; 4];
+    let mut roughness = [0.0; 3];
     for at in probes(shape) {
         let index = at[0] * strides[0] + at[1] * strides[1] + at[2];
         let residual = |a: usize, reach| {
-            interpolation::residual_near(codes, index, (at[a], shape[a], strides[a]), reach)
+            interpolation::residual_near(
+                codes,
+                index,
+                Along { position: at[a], len: shape[a], stride: strides[a] },
+                reach,
+            )
         };
         for axis in 0..3 {
             let residual = residual(axis, 1);
@@ -151,12 +111,13 @@ impl LatticeEncoder {
             Predictor::Lorenzo => 1,
             Predictor::Interpolation(order) => 2 + order,
         });
-        put_number(out, step.codes as u32 / 2);
+        put_number(out, step.tolerance());
         let residuals = room(&mut self.residuals, codes.len());
         if let Predictor::Interpolation(order) = predictor {
             interpolation::run::<true>(
                 codes,
-                (shape, ORDERS[usize::from(order)]),
+                shape,
+                ORDERS[usize::from(order)],
                 step,
                 &mut self.pyramid,
                 residuals,
@@ -194,7 +155,8 @@ impl LatticeDecoder {
         shape: [usize; 3],
         codes: &mut [i32],
     ) -> Result<(), DecodeError> {
-        let ([predictor], step) = (take_array(input)?, Step::within(take_number(input)?));
+        let [predictor] = take_array(input)?;
+        let step = Step::within(take_number(input)?);
         match predictor {
             0 => {
                 let median = take_number(input)? as i32;
@@ -212,7 +174,7 @@ impl LatticeDecoder {
                 let order = ORDERS[usize::from(predictor - 2)];
                 let residuals = room(&mut self.residuals, codes.len());
                 self.unpacker.unpack(input, residuals)?;
-                interpolation::run::<false>(codes, (shape, order), step, &mut self.pyramid, residuals);
+                interpolation::run::<false>(codes, shape, order, step, &mut self.pyramid, residuals);
             }
             _ => return Err(DecodeError::Malformed("an unknown predictor")),
         }

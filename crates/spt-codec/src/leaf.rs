@@ -1,8 +1,9 @@
 //! Leaves: bricks of source samples, in one layer or two, kept exactly or to a bound.
 
 use crate::base::{Base, Numbers, before_map};
-use crate::lattice::MAX_CODE;
-use crate::refinement::{self, Exact, to_samples};
+use crate::refinement::{self, Exact};
+use crate::rounding::to_samples;
+use crate::step::MAX_CODE;
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, compiled_here, vectorized};
@@ -170,8 +171,8 @@ impl Encoder {
         max_error: f64,
     ) -> Option<RefinementLayer> {
         let Exact { samples, fill, base, reach } = exact;
-        let (rounded, rounding) =
-            (self.decoded.shaped::<T>(base.shape()), T::TYPE.rounding_error(range.magnitude()));
+        let rounded = self.decoded.shaped::<T>(base.shape());
+        let rounding = T::TYPE.rounding_error(range.magnitude());
         if reach <= max_error {
             to_samples(base, fill, rounded);
             if is_within(samples, rounded, || worst_error(samples, rounded, fill), max_error) {
@@ -234,7 +235,8 @@ fn conversion_error<T: Sample>(range: ValueRange, map: ValueMap) -> f64 {
 /// The largest difference between samples, which is infinite if one has become or ceased to be missing or infinite.
 fn worst_error<T: Sample>(samples: &[T], decoded: &[T], fill: Option<T>) -> f64 {
     let error = |(&a, &b): (&T, &T)| {
-        let (x, y) = (a.unmasked(fill), b.unmasked(fill));
+        let x = a.unmasked(fill);
+        let y = b.unmasked(fill);
         let special = if (x == y) | (x.is_nan() & y.is_nan()) { 0.0 } else { f64::INFINITY };
         // As integers, these non-negative numbers have a maximum that vectorises.
         (if x.is_finite() & y.is_finite() { a.distance(b) } else { special }).to_bits() as i64
@@ -274,6 +276,6 @@ impl Decoder {
             to_samples(base, fill, samples);
             return Ok(());
         };
-        refinement::apply(bytes, (base, fill), &mut self.words, &mut self.lattice, samples)
+        refinement::apply(bytes, base, fill, &mut self.words, &mut self.lattice, samples)
     }
 }

@@ -12,7 +12,9 @@ mod lorenzo;
 mod mask;
 mod packing;
 mod refinement;
-mod tails;
+mod residual_bits;
+mod rounding;
+mod step;
 
 pub use base::{Base, BaseRef};
 pub use bytes::DecodeError;
@@ -23,11 +25,12 @@ pub use packing::{Packer, Unpacker};
 pub mod stages {
     pub use crate::entropy::{EntropyDecoder, EntropyEncoder};
     pub use crate::interpolation::weights as interpolation_weights;
-    pub use crate::lattice::{Step, scattered};
+    pub use crate::lattice::scattered;
     pub use crate::leaf::are_whole;
     pub use crate::mask::{addend, class_of};
     pub use crate::packing::{BLOCK, OVERREAD, Packed, STREAMS, pack_blocks, stream_bytes, unpack_narrow};
-    pub use crate::refinement::missing;
+    pub use crate::rounding::missing;
+    pub use crate::step::Step;
 }
 
 use spt_core::{Brick, Layer, SampleType, Voxels};

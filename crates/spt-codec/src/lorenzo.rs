@@ -28,7 +28,8 @@ where
 /// Writes the residuals of `codes`.
 pub(crate) fn encode<W: Word>(codes: &[W], [_, rows, columns]: [usize; 3], residuals: &mut [W]) {
     let plane = rows * columns;
-    let (mut along_z, mut along_y) = (vec![W::default(); plane], vec![W::default(); plane]);
+    let mut along_z = vec![W::default(); plane];
+    let mut along_y = vec![W::default(); plane];
     vectorized(
         #[inline(always)]
         || {

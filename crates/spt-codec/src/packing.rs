@@ -123,13 +123,15 @@ pub fn pack_blocks<S: Simd>(simd: S, packed: &mut Packed, blocks: &[[i32; BLOCK]
     for blocks in blocks.chunks(GROUP) {
         let mut widths = [0; GROUP];
         for ((width, codes), block) in widths.iter_mut().zip(&mut codes).zip(blocks) {
-            let (a, b) = (i32x16::from_slice(simd, &block[..16]), i32x16::from_slice(simd, &block[16..]));
+            let a = i32x16::from_slice(simd, &block[..16]);
+            let b = i32x16::from_slice(simd, &block[16..]);
             *codes = [zigzag(a - centre), zigzag(b - centre)];
             *width = (u32::BITS - (codes[0] | codes[1]).reduce_max().leading_zeros()) as u8;
         }
         packed.widths.extend_from_slice(&widths[..blocks.len()]);
         by_stream!(simd, &widths[..], |stream, index| {
-            let ([a, b], (top_bits, low_bits)) = (codes[index], bits_in(stream, widths[index]));
+            let [a, b] = codes[index];
+            let (top_bits, low_bits) = bits_in(stream, widths[index]);
             put_bits(byte_at(a, b, low_bits), top_bits, &mut packed.tops[stream]);
             low_fields(
                 low_bits,
@@ -233,10 +235,11 @@ impl Unpacker {
         if blocks_of_width[33..].iter().any(|&blocks| blocks > 0) {
             return Err(DecodeError::Malformed("residuals wider than 32 bits"));
         }
-        let (mut top_lens, mut low_len) = ([0; STREAMS], 0);
+        let mut top_lens = [0; STREAMS];
+        let mut low_len = 0;
         for width in 1..=32 {
-            let (bytes_a_bit, (stream, top_bits)) =
-                (blocks_of_width[width as usize] * BLOCK / 8, stream_of(width));
+            let bytes_a_bit = blocks_of_width[width as usize] * BLOCK / 8;
+            let (stream, top_bits) = stream_of(width);
             top_lens[stream] += bytes_a_bit * top_bits as usize;
             low_len += bytes_a_bit * width.saturating_sub(TOP_BITS) as usize;
         }
@@ -245,7 +248,8 @@ impl Unpacker {
         }
         let mut streams = (self.tops.each_ref().map(Vec::as_slice), crate::bytes::take(input, low_len)?);
         let (blocks, rest) = residuals.as_chunks_mut();
-        let (widths, mut last) = (widths.split_at(blocks.len()), [[0; BLOCK]]);
+        let widths = widths.split_at(blocks.len());
+        let mut last = [[0; BLOCK]];
         for (widths, blocks) in [(widths.0, blocks), (widths.1, &mut last[..widths.1.len()])] {
             dispatch!(Level::new(), simd => unpack_blocks(simd, widths, &mut streams, blocks));
         }
@@ -267,8 +271,8 @@ fn unpack_blocks<S: Simd>(
             blocks.fill([0; BLOCK]);
         }
         by_stream!(simd, widths, |stream, index| {
-            let (mut values, (top_bits, low_bits)) =
-                ([u32x16::splat(simd, 0); 2], bits_in(stream, widths[index]));
+            let mut values = [u32x16::splat(simd, 0); 2];
+            let (top_bits, low_bits) = bits_in(stream, widths[index]);
             add_byte_at(&mut values, take_bits(simd, top_bits, &mut tops[stream]), low_bits);
             low_fields(
                 low_bits,
@@ -288,17 +292,22 @@ fn unpack_blocks<S: Simd>(
 struct Spread([[u8; BLOCK]; 2], [[u16; BLOCK / 2]; 2]);
 
 const SPREADS: [Spread; 5] = {
-    let (mut spreads, mut i) = ([Spread([[0; _]; _], [[0; _]; _]); _], 0);
+    let mut spreads = [Spread([[0; _]; _], [[0; _]; _]); _];
+    let mut i = 0;
     while i < 4 * BLOCK {
-        let (bits, value) = (1 + i / BLOCK, i % BLOCK);
+        let bits = 1 + i / BLOCK;
+        let value = i % BLOCK;
         let (byte, end) = match bits {
             1 => (value / 8, value % 8 + 1),
             2 => (value % 8, value / 8 * 2 + 2),
             _ => (value / 16 * 8 + value % 8, value / 8 % 2 * 4 + 4),
         };
-        let (Spread(bytes, factors), half, lane) = (&mut spreads[bits], value / 16, value % 16);
-        (bytes[half][2 * lane], bytes[half][2 * lane + 1], factors[half][lane]) =
-            (byte as u8, byte as u8, 1 << (16 - end));
+        let Spread(bytes, factors) = &mut spreads[bits];
+        let half = value / 16;
+        let lane = value % 16;
+        bytes[half][2 * lane] = byte as u8;
+        bytes[half][2 * lane + 1] = byte as u8;
+        factors[half][lane] = 1 << (16 - end);
         i += 1;
     }
     spreads
@@ -307,7 +316,8 @@ const SPREADS: [Spread; 5] = {
 /// The values of the part of `bits` (0 to 4) at `*at` in `bytes`, which is moved past it. It has no branch on `bits`.
 #[inline(always)]
 fn spread<S: Simd>(simd: S, bits: usize, bytes: &[u8], at: &mut usize) -> [u16x16<S>; 2] {
-    let (Spread(places, factors), stored) = (&SPREADS[bits], bits + usize::from(bits == 3));
+    let Spread(places, factors) = &SPREADS[bits];
+    let stored = bits + usize::from(bits == 3);
     let part = u8x32::block_splat(u8x16::from_slice(simd, &bytes[*at..*at + OVERREAD]));
     *at += BLOCK / 8 * stored;
     let half = {
@@ -344,16 +354,20 @@ pub fn unpack_narrow<S: Simd>(
         let codes = match narrow.get_mut(width) {
             Some(at) => spread(simd, width, bytes, at),
             None => {
-                let ([a, b], low_bits) = (spread(simd, 4, bytes, &mut wide), width as u32 - TOP_BITS);
-                let (mut codes, mut shift) = ([a << low_bits, b << low_bits], 0);
+                let [a, b] = spread(simd, 4, bytes, &mut wide);
+                let low_bits = width as u32 - TOP_BITS;
+                let mut codes = [a << low_bits, b << low_bits];
+                let mut shift = 0;
                 if low_bits >= 8 {
                     let (a, b) = u8x32::from_slice(simd, &bytes[low..low + BLOCK]).widen();
-                    (codes, shift, low) = ([codes[0] | a, codes[1] | b], 8, low + BLOCK);
+                    codes = [codes[0] | a, codes[1] | b];
+                    shift = 8;
+                    low += BLOCK;
                 }
                 for bits in [4, 2, 1] {
                     let [a, b] = spread(simd, (low_bits & bits) as usize, bytes, &mut low);
-                    (codes, shift) =
-                        ([codes[0] | a << shift, codes[1] | b << shift], shift + (low_bits & bits));
+                    codes = [codes[0] | a << shift, codes[1] | b << shift];
+                    shift += low_bits & bits;
                 }
                 codes
             }

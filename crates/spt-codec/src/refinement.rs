@@ -2,18 +2,20 @@
 
 use crate::bytes::{DecodeError, finish, put_number, take_array, take_number};
 use crate::keys::Key;
-use crate::lattice::{LatticeDecoder, LatticeEncoder, Step, bits, scattered};
+use crate::lattice::{LatticeDecoder, LatticeEncoder, bits, scattered};
 use crate::lorenzo::{self, Word};
-use crate::tails::{Intervals, Magnitudes, mantissa};
+use crate::residual_bits::{Intervals, Magnitudes, mantissa};
+use crate::rounding::{missing, to_sample, to_samples};
+use crate::step::Step;
 use crate::{Packer, room};
-use spt_core::{Brick, Sample, SampleType, ValueMap, vectorized};
+use spt_core::{Brick, Sample, vectorized};
 
 /// The first byte of a payload: what its residuals are measured from.
 const FROM_BASE: u8 = 0;
 const FROM_NEIGHBOURS: u8 = 1;
 const IN_STEPS: u8 = 2;
-const TAILS: u8 = 3;
-const TAILS_OF_MAGNITUDES: u8 = 4;
+const BITS: u8 = 3;
+const BITS_AND_MAGNITUDES: u8 = 4;
 
 /// Room for keys and residuals of either width.
 #[derive(Default)]
@@ -26,35 +28,6 @@ pub(crate) struct Words {
 
 fn words<W: Word>(buffer: &mut Vec<i64>, len: usize) -> &mut [W] {
     &mut bytemuck::cast_slice_mut(room(buffer, (len * size_of::<W>()).div_ceil(8)))[..len]
-}
-
-/// What a missing sample decodes to. The NaNs are spelt out because casts promise no bit pattern.
-pub fn missing<T: Sample>(fill: Option<T>) -> T {
-    fill.unwrap_or(T::from_bits(match T::TYPE {
-        SampleType::F16 => 0x7e00,
-        SampleType::F32 => 0x7fc0_0000,
-        SampleType::F64 => 0x7ff8 << 48,
-        _ => 0,
-    }))
-}
-
-/// The sample that a number of a base stands for.
-#[inline(always)]
-pub(crate) fn to_sample<T: Sample>(number: f64, missing: T) -> T {
-    if number.is_nan() { missing } else { T::from_f64(number) }
-}
-
-/// Rounds the values of a decoded base to samples.
-pub(crate) fn to_samples<T: Sample>(base: &Brick, fill: Option<T>, samples: &mut [T]) {
-    let (map, missing) = (base.map, missing(fill));
-    let pairs = samples.iter_mut().zip(base.values());
-    vectorized(
-        #[inline(always)]
-        || match map == ValueMap::IDENTITY {
-            true => pairs.for_each(|(sample, &value)| *sample = to_sample(value.into(), missing)),
-            false => pairs.for_each(|(sample, &value)| *sample = to_sample(map.apply(value), missing)),
-        },
-    );
 }
 
 /// Samples that are to be kept exactly.
@@ -103,31 +76,34 @@ impl<T: Sample> Exact<'_, T> {
         const SEEN: usize = 8;
         /// The bits of a magnitude that tells something.
         const MAGNITUDE: f32 = 3.0;
-        let (Self { samples, fill, base, reach }, shape @ [_, rows, columns]) = (*self, self.base.shape());
+        let Self { samples, fill, base, reach } = *self;
+        let shape @ [_, rows, columns] = self.base.shape();
         let key = |index: usize| W::of(samples[index], intervals.zeros);
         let under_magnitude = (mantissa::<T>() as f32 - intervals.zeros as f32).max(0.0) + MAGNITUDE;
         // These handicaps settle ties, as where nearly all samples are zero.
         let handicaps = [0.3, 0.2, 0.0, if T::TYPE.is_float() { 0.1 } else { f32::INFINITY }];
         let mut costs = handicaps.map(|handicap| handicap * BLOCKS as f32);
         for [z, y, _] in scattered(shape, BLOCKS) {
-            let (mut widest, mut signs) = ([0f32; 2], [false; 2]);
+            let mut widest = [0f32; 2];
+            let mut signs = [false; 2];
             for x in (0..SEEN).map(|place| (2 * place + 1) * columns / (2 * SEEN)) {
                 let index = (z * rows + y) * columns + x;
-                let (value, size) = (base.values()[index], samples[index].to_f64().abs());
+                let value = base.values()[index];
+                let size = samples[index].to_f64().abs();
                 let rounded = W::of(to_sample(base.map.apply(value), missing(fill)), intervals.zeros);
                 let residuals = [key(index).minus(rounded), lorenzo::residual_at(key, shape, [z, y, x])];
                 (0..2).for_each(|kind| widest[kind] = widest[kind].max(bits(residuals[kind].into() as f32)));
-                let tail = intervals.width::<W>(value) as f32;
-                let narrowed = if size < reach { tail.min(under_magnitude) } else { tail };
+                let width = intervals.width::<W>(value) as f32;
+                let narrowed = if size < reach { width.min(under_magnitude) } else { width };
                 signs[usize::from(key(index) < W::from(0))] = true;
-                costs[2] += tail / SEEN as f32;
+                costs[2] += width / SEEN as f32;
                 costs[3] += if size == 0.0 { 0.0 } else { narrowed / SEEN as f32 };
             }
             (0..2).for_each(|kind| costs[kind] += widest[kind]);
             // A change of sign is a jump among the magnitudes.
             costs[3] += if signs == [true; 2] { MAGNITUDE } else { 0.0 };
         }
-        let mut kinds = [(0, FROM_BASE), (1, FROM_NEIGHBOURS), (2, TAILS), (3, TAILS_OF_MAGNITUDES)];
+        let mut kinds = [(0, FROM_BASE), (1, FROM_NEIGHBOURS), (2, BITS), (3, BITS_AND_MAGNITUDES)];
         kinds.sort_by(|a, b| f32::total_cmp(&costs[a.0], &costs[b.0]));
         kinds.map(|(_, kind)| kind)
     }
@@ -139,7 +115,8 @@ impl<T: Sample> Exact<'_, T> {
         lattice: &mut LatticeEncoder,
         out: &mut Vec<u8>,
     ) {
-        let (Self { samples, fill, base, reach }, zeros) = (*self, self.zeros());
+        let Self { samples, fill, base, reach } = *self;
+        let zeros = self.zeros();
         let intervals = Intervals {
             base,
             fill,
@@ -148,15 +125,15 @@ impl<T: Sample> Exact<'_, T> {
             magnitudes: None,
         };
         let key = move |sample: T| W::of(sample, zeros);
-        // Tails fail on what a base does not tell, such as the payload of a NaN. The other kinds never do.
+        // Residual bits fail on what a base does not tell, such as the payload of a NaN. The other kinds never do.
         for kind in self.kinds::<W>(&intervals) {
             out.clear();
             out.extend([kind, zeros as u8]);
-            if kind >= TAILS {
+            if kind >= BITS {
                 out.extend(intervals.reach.to_le_bytes());
-                let magnitudes = if const { T::TYPE.is_float() } && kind == TAILS_OF_MAGNITUDES {
-                    let (magnitudes, codes) =
-                        (Magnitudes::of::<T, W>(samples, reach), room(&mut buffers.halves, samples.len()));
+                let magnitudes = if const { T::TYPE.is_float() } && kind == BITS_AND_MAGNITUDES {
+                    let magnitudes = Magnitudes::of::<T, W>(samples, reach);
+                    let codes = room(&mut buffers.halves, samples.len());
                     let pairs = codes.iter_mut().zip(samples);
                     vectorized(
                         #[inline(always)]
@@ -232,7 +209,8 @@ fn add_steps<T: Sample>(counts: &[i64], step: f64, samples: &mut [T]) {
 /// Fills `samples` from their `base` and a payload.
 pub(crate) fn apply<T: Sample>(
     mut input: &[u8],
-    (base, fill): (&Brick, Option<T>),
+    base: &Brick,
+    fill: Option<T>,
     buffers: &mut Words,
     lattice: &mut LatticeDecoder,
     samples: &mut [T],
@@ -246,11 +224,11 @@ pub(crate) fn apply<T: Sample>(
             add_steps(counts, step, samples);
             finish(input)
         }
-        [kind @ ..=TAILS_OF_MAGNITUDES] => {
+        [kind @ ..=BITS_AND_MAGNITUDES] => {
             if const { size_of::<T>() == 8 } {
-                apply_exact::<T, i64>((kind, input), (base, fill), buffers, lattice, samples)
+                apply_exact::<T, i64>(kind, input, base, fill, buffers, lattice, samples)
             } else {
-                apply_exact::<T, i32>((kind, input), (base, fill), buffers, lattice, samples)
+                apply_exact::<T, i32>(kind, input, base, fill, buffers, lattice, samples)
             }
         }
         _ => Err(DecodeError::Malformed("an unknown kind of refinement")),
@@ -258,8 +236,10 @@ pub(crate) fn apply<T: Sample>(
 }
 
 fn apply_exact<T: Sample, W: Key>(
-    (kind, mut input): (u8, &[u8]),
-    (base, fill): (&Brick, Option<T>),
+    kind: u8,
+    mut input: &[u8],
+    base: &Brick,
+    fill: Option<T>,
     buffers: &mut Words,
     lattice: &mut LatticeDecoder,
     samples: &mut [T],
@@ -268,10 +248,10 @@ fn apply_exact<T: Sample, W: Key>(
     if zeros >= 8 * size_of::<T>() as u32 {
         return Err(DecodeError::Malformed("more trailing zeros than bits"));
     }
-    if kind >= TAILS {
+    if kind >= BITS {
         let reach = f32::from_le_bytes(take_array(&mut input)?);
         let mut intervals = Intervals { base, fill, reach, zeros, magnitudes: None };
-        if kind == TAILS_OF_MAGNITUDES {
+        if kind == BITS_AND_MAGNITUDES {
             let magnitudes = Magnitudes {
                 skipped: take_number(&mut input)? as i32,
                 last: take_number(&mut input)? as i32,

@@ -79,7 +79,8 @@ impl Transfer {
     /// The value at which it starts to change, and half the width, never 0, over which it does.
     pub fn window(&self) -> (f64, f64) {
         let points = self.changing();
-        let (low, high) = (points[0].value, points[points.len() - 1].value);
+        let low = points[0].value;
+        let high = points[points.len() - 1].value;
         let radius = high / 2.0 - low / 2.0;
         (low, if radius > 1e-300 { radius } else { low.abs().max(1.0) / 2.0 })
     }
@@ -87,7 +88,8 @@ impl Transfer {
     /// RGB and opacity at `value`. At a jump it is the upper side's.
     pub fn at(&self, value: f64) -> DVec4 {
         let above = self.points.partition_point(|point| point.value <= value);
-        let (a, b) = (&self.points[above.saturating_sub(1)], &self.points[above.min(self.points.len() - 1)]);
+        let a = &self.points[above.saturating_sub(1)];
+        let b = &self.points[above.min(self.points.len() - 1)];
         rgba(a).lerp(rgba(b), self.scale.fraction([a.value, b.value], value))
     }
 
@@ -168,7 +170,8 @@ impl Transfer {
 
     /// The closed intervals of value in which `shows` holds for some nearby RGB and opacity.
     pub fn intervals(&self, shows: impl Fn(DVec4) -> bool) -> Vec<[f64; 2]> {
-        let (first, last) = (&self.points[0], &self.points[self.points.len() - 1]);
+        let first = &self.points[0];
+        let last = &self.points[self.points.len() - 1];
         let ends =
             [(f64::NEG_INFINITY, first), (f64::INFINITY, last)].map(|(value, point)| (value, rgba(point)));
         let inner = self.points.iter().map(|point| (point.value, rgba(point)));

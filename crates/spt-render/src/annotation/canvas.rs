@@ -66,7 +66,8 @@ impl Canvas<'_> {
 
     /// Fills the whole pixels nearest to a box, with a colour for each fraction of its width.
     pub fn fill(&mut self, low: DVec2, high: DVec2, colour: impl Fn(f64) -> DVec3) {
-        let (low, high) = (low.round(), high.round().max(low.round() + 1.0));
+        let low = low.round();
+        let high = high.round().max(low + 1.0);
         for x in self.pixels(0, low.x, high.x) {
             let colour = colour((x as f64 + 0.5 - low.x) / (high.x - low.x));
             self.pixels(1, low.y, high.y).for_each(|y| self.tint([x, y], colour, |_| 1.0));
@@ -81,7 +82,8 @@ impl Canvas<'_> {
         colour: DVec3,
         strength: impl Fn(DVec3) -> f64,
     ) {
-        let (way, reach) = (to - from, width / 2.0 + 0.5);
+        let way = to - from;
+        let reach = width / 2.0 + 0.5;
         let (along, across) = if way.x.abs() >= way.y.abs() { (0, 1) } else { (1, 0) };
         let fraction = |distance: f64, length: f64| {
             if length == 0.0 { 0.0 } else { (distance / length).clamp(0.0, 1.0) }
@@ -100,8 +102,8 @@ impl Canvas<'_> {
     /// Writes a line of text. `anchor` is the part of its width that lies left of `place`, which is at its top.
     pub fn text(&mut self, pen: Pen, text: &str, place: DVec2, anchor: f64) {
         let font = font().into_scaled(pen.height as f32);
-        let (mut x, baseline) =
-            ((place.x - anchor * pen.width(text)).round() as f32, (place.y as f32 + font.ascent()).round());
+        let mut x = (place.x - anchor * pen.width(text)).round() as f32;
+        let baseline = (place.y as f32 + font.ascent()).round();
         let mut covered = Vec::new();
         for id in text.chars().map(|letter| font.glyph_id(letter)) {
             if let Some(outline) = font.outline_glyph(id.with_scale_and_position(font.scale(), (x, baseline)))

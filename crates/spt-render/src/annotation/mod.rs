@@ -50,8 +50,10 @@ impl Annotations {
 
 /// The true length of a pixel's width at the camera's target, and its units, if that is known.
 pub(crate) fn pixel_length<'a>(resolved: &ResolvedScene, info: &'a VolumeInfo) -> Option<(f64, &'a str)> {
-    let (lens, grid) = (&resolved.pose.lens, &resolved.grid);
-    let (right, stretch) = (lens.axes.x_axis, DVec3::from(grid.stretch()));
+    let lens = &resolved.pose.lens;
+    let grid = &resolved.grid;
+    let right = lens.axes.x_axis;
+    let stretch = DVec3::from(grid.stretch());
     let in_grid = (grid.from_world.matrix3 * right) * grid.edges();
     let mut units = (0..3).filter(|&a| in_grid[a].abs() > 1e-6).map(|a| {
         let axis = &info.axes[2 - a];
@@ -85,19 +87,20 @@ pub(crate) struct Subject<'a> {
 /// Draws the scene's annotations on `image`, which is the picture from `first_row` on.
 pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: &Subject<'_>) {
     let &Subject { resolved, info, octree, step, cut } = subject;
-    let (wanted, size) =
-        (&resolved.annotations, DVec2::from_array(resolved.size.map(|pixels| pixels as f64)));
+    let wanted = &resolved.annotations;
+    let size = DVec2::from_array(resolved.size.map(|pixels| pixels as f64));
     let paper = DVec3::from(resolved.background);
     let ink =
         DVec3::splat(if paper.dot(crate::backend::LUMA.map(f64::from).into()) < 0.5 { 0.94 } else { 0.06 });
     let pen = Pen { height: (size.y.min(size.x) / 34.0).max(9.0), ink, paper };
-    let (mut canvas, margin, thin) =
-        (Canvas { image, first_row }, 0.8 * pen.height, (pen.height / 22.0).max(1.0));
+    let mut canvas = Canvas { image, first_row };
+    let margin = 0.8 * pen.height;
+    let thin = (pen.height / 22.0).max(1.0);
 
     for node in cut.iter().filter(|_| wanted.cut) {
         let colour = blend(SPECTRUM, 0.2 * f64::from(node.level + 1)).into();
-        let ([low, high], [least, most]) =
-            (resolved.grid.extent(octree.voxels(*node)), resolved.kept.corners);
+        let [low, high] = resolved.grid.extent(octree.voxels(*node));
+        let [least, most] = resolved.kept.corners;
         outline::draw(
             &mut canvas,
             resolved,
@@ -125,12 +128,14 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
     }
 
     // The bars stand on one line, with their titles above it and their numbers below.
-    let (line, mut left) = (size.y - margin - pen.height, margin);
+    let line = size.y - margin - pen.height;
+    let mut left = margin;
     if let Some((pixel, units)) = pixel_length(resolved, info).filter(|_| wanted.scale_bar) {
         let length = ticks::round_down(0.2 * size.x * pixel);
-        let (width, label) =
-            (length / pixel, pen.fit(&format!("{} {units}", ticks::written(length, length)), size.x / 4.0));
-        let (low, high) = (DVec2::new(margin, line - 0.3 * pen.height), DVec2::new(margin + width, line));
+        let width = length / pixel;
+        let label = pen.fit(&format!("{} {units}", ticks::written(length, length)), size.x / 4.0);
+        let low = DVec2::new(margin, line - 0.3 * pen.height);
+        let high = DVec2::new(margin + width, line);
         canvas.fill(low - thin, high + thin, |_| paper);
         canvas.fill(low, high, |_| ink);
         let middle = margin + width.max(pen.width(&label)) / 2.0;
@@ -153,7 +158,9 @@ fn colour_bar(
     [left, right]: [f64; 2],
     line: f64,
 ) {
-    let (transfer, channel, top) = (&look.transfer, &info.channels[look.channel], line - 0.6 * pen.height);
+    let transfer = &look.transfer;
+    let channel = &info.channels[look.channel];
+    let top = line - 0.6 * pen.height;
     let thin = (pen.height / 22.0).round().max(1.0);
     canvas
         .fill(DVec2::new(left, top) - thin, DVec2::new(right, line) + thin, |_| pen.ink.midpoint(pen.paper));

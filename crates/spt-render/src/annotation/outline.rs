@@ -14,16 +14,19 @@ pub(super) fn draw(
     (width, colour): (f64, DVec3),
     veiled: bool,
 ) {
-    let (lens, grid) = (&resolved.pose.lens, &resolved.grid);
+    let lens = &resolved.pose.lens;
+    let grid = &resolved.grid;
     let points = grid.world_corners(corners).map(|corner| lens.to_camera(corner));
-    let (viewpoint, near) = (resolved.viewpoint(), lens.near.max(1e-6 * grid.diameter()));
+    let viewpoint = resolved.viewpoint();
+    let near = lens.near.max(1e-6 * grid.diameter());
     let faces_away = |corner: usize, axis: usize| match corner >> axis & 1 {
         0 => viewpoint[axis] > corners[0][axis],
         _ => viewpoint[axis] < corners[1][axis],
     };
     let edges = (0..8).flat_map(|corner| (0..3).map(move |axis| (corner, axis)));
     for (corner, axis) in edges.filter(|(corner, axis)| corner >> axis & 1 == 0) {
-        let (a, b) = (points[corner], points[corner | 1 << axis]);
+        let a = points[corner];
+        let b = points[corner | 1 << axis];
         if a.z.max(b.z) <= near {
             continue;
         }

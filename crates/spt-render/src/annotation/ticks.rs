@@ -10,7 +10,8 @@ pub(super) fn round_down(limit: f64) -> f64 {
 
 /// `value`, which is a multiple of `unit`, with no more digits than that needs.
 pub(super) fn written(value: f64, unit: f64) -> String {
-    let (last, first) = ((unit * 1.001).log10().floor() as i32, (value.abs() * 1.001).log10().floor() as i32);
+    let last = (unit * 1.001).log10().floor() as i32;
+    let first = (value.abs() * 1.001).log10().floor() as i32;
     let text = match value {
         _ if value.abs() < unit / 2.0 => "0".into(),
         _ if (-4..6).contains(&first) => format!("{value:.*}", (-last).clamp(0, 17) as usize),
@@ -28,7 +29,8 @@ pub(super) fn ticks([low, high]: [f64; 2], scale: Scale, most: usize) -> Vec<(f6
             .take_while(move |&value| value <= high + unit * 1e-9)
     };
     if scale == Scale::Log && high >= 100.0 * low {
-        let (low, high) = (low.log10(), high.log10());
+        let low = low.log10();
+        let high = high.log10();
         let powers =
             multiples(low, high, ((high - low) / most as f64).ceil()).map(|exponent| 10f64.powf(exponent));
         return powers.map(|power| (power, written(power, power))).collect();

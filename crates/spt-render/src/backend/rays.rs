@@ -51,7 +51,8 @@ impl Rays {
     /// The first and the last column and row in which a ray can come within a few steps of a box.
     pub(crate) fn outline(&self, [low, high]: [[f32; 3]; 2]) -> [Vec2; 2] {
         let axes = Mat3::from_cols_array_2d(&self.axes);
-        let (reach, to_camera) = (2.0 * axes.abs() * Vec3::ONE + 1.0, axes.inverse());
+        let reach = 2.0 * axes.abs() * Vec3::ONE + 1.0;
+        let to_camera = axes.inverse();
         let mut outline = [Vec2::MAX, Vec2::MIN];
         for corner in 0..8 {
             let is_high = BVec3::new(corner & 1 != 0, corner & 2 != 0, corner & 4 != 0);
@@ -69,7 +70,8 @@ impl Rays {
     }
 
     pub(crate) fn new(resolved: &ResolvedScene) -> Self {
-        let (ResolvedScene { grid, kept, step, .. }, lens) = (resolved, &resolved.pose.lens);
+        let ResolvedScene { grid, kept, step, .. } = resolved;
+        let lens = &resolved.pose.lens;
         let near = (lens.near > 0.0).then(|| [lens.eye + lens.axes.z_axis * lens.near, lens.axes.z_axis]);
         let in_steps =
             |point: DVec3, radius: f64| (lens.to_camera(point).extend(radius) / *step).as_vec4().to_array();

@@ -194,7 +194,9 @@ impl View {
 
     /// Takes the camera and size of `resolved`, which is otherwise the one that it was made from.
     pub(crate) fn aim(&mut self, resolved: &ResolvedScene) {
-        (self.size, self.rays, self.lighting) = (resolved.size, Rays::new(resolved), Lighting::of(resolved));
+        self.size = resolved.size;
+        self.rays = Rays::new(resolved);
+        self.lighting = Lighting::of(resolved);
     }
 
     /// The same view with `size` pixels across it, which need not be square.

@@ -24,7 +24,8 @@ pub(crate) fn between(keys: &[(usize, Camera, f64)], frame: usize) -> Camera {
     let east = pole.any_orthonormal_vector();
     let mut numbers: Vec<Numbers> = Vec::new();
     for (index, (_, camera, orbit)) in keys.iter().enumerate() {
-        let (target, up) = (vector(camera.target), vector(camera.up).normalize());
+        let target = vector(camera.target);
+        let up = vector(camera.up).normalize();
         let back = vector(camera.eye) - target;
         let mut azimuth = back.dot(pole.cross(east)).atan2(back.dot(east));
         if let Some(before) = numbers.last() {
@@ -32,7 +33,8 @@ pub(crate) fn between(keys: &[(usize, Camera, f64)], frame: usize) -> Camera {
             let expected = before[6] + (orbit - keys[index - 1].2).to_radians();
             azimuth = expected + (azimuth - expected + PI).rem_euclid(TAU) - PI;
         }
-        let (elevation, fov) = (PI / 2.0 - back.angle_between(pole), camera.fov_degrees.unwrap_or(1.0));
+        let elevation = PI / 2.0 - back.angle_between(pole);
+        let fov = camera.fov_degrees.unwrap_or(1.0);
         let height = camera.height.unwrap_or(2.0 * back.length() * (fov.to_radians() / 2.0).tan());
         let [distance, fov, height] = [back.length(), fov, height].map(f64::ln);
         numbers.push([
@@ -45,19 +47,22 @@ pub(crate) fn between(keys: &[(usize, Camera, f64)], frame: usize) -> Camera {
     };
     // The harmonic mean of the slopes to each side never overshoots a key, and is 0 beside a pause.
     let tangent = |key: usize, i: usize| {
-        let (before, after) = (slope(key.saturating_sub(1), i), slope(key.min(keys.len() - 2), i));
+        let before = slope(key.saturating_sub(1), i);
+        let after = slope(key.min(keys.len() - 2), i);
         if before * after > 0.0 { 2.0 * before * after / (before + after) } else { 0.0 }
     };
     let span = (keys[next].0 - start) as f64;
     let t = (frame - start) as f64 / span;
     let now: Numbers = from_fn(|i| {
-        let (from, to) = (numbers[next - 1][i], numbers[next][i]);
+        let from = numbers[next - 1][i];
+        let to = numbers[next][i];
         let bend = t * (1.0 - t) * span * ((1.0 - t) * tangent(next - 1, i) - t * tangent(next, i));
         from + (to - from) * t * t * (3.0 - 2.0 * t) + bend
     });
     let [.., azimuth, elevation, distance, fov, height] = now;
     let level = east * azimuth.cos() + pole.cross(east) * azimuth.sin();
-    let (target, back) = (DVec3::from_slice(&now), level * elevation.cos() + pole * elevation.sin());
+    let target = DVec3::from_slice(&now);
+    let back = level * elevation.cos() + pole * elevation.sin();
     Camera {
         eye: Some((target + back * distance.exp()).into()),
         target: Some(target.into()),

@@ -23,7 +23,8 @@ pub(crate) struct Lens {
 
 impl Lens {
     pub fn from_matrices(matrices: &Matrices, size: [usize; 2]) -> Result<Self, String> {
-        let (to_world, m) = (DMat4::from_cols_array_2d(&matrices.view).inverse(), matrices.projection);
+        let to_world = DMat4::from_cols_array_2d(&matrices.view).inverse();
+        let m = matrices.projection;
         let axes = DMat3::from_mat4(to_world);
         // World units in one of the view's.
         let unit = axes.x_axis.length();
@@ -56,9 +57,12 @@ impl Lens {
             );
         }
         let signs = DVec3::new(m[0][0].signum(), m[1][1].signum(), forward);
-        let (axes, mut eye) = (axes * DMat3::from_diagonal(signs / unit), to_world.w_axis.truncate());
+        let axes = axes * DMat3::from_diagonal(signs / unit);
+        let mut eye = to_world.w_axis.truncate();
         if is_parallel {
-            (eye, depth[0], near) = (eye + axes.z_axis * near, depth[0] - near * depth[2], 0.0);
+            eye = eye + axes.z_axis * near;
+            depth[0] = depth[0] - near * depth[2];
+            near = 0.0;
         }
         let half = DVec2::from_array(size.map(|pixels| pixels as f64 / 2.0));
         let (scale, side) = if is_parallel { (unit, 1.0) } else { (1.0, forward) };
@@ -94,7 +98,8 @@ impl Lens {
     /// Points and inward normals of the planes around all that a picture of `size` shows. The first faces ahead.
     pub fn frustum(&self, size: [usize; 2]) -> [[DVec3; 2]; 5] {
         let side = |axis: usize, edge: usize, sign: f64| {
-            let (offset, along) = ((edge as f64 - self.middle[axis]) * self.pixel[axis], self.axes.col(axis));
+            let offset = (edge as f64 - self.middle[axis]) * self.pixel[axis];
+            let along = self.axes.col(axis);
             match self.is_parallel {
                 true => [self.eye + along * offset, along * sign],
                 false => [self.eye, (along - self.axes.z_axis * offset) * sign],

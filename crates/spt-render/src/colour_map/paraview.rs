@@ -44,7 +44,8 @@ pub(super) fn parse(json: &[u8]) -> Result<Vec<Stop>, String> {
         let names: Vec<_> = presets.iter().take(5).map(|preset| &preset.name[..]).collect();
         return Err(format!("it holds {} presets ({}), but must hold one", presets.len(), names.join(", ")));
     };
-    let (colours, opacities) = (runs(colours, "RGBPoints")?, runs(opacities, "Points")?);
+    let colours = runs(colours, "RGBPoints")?;
+    let opacities = runs(opacities, "Points")?;
     let &[[low, ..], .., [high, ..]] = colours else {
         return Err("it has fewer than two `RGBPoints`; maps of categories cannot be used".into());
     };
@@ -66,12 +67,14 @@ pub(super) fn parse(json: &[u8]) -> Result<Vec<Stop>, String> {
         let pieces = 2.0 * (width * PIECES / 2.0).ceil().clamp(1.0, PIECES);
         (1..pieces as u32).map(move |index| f64::from(index) / pieces)
     };
-    let (mut shades, mut veils) = (Vec::new(), Vec::new());
+    let mut shades = Vec::new();
+    let mut veils = Vec::new();
     for (index, &[value, r, g, b]) in colours.iter().enumerate() {
         let point = |value, rgb| TransferPoint { value, rgb, opacity: 0.0 };
         shades.push(point(place(value), [r, g, b]));
         let Some(&[next, ref to @ ..]) = colours.get(index + 1) else { break };
-        let (start, width) = (place(value), place(next) - place(value));
+        let start = place(value);
+        let width = place(next) - place(value);
         match way {
             Way::Step => shades.push(point(start, *to)),
             Way::Straight(Space::Rgb) => {}
@@ -90,7 +93,8 @@ pub(super) fn parse(json: &[u8]) -> Result<Vec<Stop>, String> {
         if let Some(&[next, to, ..]) =
             opacities.get(index + 1).filter(|_| (midpoint, sharpness) != (0.5, 0.0))
         {
-            let (start, width) = (place(value), place(next) - place(value));
+            let start = place(value);
+            let width = place(next) - place(value);
             veils.extend(
                 fractions(width).map(|t| {
                     point(start + t * width, opacity + (to - opacity) * eased(t, midpoint, sharpness))

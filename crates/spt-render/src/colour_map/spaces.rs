@@ -24,13 +24,15 @@ pub(super) enum Space {
 impl Space {
     /// The colour a `fraction` of the way from `a` to `b`.
     pub(super) fn mix(self, a: [f64; 3], b: [f64; 3], fraction: f64) -> [f64; 3] {
-        let (a, b) = (DVec3::from(a), DVec3::from(b));
+        let a = DVec3::from(a);
+        let b = DVec3::from(b);
         let mixed = match self {
             Self::Rgb => a.lerp(b, fraction),
             Self::Lab => from_lab(to_lab(a).lerp(to_lab(b), fraction)),
             Self::Diverging => from_lab(diverge(to_lab(a), to_lab(b), fraction)),
             Self::Hsv { wraps } => {
-                let (a, mut b) = (to_hsv(a), to_hsv(b));
+                let a = to_hsv(a);
+                let mut b = to_hsv(b);
                 b.x -= if wraps && (b.x - a.x).abs() > 0.5 { (b.x - a.x).signum() } else { 0.0 };
                 from_hsv(a.lerp(b, fraction))
             }
@@ -56,7 +58,9 @@ fn from_lab(lab: DVec3) -> DVec3 {
 }
 
 fn to_hsv(rgb: DVec3) -> DVec3 {
-    let (value, chroma, top) = (rgb.max_element(), rgb.max_element() - rgb.min_element(), rgb.max_position());
+    let value = rgb.max_element();
+    let chroma = rgb.max_element() - rgb.min_element();
+    let top = rgb.max_position();
     if chroma == 0.0 {
         return DVec3::new(0.0, 0.0, value);
     }
@@ -73,7 +77,8 @@ fn from_hsv(hsv: DVec3) -> DVec3 {
 /// Visualization" (Moreland, 2009).
 fn diverge(a: DVec3, b: DVec3, mut fraction: f64) -> DVec3 {
     let polar = |lab: DVec3| DVec3::new(lab.length(), lab.y.hypot(lab.z).atan2(lab.x), lab.z.atan2(lab.y));
-    let (mut a, mut b) = (polar(a), polar(b));
+    let mut a = polar(a);
+    let mut b = polar(b);
     let apart = PI - ((a.z - b.z).abs() - PI).abs();
     if a.y > UNSATURATED && b.y > UNSATURATED && apart > FRAC_PI_3 {
         let white = DVec3::X * a.x.max(b.x).max(88.0);

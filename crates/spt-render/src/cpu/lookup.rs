@@ -41,7 +41,8 @@ pub(super) fn entries<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) -> R
             });
             near.combine(far)
         });
-        let ([rg_ab, ba_ab], [rg_cd, ba_cd]) = (zip_blocks(a, b), zip_blocks(c, d));
+        let [rg_ab, ba_ab] = zip_blocks(a, b);
+        let [rg_cd, ba_cd] = zip_blocks(c, d);
         let [r, g] = zip_blocks::<S, f64x4<S>>(rg_ab.bitcast(), rg_cd.bitcast());
         let [b, a] = zip_blocks::<S, f64x4<S>>(ba_ab.bitcast(), ba_cd.bitcast());
         each!(c in [0, 1, 2, 3] => [r, g, b, a][c].bitcast::<f32x8<S>>())
@@ -65,7 +66,8 @@ pub(super) fn opacities<S: Simd>(simd: S, table: &Table, indices: &u32x16<S>) ->
 #[inline(always)]
 fn zip_blocks<S: Simd, V: SimdSplit<S>>(a: V, b: V) -> [V; 2] {
     let (first, second) = a.interleave(b);
-    let (first, second) = (first.split(), second.split());
+    let first = first.split();
+    let second = second.split();
     [first.0.combine(second.0), first.1.combine(second.1)]
 }
 

@@ -111,7 +111,8 @@ fn store_floats(
     depth: &mut ArrayViewMut3<'_, f32>,
 ) {
     for lane in 0..LANES {
-        let (row, column) = (y + lane / PACKET, x + lane % PACKET);
+        let row = y + lane / PACKET;
+        let column = x + lane % PACKET;
         if let Some(depth) = depth.get_mut([row, column, 0]) {
             *depth = pixels[4][lane];
             (0..4).for_each(|c| rgba[[row, column, c]] = pixels[c][lane]);

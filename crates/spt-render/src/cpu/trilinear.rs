@@ -81,17 +81,27 @@ impl<'a> Slot<'a> {
     }
 }
 
-/// The distances between neighbouring samples of `brick` along x, y and z, and the offset of its last cell.
-#[inline(always)]
-fn strides_of(brick: &PoolBrick) -> ([usize; 3], u32) {
-    let [nx, ny, nz] = each!(a => brick.cells[a] as usize + 1);
-    let strides = each!(a => if brick.cells[a] > 0 { [1, nx, nx * ny][a] } else { 0 });
-    (strides, (nx * ny * nz - 1 - strides[0] - strides[1] - strides[2]) as u32)
+/// How a brick's samples lie in its slot.
+#[derive(Clone, Copy)]
+struct Layout {
+    /// The distances between neighbours along x, y and z.
+    strides: [usize; 3],
+    /// The offset of the last cell.
+    last: u32,
+}
+
+impl Layout {
+    #[inline(always)]
+    fn of(brick: &PoolBrick) -> Self {
+        let [nx, ny, nz] = each!(a => brick.cells[a] as usize + 1);
+        let strides = each!(a => if brick.cells[a] > 0 { [1, nx, nx * ny][a] } else { 0 });
+        Self { strides, last: (nx * ny * nz - 1 - strides[0] - strides[1] - strides[2]) as u32 }
+    }
 }
 
 /// The cells of the positions `local` among a brick's samples.
 #[inline(always)]
-fn cells_at<S: Simd>(local: Triple<S>, (strides, last): ([usize; 3], u32)) -> Cells<S> {
+fn cells_at<S: Simd>(local: Triple<S>, Layout { strides, last }: Layout) -> Cells<S> {
     let [x, y, z] = each!(a => local[a].floor());
     let offsets = truncate(z.mul_add(strides[2] as f32, y.mul_add(strides[1] as f32, x))).min(last);
     Cells { offsets, fractions: [local[0] - x, local[1] - y, local[2] - z] }
@@ -115,11 +125,13 @@ impl<S: Simd> Located<S> {
     /// Finds the cells of the positions `voxels` in `brick`.
     #[simd]
     pub fn find(&mut self, _: S, brick: &PoolBrick, voxels: &[Triple<S>]) {
-        let (placement, strides) = (Placement::new(brick), strides_of(brick));
+        let placement = Placement::new(brick);
+        let layout = Layout::of(brick);
         for (cells, voxel) in self.cells.iter_mut().zip(voxels) {
-            *cells = cells_at(placement.apply(voxel), strides);
+            *cells = cells_at(placement.apply(voxel), layout);
         }
-        (self.last, self.rows) = (strides.1, voxels.len());
+        self.last = layout.last;
+        self.rows = voxels.len();
     }
 }
 
@@ -133,7 +145,8 @@ pub(super) fn sample<S: Simd>(
     located: &Located<S>,
     values: &mut [Lanes<S>],
 ) {
-    let (cells, (strides, _)) = (&located.cells[..located.rows], strides_of(brick));
+    let cells = &located.cells[..located.rows];
+    let strides = Layout::of(brick).strides;
     let high = Slot::new(&slots[brick.slots[0] as usize][MARGIN..], strides, located.last);
     if brick.encoding == Encoding::Narrow {
         return for_each_half(
@@ -187,7 +200,8 @@ pub(super) fn read_neighbours<S: Simd>(
     local: &Triple<S>,
     values: &mut [[Lanes<S>; 2]; 3],
 ) {
-    let (layout @ (strides, last), samples) = (strides_of(brick), &slots[brick.slots[0] as usize]);
+    let layout @ Layout { strides, last } = Layout::of(brick);
+    let samples = &slots[brick.slots[0] as usize];
     let Cells { offsets, fractions } =
         cells_at(each!(a => local[a].max(0.0).min(Placement::new(brick).limit[a])), layout);
     let [before, slot, after] = each!(shift => Slot::new(&samples[MARGIN + shift - 1..], strides, last));

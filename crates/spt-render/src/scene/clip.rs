@@ -83,14 +83,17 @@ impl Clip {
     pub(crate) fn corners(&self, grid: &Grid) -> Result<[DVec3; 2], String> {
         let region = self.region(from_fn(|a| grid.shape[2 - a]));
         for (a, name) in ["z", "y", "x"].into_iter().enumerate() {
-            let (start, end, len) = (region.start[a], region.end[a], grid.shape[2 - a]);
+            let start = region.start[a];
+            let end = region.end[a];
+            let len = grid.shape[2 - a];
             if start >= end || end > len {
                 return Err(format!(
                     "`clip.{name}` is {start}:{end}, which is empty or outside the volume's 0:{len}"
                 ));
             }
         }
-        let ([low, high], [least, most]) = (grid.extent(region), grid.bounds());
+        let [low, high] = grid.extent(region);
+        let [least, most] = grid.bounds();
         let margin = DVec3::select(low.cmpeq(high), DVec3::splat(0.5), DVec3::ZERO);
         Ok([(low - margin).max(least), (high + margin).min(most)])
     }
@@ -116,7 +119,8 @@ impl Plane {
             }
             centre[axis] = grid.place(axis, index);
         }
-        let (across, side) = (grid.normal(axis), [DVec3::X, DVec3::NEG_Y * up.z, up][axis]);
+        let across = grid.normal(axis);
+        let side = [DVec3::X, DVec3::NEG_Y * up.z, up][axis];
         Ok([
             self.point.map_or(grid.to_world.transform_point3(centre), DVec3::from),
             self.normal.map_or(if across.dot(side) < 0.0 { -across } else { across }, DVec3::from),

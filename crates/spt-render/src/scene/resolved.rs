@@ -215,7 +215,8 @@ impl ResolvedScene {
     /// Turns to another camera and size of picture, which reads nothing.
     pub fn aim(&mut self, camera: &Camera, size: [usize; 2]) -> Result<(), RenderError> {
         check::camera(camera).map_err(RenderError::Scene)?;
-        (self.pose, self.size) = (pose(camera, &self.subject, &self.grid, (size, self.step))?, size);
+        self.pose = pose(camera, &self.subject, &self.grid, (size, self.step))?;
+        self.size = size;
         Ok(())
     }
 
@@ -228,7 +229,8 @@ impl ResolvedScene {
 
     /// In grid space, a point on the same side of every plane across an axis as the starts of the rays that cross it.
     pub fn viewpoint(&self) -> DVec3 {
-        let (lens, [low, high]) = (&self.pose.lens, self.grid.bounds());
+        let lens = &self.pose.lens;
+        let [low, high] = self.grid.bounds();
         let ahead = self.grid.from_world.transform_vector3(lens.axes.z_axis);
         match lens.is_parallel {
             true => DVec3::select(ahead.cmplt(DVec3::ZERO), high + 1.0, low - 1.0),

@@ -1,4 +1,4 @@
-//! The bits of each sample that its base leaves open.
+//! Residual bits: those of each sample that its base leaves open.
 //!
 //! A base that is good to some reach puts each sample in an interval of keys, and the sample's place there is noise.
 //! So it is stored as it is, in just the bits that the interval needs. An interval about zero holds floats of every
@@ -6,8 +6,8 @@
 
 use crate::bytes::DecodeError;
 use crate::keys::Key;
-use crate::refinement::{missing, to_sample};
 use crate::room;
+use crate::rounding::{missing, to_sample};
 use spt_core::{Brick, Sample, SampleType, ValueMap, vectorized};
 use std::hint::select_unpredictable;
 
@@ -62,7 +62,9 @@ impl Magnitudes {
     /// The least and the greatest key that have `code`.
     #[inline(always)]
     fn keys<T: Sample, W: Key>(self, code: i32) -> [W; 2] {
-        let (size, one, bits) = (code.max(!code).min(self.last), W::from(1), mantissa::<T>());
+        let size = code.max(!code).min(self.last);
+        let one = W::from(1);
+        let bits = mantissa::<T>();
         let first = |number: i32| {
             let denormal = (one << (number as u32).min(bits)) >> 1;
             select_unpredictable(number > bits as i32, W::from(number - bits as i32) << bits, denormal)
@@ -116,7 +118,8 @@ impl<T: Sample> Intervals<'_, T> {
     /// Finds the first keys and the widths in the run that starts at `first`. Past the brick's end they are 0.
     #[inline(always)]
     fn find<W: Key>(self, first: usize, lows: &mut [W; RUN], highs: &mut [W; RUN], widths: &mut [u32; RUN]) {
-        let (values, map) = (&self.base.values()[first..], self.base.map);
+        let values = &self.base.values()[first..];
+        let map = self.base.map;
         let each = lows.iter_mut().zip(highs.iter_mut()).zip(values);
         if map == ValueMap::IDENTITY {
             for ((low, high), &value) in each {
@@ -132,7 +135,8 @@ impl<T: Sample> Intervals<'_, T> {
         {
             for ((low, high), &code) in lows.iter_mut().zip(highs.iter_mut()).zip(&codes[first..]) {
                 let [least, most] = magnitudes.keys::<T, W>(code);
-                (*low, *high) = ((*low).max(least), (*high).min(most));
+                *low = (*low).max(least);
+                *high = (*high).min(most);
             }
         }
         for ((low, &high), width) in lows.iter_mut().zip(highs.iter()).zip(widths.iter_mut()) {
@@ -150,8 +154,9 @@ impl<T: Sample> Intervals<'_, T> {
             #[inline(always)]
             || {
                 let mut writer = BitWriter { bytes, end: 0, held: 0, count: 0 };
-                let ([mut places, mut highs], [mut widths, mut lengths], mut words) =
-                    ([[W::default(); RUN]; 2], [[0; RUN]; 2], [0; RUN]);
+                let [mut places, mut highs] = [[W::default(); RUN]; 2];
+                let [mut widths, mut lengths] = [[0; RUN]; 2];
+                let mut words = [0; RUN];
                 for (index, samples) in samples.chunks(RUN).enumerate() {
                     self.find(index * RUN, &mut places, &mut highs, &mut widths);
                     let mut excess = 0;
@@ -163,7 +168,8 @@ impl<T: Sample> Intervals<'_, T> {
                         return None;
                     }
                     for i in 0..words_in_run::<W>() {
-                        (words[i], lengths[i]) = (places[i].unsigned(), widths[i]);
+                        words[i] = places[i].unsigned();
+                        lengths[i] = widths[i];
                         if let Some(other) = partner::<W>(i) {
                             words[i] |= places[other].unsigned() << widths[i];
                             lengths[i] += widths[other];
@@ -184,8 +190,10 @@ impl<T: Sample> Intervals<'_, T> {
         let used = vectorized(
             #[inline(always)]
             || {
-                let ([mut keys, mut highs], mut widths, mut words, mut at) =
-                    ([[W::default(); RUN]; 2], [0; RUN], [0; RUN], 0);
+                let [mut keys, mut highs] = [[W::default(); RUN]; 2];
+                let mut widths = [0; RUN];
+                let mut words = [0; RUN];
+                let mut at = 0;
                 for (index, samples) in samples.chunks_mut(RUN).enumerate() {
                     self.find(index * RUN, &mut keys, &mut highs, &mut widths);
                     for i in 0..words_in_run::<W>() {
@@ -235,16 +243,20 @@ impl BitWriter<'_> {
     fn put(&mut self, mut word: u64, mut length: u32) {
         if length > WIDEST {
             self.put_narrow(word & u64::from(u32::MAX), 32);
-            (word, length) = (word >> 32, length - 32);
+            word >>= 32;
+            length -= 32;
         }
         self.put_narrow(word, length);
     }
 
     #[inline(always)]
     fn put_narrow(&mut self, word: u64, length: u32) {
-        let (all, count) = (self.held | word << self.count, self.count + length);
+        let all = self.held | word << self.count;
+        let count = self.count + length;
         self.bytes[self.end..self.end + 8].copy_from_slice(&all.to_le_bytes());
-        (self.end, self.held, self.count) = (self.end + count as usize / 8, all >> (count & !7), count % 8);
+        self.end += count as usize / 8;
+        self.held = all >> (count & !7);
+        self.count = count % 8;
     }
 }
 
