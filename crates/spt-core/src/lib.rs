@@ -27,7 +27,7 @@ mod voxels;
 pub use brick::{Brick, ValueMap};
 pub use budget::{Budget, Claim, Grant};
 pub use calendar::Calendar;
-pub use cut::{Cut, CutBrick, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
+pub use cut::{Cut, CutBrick, CutChange, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
 pub use error::ReadError;
 pub use half::f16;
 pub use info::{Axis, Channel, ChannelKind, Coordinates, TimeAxis, VolumeInfo};

@@ -30,11 +30,4 @@ impl RenderError {
     pub(crate) fn budget(task: impl Into<String>, needed: u64, budget: u64) -> Self {
         ReadError::Budget { task: task.into(), needed, budget }.into()
     }
-
-    /// A picture whose rays `carry` so many numbers does not fit. With so little memory it would be drawn in
-    /// several passes, so what those take is asked for too.
-    pub(crate) fn picture([width, height]: [usize; 2], needed: u64, carry: usize, budget: u64) -> Self {
-        let rays = if carry == 0 { size_of::<[f32; 4]>() * width * height } else { 0 };
-        Self::budget(format!("a {width}x{height} picture"), needed + rays as u64, budget)
-    }
 }

@@ -7,6 +7,7 @@ mod camera;
 pub mod casting;
 mod colour_map;
 mod cpu;
+mod device;
 mod error;
 mod grid;
 pub mod live;

@@ -1,13 +1,13 @@
 //! What a renderer is asked for, and what it hands back.
 
-use crate::RenderError;
+use crate::{FloatPicture, PixelFormat, RenderError};
 use ndarray::Array3;
 use serde::Serialize;
 use spt_core::{CutOrder, Tolerance};
 use std::ops::Range;
 
 /// The widest and highest picture.
-const MAX_SIDE: usize = 1 << 16;
+pub(crate) const MAX_SIDE: usize = 1 << 16;
 
 /// How close to the source a picture's data must be.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -30,7 +30,7 @@ pub enum Accuracy {
 pub struct RenderOptions {
     /// The picture's width and height.
     pub size: [usize; 2],
-    /// The most bytes of host memory that the renderer and its back end hold, with the frame being made and
+    /// The most bytes of host memory that the renderer and its back end hold, with two frames in flight and
     /// one that the caller keeps. The source's caches are not included.
     pub memory: u64,
     /// How close to the source the data must be.
@@ -40,6 +40,8 @@ pub struct RenderOptions {
     /// The steps that will be played, forwards or back. Cuts then favour bricks that serve several of them,
     /// each step's reading starts while the one before is drawn, and bricks are dropped once they are past.
     pub playing: Option<Range<usize>>,
+    /// What a [`Frame`] keeps of each pixel. Bands and live pictures are always RGB.
+    pub format: PixelFormat,
 }
 
 impl Default for RenderOptions {
@@ -50,6 +52,7 @@ impl Default for RenderOptions {
             accuracy: Accuracy::default(),
             order: CutOrder::default(),
             playing: None,
+            format: PixelFormat::default(),
         }
     }
 }
@@ -60,6 +63,8 @@ impl Default for RenderOptions {
 pub struct Frame {
     /// RGB, indexed (row, column, component) from the top left, in standard layout.
     pub image: Array3<u8>,
+    /// The volume alone, with alpha and depth, if the format is [`PixelFormat::Float`].
+    pub float: Option<FloatPicture>,
     /// What it took.
     pub stats: FrameStats,
 }
@@ -90,6 +95,19 @@ pub struct FrameStats {
 }
 
 impl FrameStats {
+    /// Of a band with no rows.
+    pub(crate) const NOTHING: Self = Self {
+        time: 0,
+        ms: 0.0,
+        cut: 0,
+        reused: 0,
+        loaded: 0,
+        bytes_read: 0,
+        error: Some(0.0),
+        passes: 0,
+        overview: false,
+    };
+
     /// The stats of two bands of one picture.
     pub(crate) fn joined(self, other: Self) -> Self {
         Self {

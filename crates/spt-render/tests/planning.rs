@@ -2,20 +2,37 @@
 
 #[path = "planning/detail.rs"]
 mod detail;
+#[path = "planning/failures.rs"]
+mod failures;
 #[path = "suite/fixtures.rs"]
 mod fixtures;
+#[path = "planning/idle.rs"]
+mod idle;
+#[path = "planning/work.rs"]
+mod work;
 
 use fixtures::*;
 use spt_core::{
     BrickKey, BrickSink, BrickSource, NodeId, NodeInfo, Octree, ReadError, SourceBricks, Statistics,
     TimeSpan, TimeTree, Tolerance, VolumeInfo,
 };
-use spt_render::{Accuracy, Backend, CpuBackend, Mode, RenderError, RenderOptions, Renderer, Scene};
+use spt_render::{Accuracy, Backend, CpuBackend, Mode, RenderError, RenderOptions, Renderer, Scene, live};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 fn backend() -> Box<dyn Backend> {
     Box::new(CpuBackend::new())
+}
+
+/// The finished picture of `request`.
+fn finished(renderer: &mut live::Renderer, request: live::Request) -> live::Picture {
+    renderer.request(request);
+    loop {
+        match renderer.poll().unwrap() {
+            Some(picture) if renderer.is_idle() => return picture,
+            _ => std::thread::sleep(std::time::Duration::from_millis(1)),
+        }
+    }
 }
 
 /// Records the calls that it gets, as a name, a step and a number of bricks, and can fail half way through a read.
@@ -106,7 +123,8 @@ fn going_back_to_a_step_reads_nothing() {
 
 #[test]
 fn a_failed_read_is_reported_and_leaves_the_renderer_whole() {
-    let (source, scene) = (Watched::new(), sparse(Mode::Composite));
+    let source = Watched::new();
+    let scene = sparse(Mode::Composite);
     let mut renderer = Renderer::new(source.clone(), cramped(8), exact()).unwrap();
     let expected = renderer.render(&scene, 0).unwrap().image;
     source.fails.store(true, Ordering::Relaxed);

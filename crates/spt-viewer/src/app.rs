@@ -1,17 +1,16 @@
 //! The window: what it has been told, and what it asks for next.
 
-use crate::errands::{self, Event, Question, Reporter};
-use crate::painter::{self, Order, Picture};
+use crate::render_thread::{self, Order};
 use crate::state::State;
-use crate::surveyed::Surveyed;
+use crate::tasks::{self, Event, Picture, Question, Reporter};
 use crate::{ViewerOptions, canvas, panels};
 use eframe::egui::{
     self, CentralPanel, Key, Modifiers, Panel, TextureHandle, TextureOptions, Ui, ViewportCommand,
 };
-use spt_volume::core::BrickSource;
-use spt_volume::render::live::{Request, Status};
+use spt_volume::core::{BrickSource, Budget, Claim};
+use spt_volume::render::live::{FixedLook, Request, Status};
 use spt_volume::render::{Mode, Picked};
-use spt_volume::{Error, Volume};
+use spt_volume::{Error, RenderOptions, Volume};
 use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -36,9 +35,11 @@ pub(crate) enum Notice {
 
 pub(crate) struct App<'a> {
     options: ViewerOptions,
+    drawing_memory: u64,
+    saving_memory: u64,
     reporter: Reporter,
     events: mpsc::Receiver<Event>,
-    /// Until the volume has been surveyed there is neither.
+    /// Until the volume's statistics have been read there is neither.
     state: Option<(State, mpsc::Sender<Order>)>,
     questions: mpsc::Sender<Question>,
     asked: Option<Request>,
@@ -62,28 +63,30 @@ impl<'a> App<'a> {
         fatal: &'a mut Option<Error>,
     ) -> Self {
         panels::set_style(context);
-        let ((sender, events), (questions, received), window) =
-            (mpsc::channel(), mpsc::channel(), Arc::new(()));
-        let (reporter, scene) = (
-            Reporter { events: sender, context: context.clone(), window: Arc::downgrade(&window) },
-            options.scene.clone(),
-        );
-        reporter.spawn(move |reporter| errands::follow(reporter, volume, &scene));
-        reporter.spawn(move |reporter| errands::answer(reporter, &received));
+        let (sender, events) = mpsc::channel();
+        let (questions, received) = mpsc::channel();
+        let window = Arc::new(());
+        let reporter = Reporter { events: sender, context: context.clone(), window: Arc::downgrade(&window) };
+        let scene = options.scene.clone();
+        reporter.spawn(move |reporter| tasks::follow(reporter, volume, &scene));
+        reporter.spawn(move |reporter| tasks::answer(reporter, &received));
         context.send_viewport_cmd(ViewportCommand::Title(format!("{} - spt", options.name)));
-        let (state, asked, shown, pointed, notice, saved_command, saving) = Default::default();
+        let claims = [Claim::new("the window's pictures", 2), Claim::new("a saved picture", 1)];
+        let grants = Budget::new("the viewer", options.memory).share(claims).expect("no claim has a floor");
         Self {
             options,
+            drawing_memory: grants[0].bytes(),
+            saving_memory: grants[1].bytes(),
             reporter,
             events,
-            state,
+            state: None,
             questions,
-            asked,
-            shown,
-            pointed,
-            notice,
-            saved_command,
-            saving,
+            asked: None,
+            shown: None,
+            pointed: None,
+            notice: None,
+            saved_command: None,
+            saving: None,
             fatal,
             _window: window,
         }
@@ -94,22 +97,26 @@ impl<'a> App<'a> {
         (self.options.memory / 128).clamp(1 << 18, 3840 * 2160) as usize
     }
 
-    fn take_source(&mut self, source: Arc<Surveyed>, size: [usize; 2]) -> Result<(), Error> {
+    fn take_source(&mut self, volume: Volume, source: Arc<FixedLook>, size: [usize; 2]) -> Result<(), Error> {
         if let Some((state, orders)) = &mut self.state {
             // Whoever was at the newest step stays there.
             if state.playback.step + 1 == state.source.info().steps && !state.playback.is_playing() {
                 state.playback.step = source.info().steps - 1;
             }
+            state.volume = volume;
             state.source = source.clone();
             let _ = orders.send(Order::Follow(source));
             return Ok(());
         }
         let (orders, received) = mpsc::channel();
-        self.state = Some((State::new(source.clone(), &self.options, size)?, orders));
-        // A third of the memory is kept for saving a picture.
-        let means =
-            (self.options.backend, self.options.memory / 3 * 2, [2048, self.most_pixels().div_ceil(2048)]);
-        self.reporter.spawn(move |reporter| painter::paint(reporter, source, &received, means));
+        let _ = orders.send(Order::Follow(source.clone()));
+        self.state = Some((State::new(volume.clone(), source, &self.options, size)?, orders));
+        let backend = self.options.backend;
+        let largest = [2048, self.most_pixels().div_ceil(2048)];
+        let options =
+            RenderOptions { size: largest, memory: self.drawing_memory, ..RenderOptions::default() };
+        self.reporter
+            .spawn(move |reporter| render_thread::run(reporter, &received, &volume, backend, options));
         Ok(())
     }
 
@@ -126,16 +133,16 @@ impl<'a> App<'a> {
 
     fn handle(&mut self, context: &egui::Context, event: Event, size: [usize; 2]) {
         match event {
-            Event::Source(source) => self
-                .take_source(source, size)
+            Event::Source(volume, source) => self
+                .take_source(volume, source, size)
                 .unwrap_or_else(|error| self.handle(context, Event::Failed(error), size)),
             Event::Picture(picture) => self.take_picture(context, picture),
             Event::Picked(pixel, picked) => {
                 self.pointed.iter_mut().filter(|own| own.0 == pixel).for_each(|own| own.1 = picked.clone())
             }
             Event::Saved(path, command) => {
-                (self.notice, self.saved_command) =
-                    (Some(Notice::Done(format!("Saved {} and its scene", path.display()))), Some(command));
+                self.notice = Some(Notice::Done(format!("Saved {} and its scene", path.display())));
+                self.saved_command = Some(command);
             }
             Event::Notice(text) => self.notice = Some(Notice::Done(text)),
             Event::Failed(error) if self.shown.is_none() => {
@@ -152,11 +159,14 @@ impl<'a> App<'a> {
         else {
             return;
         };
-        let (volume, scene, accuracy, options) =
-            (state.source.volume.clone(), state.to_save(), state.accuracy.clone(), self.options.clone());
-        self.saving = Some(
-            self.reporter.spawn(move |reporter| errands::save(reporter, &volume, &scene, accuracy, &options)),
-        );
+        let volume = state.volume.clone();
+        let scene = state.to_save();
+        let accuracy = state.accuracy.clone();
+        let options = self.options.clone();
+        let memory = self.saving_memory;
+        let save =
+            move |reporter: &Reporter| tasks::save(reporter, &volume, &scene, accuracy, &options, memory);
+        self.saving = Some(self.reporter.spawn(save));
         self.notice = Some(Notice::Done("Saving…".into()));
     }
 }
@@ -167,7 +177,8 @@ fn shortcuts(ui: &Ui, state: &mut State) -> bool {
     let pressed = |key| {
         if is_free { ui.input_mut(|input| input.count_and_consume_key(Modifiers::NONE, key)) } else { 0 }
     };
-    let (playback, last) = (&mut state.playback, state.source.info().steps - 1);
+    let playback = &mut state.playback;
+    let last = state.source.info().steps - 1;
     playback.step =
         (playback.step + pressed(Key::ArrowRight)).saturating_sub(pressed(Key::ArrowLeft)).min(last);
     playback.step = if pressed(Key::Home) > 0 {
@@ -200,7 +211,8 @@ fn shortcuts(ui: &Ui, state: &mut State) -> bool {
 
 impl eframe::App for App<'_> {
     fn ui(&mut self, ui: &mut Ui, _: &mut eframe::Frame) {
-        let (context, most_pixels) = (ui.ctx().clone(), self.most_pixels());
+        let context = ui.ctx().clone();
+        let most_pixels = self.most_pixels();
         let room = (ui.available_size() - egui::vec2(PANEL, BARS[0] + BARS[1])).max(egui::Vec2::ONE);
         while let Ok(event) = self.events.try_recv() {
             self.handle(&context, event, [room.x as usize, room.y as usize]);
@@ -243,17 +255,18 @@ impl eframe::App for App<'_> {
         }
         let request = state.request();
         if self.asked.as_ref() != Some(&request) {
-            // If the painter has gone, it has said why.
+            // If the render thread has gone, it has said why.
             let _ = orders.send(Order::Show(Box::new(request.clone())));
             self.shown.iter_mut().for_each(|shown| shown.status.is_finished = false);
-            (self.asked, self.pointed) = (Some(request.clone()), None);
+            self.asked = Some(request.clone());
+            self.pointed = None;
             context.request_repaint();
         }
         match pixel.inner.filter(|_| !state.playback.is_playing()) {
             Some(pixel) if self.pointed.as_ref().is_some_and(|own| own.0 == pixel) => {}
             Some(pixel) => {
                 self.pointed = Some((pixel, self.pointed.take().and_then(|(_, picked)| picked)));
-                let _ = self.questions.send((state.source.clone(), request, pixel));
+                let _ = self.questions.send(Question { source: state.source.clone(), request, pixel });
             }
             None => self.pointed = None,
         }

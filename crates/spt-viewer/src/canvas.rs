@@ -38,7 +38,8 @@ pub(crate) fn show(
     }
 
     let mut navigator = Navigator::new(state.scene.camera)?;
-    let (input, is_typing) = (ui.input(Clone::clone), ui.ctx().text_edit_focused());
+    let input = ui.input(Clone::clone);
+    let is_typing = ui.ctx().text_edit_focused();
     let drag =
         [response.drag_delta().x, response.drag_delta().y].map(|points| f64::from(points / rect.height()));
     let is_slice = state.resolved.mode == Some(Mode::Slice);

@@ -4,13 +4,11 @@
 mod app;
 mod canvas;
 mod commands;
-mod errands;
 mod navigation;
-mod painter;
 mod panels;
-mod playback;
+mod render_thread;
 mod state;
-mod surveyed;
+mod tasks;
 
 use eframe::egui::ViewportBuilder;
 use spt_volume::{Accuracy, BackendOptions, Scene, Volume};
@@ -79,8 +77,8 @@ pub fn view(volume: Volume, options: ViewerOptions) -> Result<(), ViewerError> {
         .with_inner_size(size)
         .with_min_inner_size([480.0, 320.0])
         .with_app_id("spt");
-    let (native, mut fatal) =
-        (eframe::NativeOptions { viewport, dithering: false, ..Default::default() }, None);
+    let native = eframe::NativeOptions { viewport, dithering: false, ..Default::default() };
+    let mut fatal = None;
     let create = |context: &eframe::CreationContext<'_>| {
         Ok(Box::new(app::App::new(&context.egui_ctx, volume, options, &mut fatal)) as _)
     };

@@ -63,7 +63,8 @@ impl Navigator {
     pub fn fly(&mut self, way: [f64; 3]) {
         let shift: DVec3 =
             self.axes().into_iter().zip(way).map(|(axis, heights)| axis * heights * self.height()).sum();
-        (self.eye, self.target) = (self.eye + shift, self.target + shift);
+        self.eye += shift;
+        self.target += shift;
     }
 
     pub fn zoom(&mut self, factor: f64) {
@@ -75,7 +76,8 @@ impl Navigator {
 
     /// Brings `point` to the middle of the picture, to be orbited.
     pub fn centre_on(&mut self, point: [f64; 3]) {
-        (self.eye, self.target) = (self.eye + DVec3::from(point) - self.target, point.into());
+        self.eye = self.eye + DVec3::from(point) - self.target;
+        self.target = point.into();
     }
 }
 

@@ -1,17 +1,16 @@
 //! What the user has chosen.
 
 use crate::ViewerOptions;
-use crate::playback::{Pace, Playback};
-use crate::surveyed::Surveyed;
 use spt_volume::core::BrickSource;
-use spt_volume::render::live::Request;
+use spt_volume::render::live::{FixedLook, Playback, Request};
 use spt_volume::render::{Camera, ChannelStyle, Defaults, Mode, RenderError};
-use spt_volume::{Accuracy, Scene};
+use spt_volume::{Accuracy, Scene, Volume};
 use std::sync::Arc;
-use std::time::Duration;
 
 pub(crate) struct State {
-    pub source: Arc<Surveyed>,
+    pub volume: Volume,
+    /// Its bricks. The channels whose statistics are known can be chosen.
+    pub source: Arc<FixedLook>,
     /// As the controls have it. What they have not touched is left out, so that it follows the mode.
     pub scene: Scene,
     /// The last valid scene, with every choice made.
@@ -32,7 +31,8 @@ pub(crate) struct State {
 
 impl State {
     pub fn new(
-        source: Arc<Surveyed>,
+        volume: Volume,
+        source: Arc<FixedLook>,
         options: &ViewerOptions,
         size: [usize; 2],
     ) -> Result<Self, RenderError> {
@@ -43,12 +43,13 @@ impl State {
         Ok(Self {
             resolved,
             settled: scene.clone(),
-            channel: scene.drawn_channels(source.statistics.len()).first().copied().unwrap_or(0),
+            channel: scene.drawn_channels(source.known_statistics().len()).first().copied().unwrap_or(0),
             playback: Playback::new(options.step.min(source.info().steps - 1)),
             accuracy: options.accuracy.clone(),
             is_flying: false,
             is_in_shortcut: false,
             scene,
+            volume,
             source,
             size,
         })
@@ -90,7 +91,7 @@ impl State {
 
     /// The look of a field, to be changed.
     pub fn style(&mut self, channel: usize) -> &mut ChannelStyle {
-        let drawn = self.scene.drawn_channels(self.source.statistics.len());
+        let drawn = self.scene.drawn_channels(self.source.known_statistics().len());
         let unlisted = self.scene.channels.len()..=channel;
         self.scene.channels.extend(unlisted.map(|channel| ChannelStyle {
             visible: Some(drawn.contains(&channel)),
@@ -103,11 +104,7 @@ impl State {
         let scene = Scene { key_frames: Vec::new(), ..self.resolved.clone() };
         let mut request = Request::new(scene, self.playback.step, self.size);
         request.accuracy = self.accuracy.clone();
-        if self.playback.is_playing() {
-            request.playing = Some(0..self.source.info().steps);
-            request.patience = (self.playback.pace == Pace::Steady)
-                .then(|| Duration::from_secs_f64(0.7 / self.playback.steps_a_second));
-        }
+        self.playback.apply_to(&mut request, self.source.info().steps);
         request
     }
 

@@ -1,13 +1,13 @@
 //! Cuts: sets of bricks that cover a step once, each good enough for a test.
 
-mod cheapest;
-mod space_first;
+mod octree_first;
 mod test;
 mod time_first;
 
 pub use test::{NodeTest, Tolerance, Verdict};
 
 use crate::{BrickKey, BrickSource, Layer, NodeId, NodeInfo, ReadError, TimeSpan};
+use octree_first::{Descent, Subtree};
 use std::ops::Range;
 use time_first::Round;
 
@@ -72,28 +72,57 @@ impl Cut {
     }
 }
 
+/// One edit to a cut: all its bricks in `node` give way to `brick`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct CutChange {
+    /// No brick of the cut is larger than this and covers it.
+    pub node: NodeId,
+    /// A brick of that node, which may be the one that was there, or nothing.
+    pub brick: Option<CutBrick>,
+}
+
 /// Finds the cuts of one source, step after step. A cut never depends on the ones before it.
 #[derive(Clone, Debug)]
 pub struct CutFinder<T> {
     order: CutOrder,
     test: T,
+    /// How many tests it had before this one.
+    test_number: u64,
     frames: Option<Range<usize>>,
-    /// The channel, and the rounds of Find Cut along the last search path.
-    rounds: (usize, Vec<Round>),
-    last: Vec<BrickKey>,
     most_bricks: usize,
+    /// The channel that `rounds` and `updated` are of.
+    channel: usize,
+    /// The root of the source's octree, once there has been a search.
+    root: Option<NodeId>,
+    /// The rounds of Find Cut along the last search path.
+    rounds: Vec<Round>,
+    /// The last cut that [`CutFinder::find`] found.
+    last: Vec<BrickKey>,
+    /// What the last call found, if that was an update and did not fail.
+    updated: Option<Subtree>,
 }
 
 impl<T: NodeTest> CutFinder<T> {
     /// A finder of the cuts that satisfy `test`, for single frames.
     pub fn new(order: CutOrder, test: T) -> Self {
-        Self { order, test, frames: None, rounds: (0, Vec::new()), last: Vec::new(), most_bricks: usize::MAX }
+        Self {
+            order,
+            test,
+            test_number: 0,
+            frames: None,
+            most_bricks: usize::MAX,
+            channel: 0,
+            root: None,
+            rounds: Vec::new(),
+            last: Vec::new(),
+            updated: None,
+        }
     }
 
     /// Says which steps will be shown, so that the cheapest order shares a brick's bytes among them.
     #[must_use]
     pub fn playing(self, frames: Range<usize>) -> Self {
-        Self { frames: Some(frames), ..self }
+        Self { frames: Some(frames), updated: None, ..self }
     }
 
     /// Makes a search give up once it has more bricks than this, with a [`ReadError::Budget`] that counts bricks.
@@ -106,6 +135,16 @@ impl<T: NodeTest> CutFinder<T> {
         &self.test
     }
 
+    /// Goes on with another `test`, as when a camera has moved. See [`NodeTest::class`].
+    pub fn set_test(&mut self, test: T) {
+        let class = self.root.and_then(|root| test.class(root));
+        if class.is_none() || class != self.root.and_then(|root| self.test.class(root)) {
+            self.rounds.clear();
+        }
+        self.test = test;
+        self.test_number += 1;
+    }
+
     /// The cut for one step of one channel of `source`, which must be the same source at every call.
     ///
     /// Where no node passes the test, the cut has the finest data there is.
@@ -113,22 +152,83 @@ impl<T: NodeTest> CutFinder<T> {
     /// # Errors
     /// If the step or channel does not exist, or a node cannot be read.
     pub fn find(&mut self, source: &dyn BrickSource, channel: usize, step: usize) -> Result<Cut, ReadError> {
-        source.info().check_request(step, channel, source.info().region())?;
-        let path = source.time_tree().path(step).collect();
-        let search = Search { source, test: &self.test, channel, path, most_bricks: self.most_bricks };
-        let bricks = match self.order {
-            CutOrder::Cheapest => cheapest::find(&search, self.frames.clone().unwrap_or(step..step + 1))?,
-            CutOrder::SpaceFirst => space_first::find(&search)?,
-            CutOrder::TimeFirst => {
-                if std::mem::replace(&mut self.rounds.0, channel) != channel {
-                    self.rounds.1.clear();
-                }
-                time_first::find(&search, &mut self.rounds.1)?
+        self.turn_to(source, channel);
+        self.updated = None;
+        let search = Search::new(source, &self.test, channel, step, self.most_bricks)?;
+        let bricks: Vec<CutBrick> = match self.order {
+            CutOrder::TimeFirst => time_first::find(&search, &mut self.rounds)?,
+            _ => {
+                let changes = self.descend(&search, &mut Subtree::default(), Vec::new())?;
+                changes.into_iter().filter_map(|change| change.brick).collect()
             }
         };
         let kept = bricks.iter().zip(&self.last).take_while(|(brick, last)| brick.key == **last).count();
         self.last = bricks.iter().map(|brick| brick.key).collect();
         Ok(Cut { bricks, kept })
+    }
+
+    /// As [`CutFinder::find`], but returns the changes that turn the last update's cut into this one, in order.
+    /// Unless the last call was an update of this channel that succeeded, the first change clears the root.
+    ///
+    /// It looks only at the nodes that the new step or test may have changed.
+    ///
+    /// # Errors
+    /// As [`CutFinder::find`].
+    pub fn update(
+        &mut self,
+        source: &dyn BrickSource,
+        channel: usize,
+        step: usize,
+    ) -> Result<Vec<CutChange>, ReadError> {
+        self.turn_to(source, channel);
+        let cleared = |node| CutChange { node, brick: None };
+        let mut changes = Vec::new();
+        let mut subtree = self.updated.take().unwrap_or_else(|| {
+            changes.push(cleared(source.octree().root()));
+            self.last.clear();
+            Subtree::default()
+        });
+        if self.order == CutOrder::TimeFirst {
+            let last = self.last.clone();
+            let Cut { bricks, kept } = self.find(source, channel, step)?;
+            changes.extend(last[kept..].iter().map(|key| cleared(key.node)));
+            changes.extend(
+                bricks[kept..].iter().map(|&brick| CutChange { node: brick.key.node, brick: Some(brick) }),
+            );
+            subtree.bricks = bricks.len();
+        } else {
+            let search = Search::new(source, &self.test, channel, step, self.most_bricks)?;
+            changes = self.descend(&search, &mut subtree, changes)?;
+        }
+        self.updated = Some(subtree);
+        Ok(changes)
+    }
+
+    /// How many bricks the cut of the last update has.
+    pub fn brick_count(&self) -> usize {
+        self.updated.as_ref().map_or(0, |subtree| subtree.bricks)
+    }
+
+    fn turn_to(&mut self, source: &dyn BrickSource, channel: usize) {
+        self.root = Some(source.octree().root());
+        if std::mem::replace(&mut self.channel, channel) != channel {
+            self.rounds.clear();
+            self.updated = None;
+        }
+    }
+
+    /// Brings the root's `subtree` up to date, and adds to `changes`.
+    fn descend(
+        &self,
+        search: &Search<'_>,
+        subtree: &mut Subtree,
+        changes: Vec<CutChange>,
+    ) -> Result<Vec<CutChange>, ReadError> {
+        let frames = self.frames.clone();
+        let mut descent =
+            Descent { search, order: self.order, frames, test: self.test_number, found: 0, changes };
+        descent.cover(search.source.octree().root(), search.path.len() - 1, subtree)?;
+        Ok(descent.changes)
     }
 }
 
@@ -137,15 +237,28 @@ struct Search<'a> {
     source: &'a dyn BrickSource,
     test: &'a dyn NodeTest,
     channel: usize,
+    step: usize,
     /// The spans that hold the step, longest first.
     path: Vec<TimeSpan>,
     most_bricks: usize,
 }
 
-impl Search<'_> {
-    /// Fails if `cut` has outgrown the limit. It might have grown to every leaf.
-    fn check_room(&self, cut: &[CutBrick]) -> Result<(), ReadError> {
-        if cut.len() <= self.most_bricks {
+impl<'a> Search<'a> {
+    fn new(
+        source: &'a dyn BrickSource,
+        test: &'a dyn NodeTest,
+        channel: usize,
+        step: usize,
+        most_bricks: usize,
+    ) -> Result<Self, ReadError> {
+        source.info().check_request(step, channel, source.info().region())?;
+        let path = source.time_tree().path(step).collect();
+        Ok(Self { source, test, channel, step, path, most_bricks })
+    }
+
+    /// Fails if a cut of so many `bricks` has outgrown the limit. It might have grown to every leaf.
+    fn check_room(&self, bricks: usize) -> Result<(), ReadError> {
+        if bricks <= self.most_bricks {
             return Ok(());
         }
         let needed = self.source.octree().ordinals(0).len() as u64;
@@ -162,20 +275,5 @@ impl Search<'_> {
             key.layer = if info.refinement.is_some() { Layer::Refined } else { Layer::Base };
         }
         Ok((verdict, CutBrick { key, info }))
-    }
-
-    /// The bricks of `node` that the test accepts, shortest span first, unless the node is hidden at the step.
-    fn accepted(&self, node: NodeId) -> Result<Option<Vec<CutBrick>>, ReadError> {
-        let mut bricks = Vec::new();
-        for &span in self.path.iter().rev() {
-            match self.judge(span, node)? {
-                (Verdict::Hide, _) => return Ok(None),
-                (Verdict::Accept, brick) => bricks.push(brick),
-                // Bounds only grow with the span.
-                (Verdict::Reject, brick) if brick.info.variation.is_none() => break,
-                (Verdict::Reject, _) => {}
-            }
-        }
-        Ok(Some(bricks))
     }
 }

@@ -20,6 +20,14 @@ pub enum Verdict {
 pub trait NodeTest {
     /// The verdict on the base brick of `node`.
     fn verdict(&self, node: NodeId, info: &NodeInfo) -> Verdict;
+
+    /// A number that stands for how the test treats `node` and all beneath it, if there is one.
+    ///
+    /// Two tests of one finder that give a node the same class must give the same verdicts there. After
+    /// [`CutFinder::set_test`](crate::CutFinder::set_test), such a node is not searched again.
+    fn class(&self, _node: NodeId) -> Option<u64> {
+        None
+    }
 }
 
 impl<F: Fn(NodeId, &NodeInfo) -> Verdict> NodeTest for F {
@@ -66,7 +74,8 @@ impl Tolerance {
     }
 
     fn allows(&self, spatial: f64, temporal: f64, variation: Option<Variation>) -> bool {
-        let (error, metric) = (spatial + temporal, variation.unwrap_or(Variation { spatial, temporal }));
+        let error = spatial + temporal;
+        let metric = variation.unwrap_or(Variation { spatial, temporal });
         error.is_finite()
             && error <= self.total
             && metric.spatial <= self.spatial

@@ -46,11 +46,12 @@ fn find_cut(search: &Search<'_>, node: NodeId, round: &mut Round) -> Result<Mark
         (Verdict::Hide, _) => return Ok(Mark::Hidden),
         (Verdict::Accept, brick) => {
             round.cut.push(brick);
-            return search.check_room(&round.cut).map(|()| Mark::Taken);
+            return search.check_room(round.cut.len()).map(|()| Mark::Taken);
         }
         (Verdict::Reject, _) => {}
     }
-    let (mut candidates, mut taken) = (Vec::new(), false);
+    let mut candidates = Vec::new();
+    let mut taken = false;
     for child in search.source.octree().children(node) {
         match find_cut(search, child, round)? {
             Mark::Taken => taken = true,

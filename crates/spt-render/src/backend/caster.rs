@@ -36,4 +36,6 @@ pub struct Job<'a> {
     pub may_be_coarse: bool,
     /// The most bytes of host memory to hold, besides the picture.
     pub memory: u64,
+    /// Whether a window waits for it. A caster that may take seconds should then leave it to the planner.
+    pub is_interactive: bool,
 }

@@ -23,7 +23,7 @@ pub use table::{LAST_ENTRY, MISSING, TABLE_LEN, Table, VALUE_LIMIT};
 pub use view::{ChannelView, ColourView, Lighting, View};
 
 use crate::RenderError;
-use spt_core::NodeId;
+use spt_core::{Budget, Claim, NodeId};
 
 /// The most channels that are drawn together.
 pub const MAX_CHANNELS: usize = 8;
@@ -123,12 +123,16 @@ impl Pass {
 pub struct Reservation {
     /// The width and height of the largest picture.
     pub size: [usize; 2],
+    /// What is kept of each of its pixels.
+    pub format: PixelFormat,
     /// How many numbers each ray carries from pass to pass, or 0 if every frame will be one pass.
     pub carry: usize,
     /// The x, y and z size of the largest brick.
     pub slot_shape: [usize; 3],
     /// More slots than this would be of no use.
     pub useful_slots: usize,
+    /// Fewer would not hold what one page needs.
+    pub(crate) least_slots: usize,
     pub(crate) memory: u64,
     /// The part of `memory` that the planner takes, whatever the number of slots.
     pub(crate) planner_bytes: u64,
@@ -144,12 +148,14 @@ impl Reservation {
     /// The useful slots that fit the host's memory budget, if the back end takes `fixed` bytes and `per_slot` for each.
     ///
     /// # Errors
-    /// If not even one brick fits.
+    /// If not even the bricks of one page fit.
     pub fn slots_within(&self, fixed: u64, per_slot: u64) -> Result<usize, RenderError> {
-        let (fixed, per_slot) = (fixed + self.planner_bytes, per_slot + self.planner_bytes_per_slot);
-        match self.memory.saturating_sub(fixed) / per_slot {
-            0 | 1 => Err(RenderError::picture(self.size, fixed + 2 * per_slot, self.carry, self.memory)),
-            slots => Ok(slots.min(self.useful_slots as u64) as usize),
-        }
+        let [width, height] = self.size;
+        let per_slot = per_slot + self.planner_bytes_per_slot;
+        let [pool] = Budget::new(format!("a {width}x{height} picture"), self.memory)
+            .need("the pictures and the plan", self.planner_bytes)
+            .need("the back end", fixed)
+            .share([Claim::new("bricks", 1).at_least(self.least_slots as u64 * per_slot)])?;
+        Ok((pool.bytes() / per_slot).min(self.useful_slots as u64) as usize)
     }
 }

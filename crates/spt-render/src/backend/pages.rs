@@ -29,7 +29,7 @@ pub struct PageTable {
     pub branches: Vec<Branch>,
     /// For each page and then each channel of the view, an index into `bricks`.
     pub pages: Vec<u32>,
-    /// The first is [`PoolBrick::ABSENT`], and so is any that this pass does not need.
+    /// The first is [`PoolBrick::ABSENT`], and so is any that is not resident or not in use.
     pub bricks: Vec<PoolBrick>,
     /// In the mip mode, the largest value in each block of each brick, in table units.
     pub peaks: Vec<[f32; BLOCKS.pow(3)]>,
@@ -164,9 +164,11 @@ impl PageTable {
     /// box. Rounding then cannot give a sample to two passes, or to none.
     #[inline(always)]
     pub fn find(&self, flags: u32, is_above: impl Fn(usize, f32) -> bool) -> (Link, [[f32; 3]; 2]) {
-        let (mut link, mut bounds) = (self.root, [[f32::NEG_INFINITY; 3], [f32::INFINITY; 3]]);
+        let mut link = self.root;
+        let mut bounds = [[f32::NEG_INFINITY; 3], [f32::INFINITY; 3]];
         while link.is(Link::BRANCH | flags) {
-            let (branch, mut child) = (&self.branches[link.index()], 0);
+            let branch = &self.branches[link.index()];
+            let mut child = 0;
             for (a, &split) in branch.split.iter().enumerate() {
                 let above = is_above(a, split);
                 child |= usize::from(above) << a;

@@ -1,17 +1,20 @@
-//! The thread that reads: which bricks to load next, and when there is something new to show.
+//! The loop of the planning thread: which bricks to load next, and when there is something new to show.
 
-use super::relay::{Relay, Update};
-use super::target::{Room, Target, has_brick};
-use super::{Planned, Request, Status};
+use super::drawing::Planned;
+use super::fallbacks::{Chain, Fallbacks, distinct, next_batch};
+use super::request::{Request, Status};
+use super::uploads::{Update, Uploads};
 use crate::RenderError;
-use crate::plan::{Placed, Plan, Pool, constant, error_of};
-use spt_core::{BrickKey, BrickSource, CutBrick, Layer, NodeId, ReadError, TimeSpan};
-use std::collections::{HashMap, HashSet};
+use crate::plan::{Criteria, Cuts, LiveDivision, Loader, Planner, PreparedScene, Scenes, Wanted, has_brick};
+use spt_core::{BrickSource, CutOrder, TimeSpan};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
 
 /// Fewer bricks than this are never split into batches, which would each pay the source's latency.
 const LEAST_BATCH: usize = 32;
+/// A cut that does not fit is tried with cells this much larger, up to so many times.
+const COARSENING: f64 = 1.5;
+const COARSENINGS: i32 = 40;
 
 pub(super) enum Order {
     /// With its number.
@@ -23,34 +26,63 @@ pub(super) enum Order {
 struct Job {
     request: Request,
     serial: u64,
+    /// Once the planner has its cuts.
     target: Option<Target>,
-    /// The brick that each channel's place and node has for the step alone, if it has one.
-    coarse: HashMap<(usize, NodeId), Option<Placed>>,
+    fallbacks: Fallbacks,
     /// Until then no later request is taken up, or a steady stream of them would never be answered.
     has_shown: bool,
 }
 
+/// The cuts of a finished picture: the usual ones, or coarser ones if those do not fit in one pass.
+#[derive(Clone)]
+struct Target {
+    criteria: Criteria,
+    is_limited: bool,
+    /// Whether even the coarsest had to be cut short.
+    lacks_parts: bool,
+}
+
 pub(super) struct Worker {
     source: Arc<dyn BrickSource>,
-    relay: Relay,
-    pool: Pool,
-    room: Room,
+    uploads: Uploads,
+    slots: usize,
+    most_bricks: usize,
+    scenes: Scenes,
+    cuts: Cuts,
+    loader: Loader,
     /// Whether bricks have turned out to take two slots.
     is_wide: bool,
     bricks_a_second: f64,
     /// Whether anything has been shown, which is better kept than replaced by a picture with holes.
     has_shown: bool,
+    /// The last step whose bricks the source was told of.
+    announced: Option<usize>,
 }
 
 impl Worker {
-    pub fn new(source: Arc<dyn BrickSource>, relay: Relay, most_planned: usize) -> Self {
-        // Half of the pool is for the table that is being shown, and an eighth of the rest for stand-ins.
-        let (pool, room) =
-            (Pool::new(relay.slots), Room { stored: relay.slots * 7 / 16, planned: most_planned.max(64) });
-        Self { source, relay, pool, room, is_wide: false, bricks_a_second: 0.0, has_shown: false }
+    pub fn new(
+        source: Arc<dyn BrickSource>,
+        uploads: Uploads,
+        slots: usize,
+        division: &LiveDivision,
+    ) -> Self {
+        Self {
+            source,
+            uploads,
+            slots,
+            most_bricks: division.most_bricks,
+            scenes: Scenes::default(),
+            cuts: Cuts::default(),
+            loader: Loader::new(division.buffers),
+            is_wide: false,
+            bricks_a_second: 0.0,
+            has_shown: false,
+            announced: None,
+        }
     }
 
     pub fn run(mut self, orders: &mpsc::Receiver<Order>) {
+        let mut planner = None;
         let mut job: Option<Job> = None;
         loop {
             let awaited = match job {
@@ -61,13 +93,18 @@ impl Worker {
             if job.as_ref().is_none_or(|job| job.has_shown) {
                 for order in awaited.into_iter().chain(orders.try_iter()) {
                     match order {
-                        Order::Follow(source) => self.source = source,
+                        Order::Follow(source) => {
+                            // The finders' spans are those of the old steps.
+                            self.source = source;
+                            self.cuts = Cuts::default();
+                        }
                         Order::Show(request, serial) => {
+                            let fallbacks = Fallbacks::default();
                             job = Some(Job {
                                 request: *request,
                                 serial,
                                 target: None,
-                                coarse: HashMap::new(),
+                                fallbacks,
                                 has_shown: false,
                             });
                         }
@@ -75,11 +112,11 @@ impl Worker {
                 }
             }
             let Some(current) = &mut job else { continue };
-            match self.advance(current) {
+            match self.advance(current, &mut planner) {
                 Ok(false) => continue,
                 Ok(true) => {}
                 Err(error) => {
-                    if self.relay.send(Update::Failed(current.serial, error)).is_err() {
+                    if self.uploads.send(Update::Failed(current.serial, error)).is_err() {
                         return;
                     }
                 }
@@ -88,171 +125,191 @@ impl Worker {
         }
     }
 
-    fn holds(&self, placed: &Placed) -> bool {
-        self.pool.get(&placed.brick).is_some()
-    }
-
     /// Loads one batch, and shows the result if it has no holes. Returns whether the picture is finished.
-    fn advance(&mut self, job: &mut Job) -> Result<bool, RenderError> {
-        let room = Room { stored: self.room.stored >> usize::from(self.is_wide), ..self.room };
-        let target = job.target.take().map_or_else(|| Target::new(&*self.source, &job.request, room), Ok)?;
-        let Target { sight, bricks, .. } = &target;
-        self.pool.begin_frame(bricks.iter().map(|placed| placed.wanted(sight)), None);
-        self.pool.begin_pass();
-        let (mut missing, mut flat) = (Vec::new(), Vec::new());
-        for placed in bricks.iter().filter(|placed| !self.pool.pin(&placed.brick)) {
-            if constant(&placed.brick).is_some() { flat.push(*placed) } else { missing.push(*placed) }
-        }
-        if !self.is_wide && self.pool.room() < self.pool.capacity() / 2 + missing.len() {
+    fn advance(&mut self, job: &mut Job, planner: &mut Option<Planner>) -> Result<bool, RenderError> {
+        let (planner, target) = match (planner, job.target.clone()) {
+            (Some(planner), Some(target)) => (planner, target),
+            (planner, _) => {
+                let scene = self.prepare(&job.request)?;
+                let planner = planner.get_or_insert_with(|| {
+                    let mut planner = Planner::new(scene.clone());
+                    planner.set_capacity(self.slots);
+                    planner
+                });
+                let target = self.aim(planner, &scene, &job.request)?;
+                planner.begin_frame(None);
+                (planner, job.target.insert(target).clone())
+            }
+        };
+        let (constant, mut missing): (Vec<_>, Vec<_>) =
+            planner.missing().into_iter().partition(|brick| brick.constant.is_some());
+        if !self.is_wide && planner.counts().slots + missing.len() > self.slots / 2 {
             // The target is found again, to fit.
             self.is_wide = true;
+            job.target = None;
             return Ok(false);
         }
-        self.load(&target, &flat)?;
-        let quota = job
-            .request
-            .patience
-            .map_or(usize::MAX, |time| (time.as_secs_f64() * self.bricks_a_second) as usize)
-            .max(LEAST_BATCH);
-        // Stand-ins are looked for only where they are needed, which costs reads.
-        let mut lines = Vec::new();
-        if missing.len() > quota {
-            lines = missing
-                .iter()
-                .map(|placed| self.stand_ins(job, &target, placed))
-                .collect::<Result<_, _>>()?;
-        }
-        let nearest_held =
-            |worker: &Self, line: &Vec<Placed>| line.iter().find(|placed| worker.holds(placed)).copied();
-        distinct(lines.iter().filter_map(|line| nearest_held(self, line))).iter().for_each(|placed| {
-            self.pool.pin(&placed.brick);
-        });
+        self.loader.load(&constant, planner, &*self.source, &mut self.uploads)?;
 
-        let mut batch = self.next_batch(&missing, &lines, quota);
-        if batch.len() > self.pool.room() / 2 {
-            batch.truncate(self.pool.room() / 2);
-            if batch.is_empty() {
-                let pool = self.pool.capacity() as u64;
-                return Err(RenderError::budget("a picture that is refined", (pool + 2) << 20, pool << 20));
+        let quota = match job.request.time_budget {
+            Some(time) => LEAST_BATCH.max((time.as_secs_f64() * self.bricks_a_second) as usize),
+            None => usize::MAX,
+        };
+        // Fallbacks are looked for only where they are needed, which costs reads.
+        let mut chains: Vec<_> = if missing.len() > quota {
+            sort_by_urgency(&mut missing, planner.scene());
+            let chain = |own| job.fallbacks.chain(&*self.source, job.request.step, own);
+            missing.into_iter().map(chain).collect::<Result<_, _>>()?
+        } else {
+            missing.into_iter().map(|own| Chain { own, coarser: Vec::new() }).collect()
+        };
+        self.load_batch(planner, &chains, quota)?;
+
+        chains.retain(|chain| planner.slots_of(&chain.own).is_none());
+        let fallbacks: Vec<_> =
+            chains.iter().filter_map(|chain| Some((chain.own, chain.best(planner)?))).collect();
+        let is_whole = fallbacks.len() == chains.len();
+        if chains.is_empty() || (job.request.time_budget.is_some() && (is_whole || !self.has_shown)) {
+            self.show(planner, job, &target, &fallbacks, chains.len())?;
+            job.has_shown = true;
+            self.has_shown |= is_whole;
+        }
+        if chains.is_empty() {
+            self.look_ahead(planner, &job.request, &target);
+        }
+        Ok(chains.is_empty())
+    }
+
+    fn prepare(&mut self, request: &Request) -> Result<Arc<PreparedScene>, RenderError> {
+        let source = &*self.source;
+        let mut resolved = self.scenes.resolve(&request.scene, source, request.size)?;
+        resolved.is_layer = request.is_layer;
+        resolved.require_straight_rays()?;
+        source.info().check_request(request.step, 0, source.info().region())?;
+        let scene = self.scenes.prepare(resolved, source);
+        let ahead = if request.playing.is_some() { source.lookahead() } else { 0 };
+        source.prefetch_nodes(&scene.channels(), request.step..request.step + 1 + ahead);
+        Ok(scene)
+    }
+
+    /// Gives `planner` the finest cuts of `request` that fit.
+    fn aim(
+        &mut self,
+        planner: &mut Planner,
+        scene: &Arc<PreparedScene>,
+        request: &Request,
+    ) -> Result<Target, RenderError> {
+        let source = &*self.source;
+        let step = request.step;
+        // Half of the pool is for the table that is being shown, and an eighth of the rest for fallbacks.
+        let most_stored = (self.slots * 7 / 16) >> usize::from(self.is_wide);
+        let mut criteria = Criteria {
+            accuracy: request.accuracy.clone(),
+            order: CutOrder::Cheapest,
+            playing: request.playing.clone(),
+            detail: self.scenes.detail(scene, source, &request.accuracy, step)?,
+            all_round: None,
+        };
+        // A pyramid that stops short of the root may still have cells as large as a pixel.
+        let root =
+            source.node(scene.view.channels[0].channel, TimeSpan::step(step), source.octree().root())?;
+        let coarsenings = if has_brick(&root) { COARSENINGS } else { 1 };
+        let cell_pixels = [0.0].into_iter().chain((0..coarsenings).map(|times| COARSENING.powi(times)));
+        for all_round in cell_pixels.map(Some).chain([None]) {
+            criteria.all_round = all_round;
+            if self.cuts.update(planner, source, scene, &criteria, step, self.most_bricks)?
+                && planner.counts().stored <= most_stored
+            {
+                return Ok(Target { criteria, is_limited: all_round > Some(0.0), lacks_parts: false });
             }
         }
+        self.cuts.keep_nearest(planner, source, &criteria, step, self.most_bricks, most_stored)?;
+        Ok(Target { criteria, is_limited: true, lacks_parts: true })
+    }
+
+    /// Loads about `quota` bricks of `chains`, and keeps the fallbacks that they have.
+    fn load_batch(
+        &mut self,
+        planner: &mut Planner,
+        chains: &[Chain],
+        quota: usize,
+    ) -> Result<(), RenderError> {
+        let mut room = self.slots - planner.counts().slots;
+        for fallback in distinct(chains.iter().filter_map(|chain| chain.best(planner))) {
+            planner.keep(&fallback);
+            room -= planner.slots_of(&fallback).unwrap_or(0);
+        }
+        let mut batch = next_batch(chains, planner, quota);
+        if room < 2 && !batch.is_empty() {
+            return Err(RenderError::Backend("the pool has no room for a picture that is refined".into()));
+        }
+        batch.truncate(room / 2);
         let started = Instant::now();
-        self.load(&target, &batch)?;
+        self.loader.load(&batch, planner, &*self.source, &mut self.uploads)?;
         if batch.len() >= LEAST_BATCH / 2 {
             self.bricks_a_second = batch.len() as f64 / started.elapsed().as_secs_f64().max(1e-4);
         }
-
-        let absent = || missing.iter().enumerate().filter(|(_, placed)| !self.holds(placed));
-        let stand_ins: Vec<_> = absent().map(|(index, _)| nearest_held(self, lines.get(index)?)).collect();
-        let is_whole = stand_ins.iter().all(Option::is_some);
-        if stand_ins.is_empty() || (job.request.patience.is_some() && (is_whole || !self.has_shown)) {
-            self.show(job, &target, &stand_ins)?;
-            (job.has_shown, self.has_shown) = (true, self.has_shown || is_whole);
-        }
-        if stand_ins.is_empty() {
-            self.prefetch(&job.request, room);
-        }
-        job.target = Some(target);
-        Ok(stand_ins.is_empty())
+        Ok(())
     }
 
-    fn load(&mut self, target: &Target, bricks: &[Placed]) -> Result<(), RenderError> {
-        let wanted: Vec<_> = bricks.iter().map(|placed| placed.wanted(&target.sight)).collect();
-        if wanted.is_empty() {
-            Ok(())
-        } else {
-            self.pool.load(&wanted, &*self.source, &mut self.relay).map(drop)
-        }
-    }
-
-    /// The bricks that can stand in for `placed`, finest first: the base of its own node, and its ancestors.
-    fn stand_ins(&self, job: &mut Job, target: &Target, placed: &Placed) -> Result<Vec<Placed>, ReadError> {
-        let (octree, own, span) = (&target.sight.octree, placed.brick.key, TimeSpan::step(job.request.step));
-        let mut line = Vec::new();
-        let lowest = own.node.level + u8::from(own.layer == Layer::Base);
-        for node in (lowest..=octree.root().level).map(|level| octree.ancestor(own.node, level)) {
-            line.extend(match job.coarse.get(&(placed.place, node)) {
-                Some(known) => *known,
-                None => {
-                    let (key, info) = (
-                        BrickKey { span, node, layer: Layer::Base, ..own },
-                        self.source.node(own.channel, span, node)?,
-                    );
-                    let found =
-                        has_brick(&info).then_some(Placed { brick: CutBrick { key, info }, ..*placed });
-                    *job.coarse.entry((placed.place, node)).or_insert(found)
-                }
-            });
-        }
-        Ok(line)
-    }
-
-    /// The finest level that `quota` bricks bring all the `missing` ones to, or else the first of the level below.
-    /// `lines` has their stand-ins, unless there are no more than `quota`.
-    fn next_batch(&self, missing: &[Placed], lines: &[Vec<Placed>], quota: usize) -> Vec<Placed> {
-        let mut batch = missing.to_vec();
-        for level in 1..=self.source.octree().root().level {
-            if batch.len() <= quota {
-                break;
-            }
-            let coarser = distinct(missing.iter().zip(lines).filter_map(|(own, line)| {
-                let within = &line[..line.partition_point(|placed| placed.brick.key.node.level <= level)];
-                (!within.iter().any(|placed| self.holds(placed))).then(|| *within.last().unwrap_or(own))
-            }));
-            if coarser.is_empty() {
-                break;
-            }
-            batch = coarser;
-        }
-        batch.truncate(quota);
-        batch
-    }
-
-    fn show(&mut self, job: &Job, target: &Target, stand_ins: &[Option<Placed>]) -> Result<(), RenderError> {
-        let Target { sight, bricks, is_limited, is_overview } = target;
-        let held = bricks.iter().filter(|placed| self.holds(placed)).copied();
-        let mut plan = Plan::new(sight, held.chain(distinct(stand_ins.iter().flatten().copied())).collect());
-        plan.prepare(0..plan.page_count(), &Vec::from_iter(0..plan.bricks.len()), &self.pool);
-        let seen =
-            || plan.bricks.iter().filter(|placed| sight.is_in_view(placed.brick.key.node, glam::DVec3::ZERO));
-        let has_holes = stand_ins.iter().any(Option::is_none) || (*is_limited && !sight.is_all_round);
+    /// Hands over the table, in which so many bricks are `missing`. Some or all of those have `fallbacks`.
+    fn show(
+        &self,
+        planner: &mut Planner,
+        job: &Job,
+        target: &Target,
+        fallbacks: &[(Wanted, Wanted)],
+        missing: usize,
+    ) -> Result<(), RenderError> {
+        let table = planner.table(fallbacks);
+        let scene = planner.scene();
+        let is_all_in_view = scene.is_wholly_in_view(scene.extent(scene.octree().root()));
+        let seen = || {
+            let resident = planner.needed().filter(|brick| planner.slots_of(brick).is_some());
+            let drawn = resident.chain(fallbacks.iter().map(|(_, fallback)| fallback));
+            drawn.filter(|brick| is_all_in_view || scene.is_in_view(scene.extent(brick.key.node)))
+        };
+        let has_holes = fallbacks.len() < missing || target.lacks_parts;
         let status = Status {
             step: job.request.step,
-            error: error_of(seen(), sight, self.source.info()).filter(|_| !has_holes),
-            bricks: bricks.len(),
-            missing: stand_ins.len(),
-            is_finished: stand_ins.is_empty(),
-            is_limited: *is_limited,
-            is_overview: *is_overview,
+            error: planner.bound(seen().map(|brick| brick.error), self.source.info()).filter(|_| !has_holes),
+            bricks: planner.counts().needed,
+            missing,
+            is_finished: missing == 0,
+            is_limited: target.is_limited,
+            is_overview: target.criteria.detail.is_overview,
         };
-        let (setup, view, nodes) =
-            (sight.setup.clone(), sight.view.clone(), seen().map(|placed| placed.brick.key.node).collect());
-        self.relay.send(Update::Table(Box::new(Planned {
-            serial: job.serial,
-            setup,
-            view,
-            table: plan.table,
-            status,
-            nodes,
-        })))
+        let mut outlined = Vec::new();
+        if scene.resolved.annotations.cut {
+            outlined.extend(seen().map(|brick| brick.key.node));
+            outlined.sort_unstable();
+            outlined.dedup();
+        }
+        let resolved = scene.resolved.clone();
+        let planned =
+            Planned { serial: job.serial, resolved, view: scene.view.clone(), table, status, outlined };
+        self.uploads.send(Update::Table(Box::new(planned)))
     }
 
-    /// Lets the source start on the next step, if that will be played.
-    fn prefetch(&self, request: &Request, room: Room) {
-        let next = Request { step: request.step + 1, ..request.clone() };
-        if request.playing.as_ref().is_some_and(|steps| steps.contains(&next.step))
-            && let Ok(target) = Target::new(&*self.source, &next, room)
+    /// Lets the source start on the next step, if that will be played. The planner itself moves on to it.
+    fn look_ahead(&mut self, planner: &mut Planner, request: &Request, target: &Target) {
+        let next = request.step + 1;
+        let scene = planner.scene().clone();
+        if request.playing.as_ref().is_some_and(|steps| steps.contains(&next))
+            && !target.lacks_parts
+            && self.announced.replace(next) != Some(next)
+            && let Ok(true) =
+                self.cuts.update(planner, &*self.source, &scene, &target.criteria, next, self.most_bricks)
         {
-            let unread = target
-                .bricks
-                .iter()
-                .filter(|placed| !self.holds(placed) && constant(&placed.brick).is_none());
-            self.source.prefetch(&unread.map(|placed| placed.brick.key).collect::<Vec<_>>());
+            Loader::announce(&planner.missing(), &*self.source);
         }
     }
 }
 
-fn distinct(bricks: impl Iterator<Item = Placed>) -> Vec<Placed> {
-    let mut seen = HashSet::new();
-    bricks.filter(|placed| seen.insert(placed.brick.key)).collect()
+/// Puts the bricks in the picture first, and the nearest of them first.
+fn sort_by_urgency(bricks: &mut [Wanted], scene: &PreparedScene) {
+    bricks.sort_by_cached_key(|brick| {
+        let extent = scene.extent(brick.key.node);
+        (!scene.is_in_view(extent), scene.distances(extent)[0].max(0.0).to_bits())
+    });
 }

@@ -4,16 +4,17 @@
 //! picture averages afterwards, so a thin bright wall turns into a thick dim one. A picture therefore refines every
 //! node that could mislead, unless that takes too many bricks. The larger the error, the more bricks it may take.
 
-use super::trim::{Fitness, Sight, ViewTest};
-use crate::{Accuracy, Mode};
-use glam::DVec3;
+use super::prepared::{Fixed, PreparedScene};
+use super::view_test::{Detail, Grade, ViewTest, has_pixel_rule};
+use crate::Accuracy;
+use rustc_hash::FxHashMap;
 use spt_core::{BrickSource, NodeId, ReadError, TimeSpan};
 use std::sync::Arc;
 
 /// One round of refinement.
 struct Round {
     /// The largest error that it leaves, as a share of the window.
-    error: f64,
+    error: f32,
     /// The most bricks that it and the rounds before may add to a cut.
     bricks: usize,
 }
@@ -22,6 +23,8 @@ struct Round {
 const LEAST_BRICKS: usize = 2048;
 /// A larger picture may add a brick for so many pixels, since marching those takes longer than loading it.
 const PIXELS_PER_BRICK: usize = 256;
+/// The most nodes whose children's grades are kept. They take about 1 MiB.
+const MOST_PARENTS: usize = 7000;
 
 /// The bricks go with the square of the error, as its effect on a picture does.
 const ROUNDS: [Round; 6] = [
@@ -33,68 +36,77 @@ const ROUNDS: [Round; 6] = [
     Round { error: 0.0, bricks: LEAST_BRICKS },
 ];
 
-/// What one picture lets pass in cells that are no larger than a pixel.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct Detail {
-    /// The largest error of coarse sampling, as a share of the window.
-    pub waived: f64,
-    /// Whether any node that shows needs that waiver.
-    pub is_overview: bool,
-    /// How many pixels a cell may span and still count as such. It is 1 unless the finer bricks are dear.
-    pub pixels: f64,
+/// What the index says of a node.
+#[derive(Clone, Copy)]
+struct Graded {
+    grade: Grade,
+    /// Whether its brick has to be read.
+    is_stored: bool,
 }
 
-impl Detail {
-    const FULL: Self = Self { waived: 0.0, is_overview: false, pixels: 1.0 };
-    const COARSEST: Self = Self { waived: f64::INFINITY, is_overview: true, pixels: 1.0 };
+impl Graded {
+    const HIDDEN: Self = Self { grade: Grade::Hidden, is_stored: false };
+}
 
+/// Chooses the detail of one volume's pictures. While only the camera moves, it reads no node twice.
+#[derive(Default)]
+pub(super) struct DetailChooser {
+    /// The scene and the step that `children` are of.
+    subject: Option<(Arc<Fixed>, usize)>,
+    /// By a channel's place in the view, and the parent.
+    children: FxHashMap<(usize, NodeId), [Graded; 8]>,
+}
+
+impl DetailChooser {
     /// The detail of a whole picture. It depends only on the volume's index, the view and the step.
     pub fn choose(
+        &mut self,
         source: &dyn BrickSource,
-        sight: &Arc<Sight>,
+        scene: &Arc<PreparedScene>,
         accuracy: &Accuracy,
         step: usize,
-    ) -> Result<Self, ReadError> {
-        if !has_pixel_rule(accuracy, sight.setup.mode) {
-            return Ok(Self::FULL);
+    ) -> Result<Detail, ReadError> {
+        if !has_pixel_rule(accuracy, scene.resolved.mode) {
+            return Ok(Detail::FULL);
         }
-        let test = |place| ViewTest::new(sight, place, accuracy, Self::FULL, source.info());
-        let tests: Vec<_> = (0..sight.view.channels.len()).map(test).collect();
-        let mut search = Search { source, step, doubts: Vec::new(), likely: 0, added: 0 };
+        let is_known =
+            |(fixed, last): &(Arc<Fixed>, usize)| Arc::ptr_eq(fixed, &scene.fixed) && *last == step;
+        if !self.subject.as_ref().is_some_and(is_known) {
+            self.subject = Some((scene.fixed.clone(), step));
+            self.children.clear();
+        }
+        let test = |place| ViewTest::new(scene, place, accuracy, source.info());
+        let tests: Vec<_> = (0..scene.view.channels.len()).map(test).collect();
+        let known = &mut self.children;
+        let mut search = Search { source, scene, step, known, doubts: Vec::new(), likely: 0, added: 0 };
         if source.is_dear_to_refine() {
             let pixels = search.affordable_pixels(&tests)?;
             if pixels > 1.0 {
-                return Ok(Self { pixels, ..Self::COARSEST });
+                return Ok(Detail { pixels, ..Detail::COARSEST });
             }
         }
-        let pixels = sight.setup.size[0] * sight.setup.size[1];
+        let pixels = scene.resolved.size[0] * scene.resolved.size[1];
         let allowance = |round: &Round| match source.is_dear_to_refine() {
             true => LEAST_BRICKS,
             false => round.bricks.max(pixels / PIXELS_PER_BRICK),
         };
         for test in &tests {
-            search.find_doubts(test, sight.octree.root(), allowance(&ROUNDS[0]))?;
+            let grade = search.root_grade(test, 1.0)?;
+            search.find_doubts(test, scene.octree().root(), grade, allowance(&ROUNDS[0]))?;
         }
 
-        let mut detail = Self::COARSEST;
+        let mut detail = Detail::COARSEST;
         for round in &ROUNDS {
             if search.doubts.is_empty() {
-                return Ok(Self::FULL);
+                return Ok(Detail::FULL);
             }
-            if *accuracy == Accuracy::Draft || !search.run(round.error, allowance(round))? {
+            if *accuracy == Accuracy::Draft || !search.refine(round.error, allowance(round))? {
                 return Ok(detail);
             }
             detail.waived = round.error;
         }
-        Ok(Self::FULL)
+        Ok(Detail::FULL)
     }
-}
-
-/// Whether a picture may be coarser than its tolerance where cells are no larger than a pixel.
-///
-/// A coarse brick would dim the small bright features that projections and surfaces are there to show.
-pub(super) fn has_pixel_rule(accuracy: &Accuracy, mode: Mode) -> bool {
-    matches!(accuracy, Accuracy::Invisible | Accuracy::Draft) && matches!(mode, Mode::Composite | Mode::Slice)
 }
 
 /// A node of the cut that could mislead.
@@ -102,13 +114,13 @@ struct Doubt<'a> {
     test: &'a ViewTest,
     node: NodeId,
     /// As a share of the window.
-    error: f64,
+    error: f32,
 }
 
 impl Doubt<'_> {
     /// The leaves that one sheet through the node would lie in: a guess at its cost that reads nothing.
     fn likely_bricks(&self) -> usize {
-        let octree = &self.test.sight.octree;
+        let octree = self.test.scene.octree();
         let [z, y, x] = octree.leaves_owning(octree.owned_voxels(self.node)).shape();
         x * y * z / x.max(y).max(z)
     }
@@ -116,7 +128,9 @@ impl Doubt<'_> {
 
 struct Search<'a> {
     source: &'a dyn BrickSource,
+    scene: &'a PreparedScene,
     step: usize,
+    known: &'a mut FxHashMap<(usize, NodeId), [Graded; 8]>,
     doubts: Vec<Doubt<'a>>,
     /// The likely cost of the first round.
     likely: usize,
@@ -125,28 +139,79 @@ struct Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// How fit a node is for the picture, and whether its brick has to be read.
-    fn examine(&self, test: &ViewTest, node: NodeId) -> Result<(Fitness, bool), ReadError> {
-        let sight = &test.sight;
-        if !sight.is_in_view(node, sight.halo.unwrap_or(DVec3::ZERO)) {
-            return Ok((Fitness::Hidden, false));
+    fn look_up(&self, test: &ViewTest, node: NodeId) -> Result<Graded, ReadError> {
+        let channel = self.scene.view.channels[test.place].channel;
+        let info = self.source.node(channel, TimeSpan::step(self.step), node)?;
+        let grade = test.grade(node, self.scene.extent(node), &info);
+        Ok(Graded { grade, is_stored: info.constant.is_none() })
+    }
+
+    /// What becomes of a node's `grade` in this picture. It stays `Coarse` only if it could mislead.
+    fn in_picture(&self, node: NodeId, grade: Grade, pixels: f64, is_surely_in_view: bool) -> Grade {
+        let scene = self.scene;
+        let is_fine = || scene.is_finer_than(node.level, pixels, scene.distances(scene.extent(node))[0]);
+        match grade {
+            Grade::Hidden => Grade::Hidden,
+            _ if !is_surely_in_view && !scene.is_in_view(scene.with_halo(scene.extent(node))) => {
+                Grade::Hidden
+            }
+            // Nothing is finer.
+            _ if node.level == 0 => Grade::Good,
+            Grade::Coarse(_) if !is_fine() => Grade::Bad,
+            Grade::Coarse(0.0) => Grade::Good,
+            grade => grade,
         }
-        let info =
-            self.source.node(sight.view.channels[test.place].channel, TimeSpan::step(self.step), node)?;
-        Ok((test.fitness(node, &info), info.constant.is_none()))
+    }
+
+    fn root_grade(&self, test: &ViewTest, pixels: f64) -> Result<Grade, ReadError> {
+        let root = self.scene.octree().root();
+        Ok(self.in_picture(root, self.look_up(test, root)?.grade, pixels, false))
+    }
+
+    /// The children of `parent`, graded for this picture.
+    fn children(
+        &mut self,
+        test: &ViewTest,
+        parent: NodeId,
+        pixels: f64,
+    ) -> Result<impl Iterator<Item = (NodeId, Graded)> + use<>, ReadError> {
+        let mut nodes = [parent; 8];
+        let mut count = 0;
+        self.scene.octree().children(parent).for_each(|child| {
+            nodes[count] = child;
+            count += 1;
+        });
+        let mut all = [Graded::HIDDEN; 8];
+        if let Some(known) = self.known.get(&(test.place, parent)) {
+            all = *known;
+        } else {
+            for (graded, &child) in all.iter_mut().zip(&nodes[..count]) {
+                *graded = self.look_up(test, child)?;
+            }
+            if self.known.len() < MOST_PARENTS {
+                self.known.insert((test.place, parent), all);
+            }
+        }
+        let is_in_view = self.scene.is_wholly_in_view(self.scene.extent(parent));
+        for (graded, &child) in all.iter_mut().zip(&nodes[..count]) {
+            graded.grade = self.in_picture(child, graded.grade, pixels, is_in_view);
+        }
+        Ok(nodes.into_iter().zip(all).filter(|(_, graded)| graded.grade != Grade::Hidden))
     }
 
     /// The least power of two of pixels that cells must be allowed, for a cut of no more than [`LEAST_BRICKS`].
-    fn affordable_pixels(&self, tests: &[ViewTest]) -> Result<f64, ReadError> {
+    fn affordable_pixels(&mut self, tests: &[ViewTest]) -> Result<f64, ReadError> {
         /// A pyramid that ends early cannot get any coarser.
         const MOST_PIXELS: f64 = 8.0;
         let mut pixels = 1.0;
         while pixels < MOST_PIXELS {
             let mut bricks = 0;
             for test in tests {
-                let mut lenient = test.clone();
-                lenient.detail.pixels = pixels;
-                self.count_cut(&lenient, test.sight.octree.root(), &mut bricks)?;
+                match self.root_grade(test, pixels)? {
+                    Grade::Hidden => {}
+                    Grade::Bad => self.count_cut(test, self.scene.octree().root(), pixels, &mut bricks)?,
+                    _ => bricks += 1,
+                }
             }
             if bricks <= LEAST_BRICKS {
                 break;
@@ -156,44 +221,54 @@ impl<'a> Search<'a> {
         Ok(pixels)
     }
 
-    /// Adds the `bricks` of the coarsest cut under `node`, until there are more than [`LEAST_BRICKS`].
-    fn count_cut(&self, test: &ViewTest, node: NodeId, bricks: &mut usize) -> Result<(), ReadError> {
-        if *bricks > LEAST_BRICKS {
-            return Ok(());
-        }
-        match self.examine(test, node)?.0 {
-            Fitness::Hidden => {}
-            Fitness::Bad if node.level > 0 => {
-                test.sight.octree.children(node).try_for_each(|child| self.count_cut(test, child, bricks))?;
+    /// Adds the `bricks` of the coarsest cut beneath `node`, until there are more than [`LEAST_BRICKS`].
+    fn count_cut(
+        &mut self,
+        test: &ViewTest,
+        node: NodeId,
+        pixels: f64,
+        bricks: &mut usize,
+    ) -> Result<(), ReadError> {
+        for (child, graded) in self.children(test, node, pixels)? {
+            match graded.grade {
+                _ if *bricks > LEAST_BRICKS => break,
+                Grade::Bad => self.count_cut(test, child, pixels, bricks)?,
+                _ => *bricks += 1,
             }
-            _ => *bricks += 1,
         }
         Ok(())
     }
 
     /// Collects the doubts of the coarsest cut under `node`, until they would clearly cost over `most` bricks.
-    fn find_doubts(&mut self, test: &'a ViewTest, node: NodeId, most: usize) -> Result<(), ReadError> {
-        if self.likely > most || !test.sight.may_be_unresolved(node) {
-            return Ok(());
-        }
-        match self.examine(test, node)?.0 {
-            Fitness::Hidden | Fitness::Good => {}
-            Fitness::Doubtful(error) => {
+    fn find_doubts(
+        &mut self,
+        test: &'a ViewTest,
+        node: NodeId,
+        grade: Grade,
+        most: usize,
+    ) -> Result<(), ReadError> {
+        let scene = self.scene;
+        let may_hold_doubts =
+            || node.level > 1 && scene.is_finer_than(1, 1.0, scene.distances(scene.extent(node))[1]);
+        match grade {
+            _ if self.likely > most => {}
+            Grade::Coarse(error) => {
                 let doubt = Doubt { test, node, error };
                 self.likely += if error > ROUNDS[0].error { doubt.likely_bricks() } else { 0 };
                 self.doubts.push(doubt);
             }
-            Fitness::Bad => {
-                for child in test.sight.octree.children(node) {
-                    self.find_doubts(test, child, most)?;
+            Grade::Bad if may_hold_doubts() => {
+                for (child, graded) in self.children(test, node, 1.0)? {
+                    self.find_doubts(test, child, graded.grade, most)?;
                 }
             }
+            _ => {}
         }
         Ok(())
     }
 
     /// Refines the doubts above `error`. Returns whether no more than `most` bricks have then been added.
-    fn run(&mut self, error: f64, most: usize) -> Result<bool, ReadError> {
+    fn refine(&mut self, error: f32, most: usize) -> Result<bool, ReadError> {
         let mut pending: Vec<_> = self.doubts.extract_if(.., |doubt| doubt.error > error).collect();
         // A hopeless round would page in much of a huge index to no purpose.
         if pending.iter().map(Doubt::likely_bricks).sum::<usize>() > most {
@@ -201,17 +276,15 @@ impl<'a> Search<'a> {
         }
         while let Some(Doubt { test, node, .. }) = pending.pop() {
             let mut bricks = 0;
-            for child in test.sight.octree.children(node) {
-                let (fitness, is_read) = self.examine(test, child)?;
+            for (child, Graded { grade, is_stored }) in self.children(test, node, 1.0)? {
                 let doubt = |error| Doubt { test, node: child, error };
-                match fitness {
-                    Fitness::Hidden => continue,
-                    Fitness::Doubtful(own) if own > error => pending.push(doubt(own)),
-                    Fitness::Doubtful(own) => self.doubts.push(doubt(own)),
-                    Fitness::Bad if child.level > 0 => pending.push(doubt(f64::INFINITY)),
-                    Fitness::Bad | Fitness::Good => {}
+                match grade {
+                    Grade::Coarse(own) if own > error => pending.push(doubt(own)),
+                    Grade::Coarse(own) => self.doubts.push(doubt(own)),
+                    Grade::Bad => pending.push(doubt(f32::INFINITY)),
+                    Grade::Good | Grade::Hidden => {}
                 }
-                bricks += usize::from(is_read);
+                bricks += usize::from(is_stored);
             }
             self.added += bricks.saturating_sub(1);
             if self.added > most {

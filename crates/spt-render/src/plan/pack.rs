@@ -4,7 +4,7 @@ use crate::backend::{BLOCKS, Encoding, Filling, SurveyedBrick};
 use spt_core::{Brick, ValueMap, ValueRange, vectorized};
 use std::ops::Range;
 
-/// Stands in for infinity, which would make NaN of a weight of zero. Differences of it are still finite.
+/// Takes the place of infinity, which would make NaN of a weight of zero. Differences of it are still finite.
 const HUGE: f32 = 1e37;
 
 /// The least and greatest value of some samples; the first is the greater if there are none.
@@ -32,7 +32,7 @@ pub(crate) struct Summary {
 }
 
 fn physical([low, high]: Extremes, map: ValueMap) -> ValueRange {
-    let (a, b) = (map.apply(low), map.apply(high));
+    let [a, b] = [low, high].map(|value| map.apply(value));
     if low > high { ValueRange::EMPTY } else { ValueRange { min: a.min(b), max: a.max(b) } }
 }
 
@@ -56,11 +56,10 @@ impl Summary {
         Self { encoding, map: both, rounding: 0.0, range, blocks: Some(Box::new((blocks, map))) }
     }
 
-    /// A brick that the back end has surveyed, and how to fill the slots that `take_slot` gives it.
+    /// A brick that the back end has surveyed, and how to fill its slots. Which those are is left at 0.
     pub fn surveyed(
         &SurveyedBrick { blocks, has_missing }: &SurveyedBrick,
         map: ValueMap,
-        mut take_slot: impl FnMut() -> u32,
     ) -> (Self, Option<Filling>) {
         let extremes @ [low, high] = blocks.into_iter().fold(NONE, widened);
         if let Some(constant) = Self::if_constant(extremes, has_missing, map) {
@@ -68,12 +67,11 @@ impl Summary {
         }
         if has_missing || !(high - low).is_finite() {
             let encoding = if has_missing { Encoding::Masked } else { Encoding::Wide };
-            let filling = Filling::Wide { slots: [take_slot(), take_slot()] };
+            let filling = Filling::Wide { slots: [0; 2] };
             return (Self::kept(encoding, ValueMap::IDENTITY, blocks, map), Some(filling));
         }
         let within = ValueMap { origin: low.into(), scale: quantum(extremes) };
-        let filling =
-            Filling::Narrow { slot: take_slot(), low: low as i16, shift: -within.scale.log2() as u8 };
+        let filling = Filling::Narrow { slot: 0, low: low as i16, shift: -within.scale.log2() as u8 };
         (Self::kept(Encoding::Narrow, within, blocks, map), Some(filling))
     }
 
@@ -102,7 +100,7 @@ pub(crate) fn pack(brick: &Brick, block_cells: usize, precision: f64, samples: &
     vectorized(
         #[inline(always)]
         || {
-            let (blocks, masked) = survey(brick, block_cells);
+            let (blocks, masked) = block_extremes(brick, block_cells);
             let extremes @ [low, high] = blocks.into_iter().fold(NONE, widened);
             if let Some(constant) = Summary::if_constant(extremes, masked, brick.map) {
                 return constant;
@@ -144,13 +142,14 @@ fn wide_map(brick: &Brick, precision: f64) -> ValueMap {
 
 /// The extremes of each block with the faces that it shares, and whether any sample is missing.
 #[inline(always)]
-fn survey(brick: &Brick, block_cells: usize) -> ([Extremes; BLOCKS.pow(3)], bool) {
+fn block_extremes(brick: &Brick, block_cells: usize) -> ([Extremes; BLOCKS.pow(3)], bool) {
     let [nz, ny, nx] = brick.shape();
     // A block beyond the brick's end gets its last sample, since that is where a position there is clamped to.
     let samples = |block: usize, len: usize| -> Range<usize> {
         (block * block_cells).min(len - 1)..((block + 1) * block_cells + 1).min(len)
     };
-    let (mut blocks, mut masked) = ([NONE; BLOCKS.pow(3)], false);
+    let mut blocks = [NONE; BLOCKS.pow(3)];
+    let mut masked = false;
     let mut planes = [vec![0.0; ny * nx], vec![0.0; ny * nx]];
     let mut rows = [vec![0.0; nx], vec![0.0; nx]];
     for z in 0..BLOCKS {

@@ -18,9 +18,9 @@ pub use defaults::Defaults;
 pub use path::{RayPath, Steering};
 pub use style::{ChannelStyle, ColourStyle, Measure, Scale, TransferPoint};
 
-pub(crate) use cache::SceneCache as LastSetup;
+pub(crate) use cache::SceneCache;
 pub(crate) use looks::ResolvedChannel;
-pub(crate) use resolved::{ColourKey, ResolvedScene, ResolvedScene as Setup};
+pub(crate) use resolved::{ColourKey, ResolvedScene};
 
 use crate::{Annotations, ColourMap, RenderError};
 use serde::{Deserialize, Serialize};

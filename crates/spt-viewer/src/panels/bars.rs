@@ -2,16 +2,17 @@
 
 use super::short;
 use crate::app::{Notice, Shown};
-use crate::playback::Pace;
 use crate::state::State;
 use eframe::egui::{Align, Button, Color32, ComboBox, DragValue, Label, Layout, RichText, Sense, Slider, Ui};
 use spt_volume::core::BrickSource;
 use spt_volume::render::Picked;
+use spt_volume::render::live::Pace;
 use std::time::Instant;
 
 /// `shown` is the step of the picture. The label is of that, so it never runs ahead.
 pub(crate) fn time(ui: &mut Ui, state: &mut State, shown: Option<usize>) {
-    let (info, playback) = (state.source.info(), &mut state.playback);
+    let info = state.source.info();
+    let playback = &mut state.playback;
     ui.horizontal_centered(|ui| {
         let verb = if playback.is_playing() { "Pause" } else { "Play" };
         if ui.add_sized([54.0, 22.0], Button::new(verb)).on_hover_text("Space").clicked() {

@@ -17,7 +17,8 @@ pub(super) fn plane(ui: &mut Ui, plane: &mut Plane, shape: [usize; 3], default_a
         let across = plane.axis.or(plane.normal.is_none().then_some(AXES[default_axis].0));
         for (axis, name) in AXES {
             if ui.selectable_label(across == Some(axis), name).clicked() {
-                (*plane, is_turned) = (Plane { axis: Some(axis), ..Plane::default() }, true);
+                *plane = Plane { axis: Some(axis), ..Plane::default() };
+                is_turned = true;
             }
         }
         let Some(axis) = across.filter(|_| !is_turned) else { return };
@@ -35,7 +36,8 @@ fn range_slider(ui: &mut Ui, [start, end]: &mut [usize; 2], len: usize) {
     ui.add_sized([48.0, 18.0], DragValue::new(start).range(0..=*end - 1));
     let (response, painter) =
         ui.allocate_painter(vec2(ui.available_width() - 62.0, 18.0), Sense::click_and_drag());
-    let (track, visuals) = (response.rect.shrink2(vec2(6.0, 7.0)), ui.visuals().clone());
+    let track = response.rect.shrink2(vec2(6.0, 7.0));
+    let visuals = ui.visuals().clone();
     let index_at =
         |x: f32| (((x - track.left()) / track.width()).clamp(0.0, 1.0) * len as f32).round() as usize;
     // The handle that was nearer when the button went down stays the one that moves.
@@ -63,7 +65,9 @@ fn range_slider(ui: &mut Ui, [start, end]: &mut [usize; 2], len: usize) {
 }
 
 pub(super) fn show(ui: &mut Ui, state: &mut State, arguments: &[String]) {
-    let (clip, shape, camera) = (&mut state.scene.clip, state.source.info().shape, state.resolved.camera);
+    let clip = &mut state.scene.clip;
+    let shape = state.source.info().shape;
+    let camera = state.resolved.camera;
     for (axis, kept) in [&mut clip.x, &mut clip.y, &mut clip.z].into_iter().enumerate() {
         let whole = [0, shape[2 - axis]];
         let mut range = kept.unwrap_or(whole);

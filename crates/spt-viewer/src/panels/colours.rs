@@ -51,12 +51,12 @@ fn field(ui: &mut Ui, state: &mut State) {
             .unwrap_or(format!("Channel {channel}"))
     };
     let resolved = state.resolved.channels.get(state.channel).cloned().unwrap_or_default();
-    if source.statistics.len() > 1 {
+    if source.known_statistics().len() > 1 {
         ui.horizontal(|ui| {
             ComboBox::from_id_salt("channel").width(200.0).truncate().show_index(
                 ui,
                 &mut state.channel,
-                source.statistics.len(),
+                source.known_statistics().len(),
                 name,
             );
             if let Some(is_on) = check(ui, "Visible", resolved.transfer.is_some()) {
@@ -67,9 +67,10 @@ fn field(ui: &mut Ui, state: &mut State) {
     let (channel, Some(points), Some(scale)) = (state.channel, &resolved.transfer, resolved.scale) else {
         return;
     };
-    let (own, statistics) =
-        (state.scene.channels.get(channel).cloned().unwrap_or_default(), &source.statistics[channel]);
-    let (mut style, ends) = (own.clone(), [points[0].value, points[points.len() - 1].value]);
+    let own = state.scene.channels.get(channel).cloned().unwrap_or_default();
+    let statistics = &source.known_statistics()[channel];
+    let mut style = own.clone();
+    let ends = [points[0].value, points[points.len() - 1].value];
     match editor::show(ui, statistics, points, scale) {
         Some(editor::Edit::Window(window)) => style.window = Some(window),
         Some(editor::Edit::Points(points)) => {
@@ -118,15 +119,15 @@ fn field(ui: &mut Ui, state: &mut State) {
             for name in ColourMap::names() {
                 // Choosing a map again reverses it.
                 if ui.selectable_label(current.trim_end_matches("_r") == name, name).clicked() {
-                    (style.colour_map, style.colour) = (
-                        Some(ColourMap::Named(format!("{name}{}", if current == name { "_r" } else { "" }))),
-                        None,
-                    );
+                    style.colour_map =
+                        Some(ColourMap::Named(format!("{name}{}", if current == name { "_r" } else { "" })));
+                    style.colour = None;
                 }
             }
         });
         if let Some(rgb) = swatch(ui, style.colour.unwrap_or(points[points.len() - 1].rgb)) {
-            (style.colour, style.colour_map) = (Some(rgb), None);
+            style.colour = Some(rgb);
+            style.colour_map = None;
         }
         let mut levels = style.levels.unwrap_or(0);
         if matches!(state.resolved.mode, Some(Mode::Composite | Mode::Iso))
@@ -134,7 +135,8 @@ fn field(ui: &mut Ui, state: &mut State) {
                 .add(DragValue::new(&mut levels).range(0..=MAX_LEVELS).speed(0.05).suffix(" even levels"))
                 .changed()
         {
-            (style.levels, style.iso) = (Some(levels).filter(|&levels| levels > 0), None);
+            style.levels = Some(levels).filter(|&levels| levels > 0);
+            style.iso = None;
         }
     });
     if let Some(mut values) = resolved.iso.clone() {

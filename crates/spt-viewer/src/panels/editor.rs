@@ -45,7 +45,8 @@ impl Plot {
 /// The function at `value`.
 fn sample(points: &[TransferPoint], scale: Scale, value: f64) -> TransferPoint {
     let above = points.partition_point(|point| point.value <= value);
-    let (a, b) = (points[above.saturating_sub(1)], points[above.min(points.len() - 1)]);
+    let a = points[above.saturating_sub(1)];
+    let b = points[above.min(points.len() - 1)];
     let mix =
         |from: f64, to: f64| Scale::Linear.between([from, to], scale.fraction([a.value, b.value], value));
     TransferPoint {
@@ -67,10 +68,12 @@ fn draw(painter: &Painter, plot: Plot, statistics: &Statistics, points: &[Transf
         let [first, last] = [bin.values.min, end].map(|value| (plot.x(value) - rect.left()) as usize);
         columns[first..=last].iter_mut().for_each(|column| *column = column.max((bin.count as f32).ln_1p()));
     }
-    let (tallest, mut curve) = (columns.iter().copied().fold(1.0, f32::max), Vec::new());
+    let tallest = columns.iter().copied().fold(1.0, f32::max);
+    let mut curve = Vec::new();
     for (x, count) in (0..).map(|column| rect.left() + column as f32).zip(columns) {
         let point = sample(points, plot.scale, plot.value(x));
-        let ([r, g, b], top) = (to_bytes(point.rgb), plot.y(point.opacity));
+        let [r, g, b] = to_bytes(point.rgb);
+        let top = plot.y(point.opacity);
         let column = |from: f32, to: f32, colour| {
             painter.rect_filled(Rect::from_x_y_ranges(x..=x + 1.0, from..=to), 0.0, colour)
         };
@@ -130,7 +133,8 @@ pub(super) fn show(
     scale: Scale,
 ) -> Option<Edit> {
     let (response, painter) = ui.allocate_painter(vec2(ui.available_width(), HEIGHT + STRIP), Sense::drag());
-    let (id, window) = (response.id, [points[0].value, points[points.len() - 1].value]);
+    let id = response.id;
+    let window = [points[0].value, points[points.len() - 1].value];
     let range = statistics.range().map_or(window, |range| [range.min, range.max]);
     let domain = [
         if scale == Scale::Log && range[0] <= 0.0 { window[0] } else { range[0].min(window[0]) },

@@ -14,12 +14,14 @@ use eframe::egui::{self, CollapsingHeader, Color32, RichText, ScrollArea, Theme,
 pub(crate) fn set_style(context: &egui::Context) {
     context.set_theme(Theme::Dark);
     context.all_styles_mut(|style| {
-        (style.spacing.item_spacing, style.spacing.button_padding) = (vec2(8.0, 6.0), vec2(7.0, 2.0));
-        (style.spacing.slider_width, style.interaction.selectable_labels) = (150.0, false);
+        style.spacing.item_spacing = vec2(8.0, 6.0);
+        style.spacing.button_padding = vec2(7.0, 2.0);
+        style.spacing.slider_width = 150.0;
+        style.interaction.selectable_labels = false;
         style.visuals.widgets.noninteractive.fg_stroke.color = Color32::from_gray(185);
         style.visuals.widgets.inactive.fg_stroke.color = Color32::from_gray(215);
-        (style.visuals.panel_fill, style.visuals.slider_trailing_fill) =
-            (Color32::from_rgb(30, 32, 36), true);
+        style.visuals.panel_fill = Color32::from_rgb(30, 32, 36);
+        style.visuals.slider_trailing_fill = true;
     });
 }
 

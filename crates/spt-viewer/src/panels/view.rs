@@ -26,7 +26,8 @@ pub(super) fn mode(ui: &mut Ui, state: &mut State) {
         }
     });
     if state.resolved.mode == Some(Mode::Slice) {
-        let (mut plane, shape) = (state.scene.slice.unwrap_or_default(), state.source.info().shape);
+        let mut plane = state.scene.slice.unwrap_or_default();
+        let shape = state.source.info().shape;
         let is_turned = clip::plane(ui, &mut plane, shape, 2);
         state.scene.slice = Some(plane).filter(|plane| *plane != Default::default());
         if is_turned {
@@ -60,12 +61,13 @@ pub(super) fn camera(ui: &mut Ui, state: &mut State) {
             .on_hover_text("F. Drag to look; W A S D Q E to move");
     });
     ui.horizontal(|ui| {
-        let (scene, resolved) = (&mut state.scene, &state.resolved);
+        let scene = &mut state.scene;
+        let resolved = &state.resolved;
         if let Some(is_on) =
             check(ui, "Orthographic", resolved.camera.projection == Some(Projection::Orthographic))
         {
-            (scene.camera.projection, scene.camera.height) =
-                (is_on.then_some(Projection::Orthographic), None);
+            scene.camera.projection = is_on.then_some(Projection::Orthographic);
+            scene.camera.height = None;
         }
         if let Some(is_on) = check(ui, "Smooth", resolved.interpolation != Some(Interpolation::Nearest)) {
             scene.interpolation = Some(if is_on { Interpolation::Linear } else { Interpolation::Nearest });
@@ -92,9 +94,10 @@ pub(super) fn camera(ui: &mut Ui, state: &mut State) {
 }
 
 pub(super) fn accuracy(ui: &mut Ui, state: &mut State) {
-    let (source, channel) = (&state.source, state.channel);
+    let source = &state.source;
+    let channel = state.channel;
     let one_percent = |channel: usize| {
-        Bound::Percent(1.0).resolve(source.statistics.get(channel).and_then(Statistics::range))
+        Bound::Percent(1.0).resolve(source.known_statistics().get(channel).and_then(Statistics::range))
     };
     let within = |percent: f64| {
         Accuracy::Within(
@@ -130,7 +133,8 @@ pub(super) fn accuracy(ui: &mut Ui, state: &mut State) {
 }
 
 pub(super) fn labels(ui: &mut Ui, state: &mut State) {
-    let (scene, has_scale) = (&mut state.scene, state.resolved.annotations.scale_bar);
+    let scene = &mut state.scene;
+    let has_scale = state.resolved.annotations.scale_bar;
     ui.horizontal_wrapped(|ui| {
         ui.checkbox(&mut scene.annotations.colour_bar, "Colour bar");
         ui.checkbox(&mut scene.annotations.scale_bar, "Scale bar");
@@ -150,7 +154,8 @@ pub(super) fn labels(ui: &mut Ui, state: &mut State) {
 pub(super) fn key_frames(ui: &mut Ui, state: &mut State) {
     /// Two seconds of a movie.
     const APART: usize = 48;
-    let (scene, mut removed) = (&mut state.scene, None);
+    let scene = &mut state.scene;
+    let mut removed = None;
     for index in 0..scene.key_frames.len() {
         let earliest = index.checked_sub(1).map_or(0, |before| scene.key_frames[before].frame + 1);
         let latest = scene.key_frames.get(index + 1).map_or(1 << 20, |after| after.frame - 1);

@@ -105,7 +105,7 @@ fn close_up(step: usize) -> Request {
         ..Scene::default()
     };
     let mut request = Request::new(scene, step, SIZE);
-    (request.accuracy, request.patience) = (Accuracy::Exact, Some(Duration::ZERO));
+    (request.accuracy, request.time_budget) = (Accuracy::Exact, Some(Duration::ZERO));
     request
 }
 
@@ -114,7 +114,7 @@ fn assert_shows_its_step((image, status): &(Array3<u8>, Status)) {
     assert!(image.iter().all(|&byte| byte.abs_diff(50 + 50 * status.step as u8) <= 2), "{status:?}");
 }
 
-pub fn a_late_brick_has_its_ancestor_stand_in_and_the_label_never_runs_ahead() {
+pub fn a_late_brick_falls_back_on_its_ancestor_and_the_label_never_runs_ahead() {
     let built = numbered();
     let mut player = Player::new(&built, crate::backend());
     assert!(player.after(&close_up(0), 0).is_none());
@@ -150,12 +150,12 @@ pub fn a_camera_that_turns_before_the_next_plan_sees_no_holes() {
     assert_shows_its_step(&turned);
 }
 
-pub fn with_no_patience_for_coarse_pictures_only_finished_ones_are_shown() {
+pub fn with_no_time_budget_only_finished_ones_are_shown() {
     let built = numbered();
     let mut player = Player::new(&built, crate::backend());
     for step in 0..3 {
         let mut request = close_up(step);
-        (request.patience, request.playing) = (None, Some(0..3));
+        (request.time_budget, request.playing) = (None, Some(0..3));
         let picture = player.after(&request, 1).unwrap();
         assert!(picture.1.is_finished && picture.1.error == Some(0.0));
         assert_shows_its_step(&picture);

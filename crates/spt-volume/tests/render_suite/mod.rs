@@ -30,12 +30,13 @@ macro_rules! suite {
             a_tolerance_is_kept_however_small_the_picture
             bricks_that_repeat_in_time_are_loaded_once
             scrubbing_in_any_order_draws_what_a_fresh_renderer_does
+            a_frame_is_the_same_after_any_frames_before_it
             drafts_of_automatic_scenes_and_lossy_stores_are_coarse
             transparent_bricks_are_not_read
             channels_with_different_cuts_draw_alike_in_several_passes
-            a_late_brick_has_its_ancestor_stand_in_and_the_label_never_runs_ahead
+            a_late_brick_falls_back_on_its_ancestor_and_the_label_never_runs_ahead
             a_camera_that_turns_before_the_next_plan_sees_no_holes
-            with_no_patience_for_coarse_pictures_only_finished_ones_are_shown
+            with_no_time_budget_only_finished_ones_are_shown
             a_live_cut_that_exceeds_the_pool_is_coarser_and_says_so
             ten_thousand_steps_each_cost_what_the_first_did
         );
@@ -294,6 +295,50 @@ pub fn scrubbing_in_any_order_draws_what_a_fresh_renderer_does() {
             reused += frame.stats.reused;
         }
         assert!(reused > 0, "{order:?}");
+    }
+}
+
+pub fn a_frame_is_the_same_after_any_frames_before_it() {
+    // The first channel changes in one corner, and the second is constant over a large part.
+    let volume = series([8, 2], [41, 37, 30], |t, c, p| match c {
+        0 => waves(p.map(|v| 2.0 * v)) + if p[0] + p[1] < 20.0 { 0.05 * t as f32 } else { 0.0 },
+        _ => ((p[0] + p[2]) as f32 / 70.0).max(0.65),
+    });
+    let built = Built::new(&volume, 4);
+    let ramp = style(&[(0.7, [0.0; 3], 0.0), (1.0, [0.0, 1.0, 0.0], 0.05)]);
+    let mut seed = 1u32;
+    let mut pick = |choices: u32| {
+        seed = seed.wrapping_mul(1_664_525).wrapping_add(1_013_904_223);
+        (seed >> 16) % choices
+    };
+    let cases = [
+        (by_default(), CutOrder::Cheapest, usize::MAX),
+        (draft(), CutOrder::Cheapest, usize::MAX),
+        (exact(), CutOrder::Cheapest, 400),
+        (within(0.1), CutOrder::SpaceFirst, usize::MAX),
+        (within(0.1), CutOrder::TimeFirst, usize::MAX),
+    ];
+    for (options, order, slots) in cases {
+        // So small that the pixel rule holds for some levels, in part of the volume.
+        let options = RenderOptions { size: [24, 20], order, playing: Some(0..8), ..options };
+        let mut used = Renderer::new(built.store.bricks(), cramped(slots), options.clone()).unwrap();
+        let mut scene = sparse(Mode::Composite).orbited(0.0);
+        scene.channels.push(ramp.clone());
+        let mut step = 0;
+        for number in 0..24 {
+            match pick(8) {
+                0 => scene.shading = Some(scene.shading != Some(true)),
+                1 => scene.camera.zoom = Some([0.5, 1.0, 2.0, 4.0][pick(4) as usize]),
+                2 => step = pick(8) as usize,
+                3 | 4 => step = (step + 1) % 8,
+                _ => scene = scene.orbited(f64::from(pick(40))),
+            }
+            let [used, fresh] = [&mut used, &mut built.renderer(options.clone())].map(|renderer| {
+                let frame = renderer.render(&scene, step).unwrap();
+                (frame.stats.cut, frame.stats.error, frame.stats.overview, frame.image)
+            });
+            assert_eq!(used, fresh, "frame {number} with {options:?}");
+        }
     }
 }
 

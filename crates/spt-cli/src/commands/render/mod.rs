@@ -195,6 +195,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         accuracy: arguments.drawing.accuracy(&volume, &scene)?,
         order: [CutOrder::Cheapest, CutOrder::TimeFirst, CutOrder::SpaceFirst][arguments.order as usize],
         playing: movie.playing(),
+        ..RenderOptions::default()
     };
     let mut renderer = arguments
         .stream

@@ -1,48 +1,46 @@
-//! A volume whose statistics have been read, so that a scene can be worked out with no I/O.
+//! A volume whose statistics have been read, so that a scene can be resolved with no I/O.
 
-use spt_volume::core::{
+use spt_core::{
     BrickKey, BrickSink, BrickSource, NodeId, NodeInfo, Octree, Overview, ReadError, Statistics, TimeSpan,
     TimeTree, VolumeInfo,
 };
-use spt_volume::{Scene, Volume};
 use std::ops::Range;
 use std::sync::Arc;
 
-/// How many channels can be chosen in the window, unless the scene lists more.
-const OFFERED_CHANNELS: usize = 12;
-
-/// The statistics stay as they were at first, so that steps which are appended do not change the colours.
-pub(crate) struct Surveyed {
-    pub volume: Volume,
+/// A volume whose automatic look suits all its steps, and does not change when more are appended.
+#[derive(Clone)]
+pub struct FixedLook {
     bricks: Arc<dyn BrickSource>,
-    /// Of the channels that can be chosen.
-    pub statistics: Vec<Statistics>,
+    statistics: Vec<Statistics>,
     overviews: Vec<Arc<Overview>>,
 }
 
-impl Surveyed {
-    pub fn new(volume: Volume, scene: &Scene) -> Result<Self, ReadError> {
-        let (bricks, count) = (volume.bricks(), volume.info().channels.len());
-        let offered =
-            scene.drawn_channels(count).last().map_or(0, |last| last + 1).max(OFFERED_CHANNELS).min(count);
-        let statistics = (0..offered).map(|channel| bricks.statistics(channel)).collect::<Result<_, _>>()?;
-        let overviews =
-            (0..offered).map(|channel| bricks.overview(channel, None)).collect::<Result<_, _>>()?;
-        Ok(Self { volume, bricks, statistics, overviews })
+impl FixedLook {
+    /// Reads the statistics and overviews of up to so many of the first `channels`.
+    ///
+    /// # Errors
+    /// If they cannot be read.
+    pub fn new(bricks: Arc<dyn BrickSource>, channels: usize) -> Result<Self, ReadError> {
+        let channels = 0..channels.min(bricks.info().channels.len());
+        let statistics =
+            channels.clone().map(|channel| bricks.statistics(channel)).collect::<Result<_, _>>()?;
+        let overviews = channels.map(|channel| bricks.overview(channel, None)).collect::<Result<_, _>>()?;
+        Ok(Self { bricks, statistics, overviews })
     }
 
-    /// The same with the steps of `volume`, which extends it.
-    pub fn extended_to(&self, volume: Volume) -> Self {
-        Self {
-            bricks: volume.bricks(),
-            volume,
-            statistics: self.statistics.clone(),
-            overviews: self.overviews.clone(),
-        }
+    /// The same look for `bricks`, which are the same volume with more steps.
+    #[must_use]
+    pub fn extended_to(&self, bricks: Arc<dyn BrickSource>) -> Self {
+        Self { bricks, ..self.clone() }
+    }
+
+    /// The statistics of the channels that were read.
+    pub fn known_statistics(&self) -> &[Statistics] {
+        &self.statistics
     }
 }
 
-impl BrickSource for Surveyed {
+impl BrickSource for FixedLook {
     fn info(&self) -> &VolumeInfo {
         self.bricks.info()
     }
@@ -62,7 +60,6 @@ impl BrickSource for Surveyed {
     }
 
     fn overview(&self, channel: usize, _: Option<usize>) -> Result<Arc<Overview>, ReadError> {
-        // The window can go to any step, so its look suits them all.
         self.overviews
             .get(channel)
             .map_or_else(|| self.bricks.overview(channel, None), |known| Ok(known.clone()))

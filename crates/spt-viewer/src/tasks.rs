@@ -1,11 +1,9 @@
-//! All that reads or writes, apart from drawing. Each errand has a thread, and reports back with an [`Event`].
+//! All that reads or writes, apart from drawing. Each task has a thread, and reports back with an [`Event`].
 
 use crate::ViewerOptions;
 use crate::commands;
-use crate::painter::Picture;
-use crate::surveyed::Surveyed;
-use eframe::egui;
-use spt_volume::render::live::Request;
+use eframe::egui::{self, ColorImage};
+use spt_volume::render::live::{FixedLook, Request, Status};
 use spt_volume::render::{Picked, pick};
 use spt_volume::{Accuracy, Error, RenderOptions, Scene, Volume, render_png};
 use std::path::PathBuf;
@@ -14,10 +12,19 @@ use std::time::Duration;
 
 /// How often a store is looked at for new steps.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+/// How many channels can be chosen in the window, unless the scene lists more.
+const OFFERED_CHANNELS: usize = 12;
+
+pub(crate) struct Picture {
+    pub image: ColorImage,
+    pub status: Status,
+    pub took: Duration,
+    pub backend: String,
+}
 
 pub(crate) enum Event {
-    /// The volume, at first and whenever it has grown.
-    Source(Arc<Surveyed>),
+    /// The volume and its bricks, at first and whenever it has grown.
+    Source(Volume, Arc<FixedLook>),
     Picture(Picture),
     /// The pixel, and what it shows.
     Picked([usize; 2], Option<Picked>),
@@ -44,29 +51,32 @@ impl Reporter {
         }
     }
 
-    /// Runs `errand` on a thread of its own, and reports its failure.
+    /// Runs `task` on a thread of its own, and reports its failure.
     pub fn spawn(
         &self,
-        errand: impl FnOnce(&Self) -> Result<(), Error> + Send + 'static,
+        task: impl FnOnce(&Self) -> Result<(), Error> + Send + 'static,
     ) -> std::thread::JoinHandle<()> {
         let reporter = self.clone();
         std::thread::spawn(move || {
-            errand(&reporter).unwrap_or_else(|error| reporter.send(Event::Failed(error)))
+            task(&reporter).unwrap_or_else(|error| reporter.send(Event::Failed(error)))
         })
     }
 }
 
-/// Surveys `volume` once it has a step, and then follows it for as long as the window is open.
+/// Reads the statistics of `volume` once it has a step, and then follows it for as long as the window is open.
 pub(crate) fn follow(reporter: &Reporter, mut volume: Volume, scene: &Scene) -> Result<(), Error> {
-    let (mut surveyed, mut is_new, mut is_failing) = (None::<Arc<Surveyed>>, true, false);
+    let drawn = scene.drawn_channels(volume.info().channels.len());
+    let channels = drawn.last().map_or(0, |last| last + 1).max(OFFERED_CHANNELS);
+    let mut source: Option<Arc<FixedLook>> = None;
+    let mut is_new = true;
+    let mut is_failing = false;
     while reporter.window.strong_count() > 0 {
         if is_new && volume.info().steps > 0 {
-            let now = surveyed.map_or_else(
-                || Surveyed::new(volume.clone(), scene),
-                |old| Ok(old.extended_to(volume.clone())),
-            )?;
-            surveyed = Some(Arc::new(now));
-            reporter.send(Event::Source(surveyed.clone().expect("it was just set")));
+            let now = match &source {
+                Some(old) => old.extended_to(volume.bricks()),
+                None => FixedLook::new(volume.bricks(), channels)?,
+            };
+            reporter.send(Event::Source(volume.clone(), source.insert(Arc::new(now)).clone()));
         }
         std::thread::sleep(FOLLOW_INTERVAL);
         let extended = volume.extended();
@@ -82,13 +92,18 @@ pub(crate) fn follow(reporter: &Reporter, mut volume: Volume, scene: &Scene) -> 
 }
 
 /// A pixel of a picture to look into.
-pub(crate) type Question = (Arc<Surveyed>, Request, [usize; 2]);
+pub(crate) struct Question {
+    pub source: Arc<FixedLook>,
+    pub request: Request,
+    pub pixel: [usize; 2],
+}
 
 /// Answers the latest of the `questions`, again and again.
 pub(crate) fn answer(reporter: &Reporter, questions: &mpsc::Receiver<Question>) -> Result<(), Error> {
     while let Ok(first) = questions.recv() {
-        let (source, Request { scene, step, size, .. }, pixel) = questions.try_iter().last().unwrap_or(first);
-        // What cannot be read is reported by the painter, which needs it too.
+        let Question { source, request, pixel } = questions.try_iter().last().unwrap_or(first);
+        let Request { scene, step, size, .. } = request;
+        // What cannot be read is reported by the render thread, which needs it too.
         reporter.send(Event::Picked(pixel, pick(&*source, &scene, step, size, pixel).ok().flatten()));
     }
     Ok(())
@@ -101,6 +116,7 @@ pub(crate) fn save(
     scene: &Scene,
     accuracy: Accuracy,
     options: &ViewerOptions,
+    memory: u64,
 ) -> Result<(), Error> {
     let stem: String = options
         .name
@@ -117,8 +133,9 @@ pub(crate) fn save(
         .expect("the numbers do not end");
     [&picture, &scene_file].into_iter().try_for_each(|path| volume.protected().check(path))?;
     scene.save(&scene_file)?;
-    let (size, step) = (scene.defaults.size.unwrap_or(options.size), scene.defaults.time.unwrap_or(0));
-    let rendering = RenderOptions { size, memory: options.memory / 3, accuracy, ..RenderOptions::default() };
+    let size = scene.defaults.size.unwrap_or(options.size);
+    let step = scene.defaults.time.unwrap_or(0);
+    let rendering = RenderOptions { size, memory, accuracy, ..RenderOptions::default() };
     render_png(
         &mut volume.renderer_on(options.backend, rendering)?,
         &Scene { key_frames: Vec::new(), ..scene.clone() },
