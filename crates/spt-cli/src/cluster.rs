@@ -1,6 +1,8 @@
 //! Running as one of the ranks that `mpirun` or `srun` started.
 
+use crate::host::Host;
 use spt_volume::Part;
+use std::ffi::OsString;
 
 /// The other ranks, if there are any.
 #[derive(Default)]
@@ -18,12 +20,8 @@ fn is_launched() -> bool {
 #[cfg(feature = "mpi")]
 impl Cluster {
     /// Joins the ranks that were given the same command in the same folder.
-    pub fn join() -> Self {
-        let job = format!(
-            "{:?} {:?}",
-            std::env::current_dir().ok(),
-            std::env::args_os().skip(1).collect::<Vec<_>>()
-        );
+    pub fn join(words: &[OsString], _: &dyn Host) -> Self {
+        let job = format!("{:?} {words:?}", std::env::current_dir().ok());
         Self { ranks: is_launched().then(|| spt_volume::Ranks::join(job.as_bytes())).flatten() }
     }
 
@@ -50,9 +48,9 @@ impl Cluster {
 
 #[cfg(not(feature = "mpi"))]
 impl Cluster {
-    pub fn join() -> Self {
+    pub fn join(_: &[OsString], host: &dyn Host) -> Self {
         if is_launched() {
-            crate::terminal::note(
+            host.note(
                 "this spt lacks the feature `mpi`, so each rank works alone; --part shares a job without it",
             );
         }

@@ -1,9 +1,9 @@
 //! The flags that say what draws a picture, and how close to the source it must be.
 
-use crate::failure::Failure;
 use crate::resources::Resources;
 use crate::tolerance::ToleranceArguments;
-use spt_volume::{Accuracy, BackendChoice, BackendOptions, Scene, Volume};
+use spt_volume::{Accuracy, BackendChoice, BackendOptions, MovieOptions, Scene};
+use std::sync::Arc;
 
 #[derive(clap::Args)]
 pub struct DrawingArguments {
@@ -33,13 +33,17 @@ enum BackendName {
 }
 
 impl DrawingArguments {
-    pub fn accuracy(&self, volume: &Volume, scene: &Scene) -> Result<Accuracy, Failure> {
-        Ok(match self.tolerance.resolve(volume)? {
-            _ if self.exact => Accuracy::Exact,
-            _ if self.draft => Accuracy::Draft,
-            none if none.is_empty() => scene.defaults.accuracy(),
-            each => Accuracy::Within(each),
-        })
+    /// The options for one picture of `scene`.
+    pub fn options(&self, scene: Scene, resources: &Resources<'_>) -> MovieOptions {
+        let host = resources.host.clone();
+        MovieOptions {
+            scene,
+            tolerance: self.tolerance.bounds(),
+            accuracy: self.exact.then_some(Accuracy::Exact).or(self.draft.then_some(Accuracy::Draft)),
+            backend: self.backend.options(resources),
+            notes: Arc::new(move |note| host.note(note)),
+            ..MovieOptions::default()
+        }
     }
 }
 

@@ -1,60 +1,68 @@
-//! How the command ends when it cannot do what was asked.
+//! How a command ends when it cannot do what was asked.
 
-use crate::terminal;
-use spt_volume::Error;
 use spt_volume::build::BuildError;
-use spt_volume::core::ReadError;
-use spt_volume::formats::WriteError;
-use spt_volume::io;
-use spt_volume::render::RenderError;
+use spt_volume::{Error, ErrorKind};
+use std::fmt;
 
+/// Why a command failed. Its message names the flag that settles it, if one does.
 #[derive(Debug)]
+#[non_exhaustive]
 pub enum Failure {
     /// The arguments do not fit together.
     Usage(String),
-    /// The work failed.
-    Failed(String),
-    /// A part of the work has `budget` bytes, and `needed` are what it takes.
-    Memory { message: String, needed: u64, budget: u64 },
+    /// The command found that the work cannot be done.
+    Failed(ErrorKind, String),
+    /// The library failed.
+    Library(Error),
 }
 
 impl Failure {
-    /// Prints the message, and returns the exit status.
-    pub fn report(self) -> u8 {
-        let (status, message) = match self {
-            _ if crate::interruption::check().is_err() => (crate::interruption::STATUS, "interrupted".into()),
-            Self::Failed(message) | Self::Memory { message, .. } => (1, message),
-            Self::Usage(message) => (2, message),
-        };
-        terminal::say(format_args!("error: {message}"));
-        status
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Usage(_) => ErrorKind::Usage,
+            Self::Failed(kind, _) => *kind,
+            Self::Library(error) => error.kind(),
+        }
+    }
+
+    /// 2 if the arguments are wrong whatever the files hold, and else 1.
+    pub(crate) fn exit_status(&self) -> u8 {
+        match self {
+            Self::Usage(_)
+            | Self::Library(
+                Error::Options { .. } | Error::Export(spt_volume::formats::WriteError::UnknownFormat { .. }),
+            ) => 2,
+            _ => 1,
+        }
+    }
+
+    pub(crate) fn no_such_folder(path: &std::path::Path) -> Self {
+        Self::Failed(ErrorKind::NotFound, format!("{}: there is no such folder", path.display()))
     }
 }
 
-/// Adds the flag that settles the error, which the library does not know.
+impl fmt::Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Usage(message) | Self::Failed(_, message) => f.write_str(message),
+            Self::Library(error) => write!(f, "{error}{}", hint(error)),
+        }
+    }
+}
+
+/// The flag that settles `error`, which the library does not know.
+fn hint(error: &Error) -> &'static str {
+    match error {
+        Error::Build(BuildError::Exists { .. }) => "; use --force to replace it, or --append to add to it",
+        Error::Output(spt_volume::io::WriteError::Exists { .. }) => "; use --force to replace it",
+        Error::Unfinished { .. } => "; append again later, or with --finished if it is whole",
+        _ => "",
+    }
+}
+
 impl<E: Into<Error>> From<E> for Failure {
     fn from(error: E) -> Self {
-        let error = error.into();
-        let hint = match &error {
-            Error::Options { .. } | Error::Export(WriteError::UnknownFormat { .. }) => {
-                return Self::Usage(error.to_string());
-            }
-            Error::Build(BuildError::Exists { .. }) => {
-                "; use --force to replace it, or --append to add to it"
-            }
-            Error::Unfinished { .. } => "; append again later, or with --finished if it is whole",
-            Error::Output(io::WriteError::Exists { .. })
-            | Error::Export(WriteError::Output(io::WriteError::Exists { .. })) => {
-                "; use --force to replace it"
-            }
-            Error::Read(ReadError::Budget { needed, budget, .. })
-            | Error::Build(BuildError::Read(ReadError::Budget { needed, budget, .. }))
-            | Error::Export(WriteError::Read(ReadError::Budget { needed, budget, .. }))
-            | Error::Render(RenderError::Read(ReadError::Budget { needed, budget, .. })) => {
-                return Self::Memory { message: error.to_string(), needed: *needed, budget: *budget };
-            }
-            _ => "",
-        };
-        Self::Failed(format!("{error}{hint}"))
+        Self::Library(error.into())
     }
 }

@@ -1,10 +1,11 @@
 //! The flags that say how to read an input, and the opening of a volume.
 
 use crate::failure::Failure;
-use crate::terminal;
+use crate::resources::Resources;
 use spt_volume::formats::{Affine, AxisCoordinates, AxisOrder, RawLayout, Xyz};
 use spt_volume::{InputOptions, Volume};
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
@@ -20,16 +21,16 @@ pub struct InputArguments {
     raw: Option<RawLayout>,
     /// The distance between samples
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true)]
-    spacing: Option<Xyz>,
+    spacing: Option<Numbers<Xyz>>,
     /// The world position of the first sample
     #[arg(long, value_name = "X,Y,Z", allow_hyphen_values = true)]
-    origin: Option<Xyz>,
+    origin: Option<Numbers<Xyz>>,
     /// Every position along one axis, such as z=0,10,25 or t=@times.txt
     #[arg(long = "coords", value_name = "AXIS=LIST")]
-    coordinates: Vec<AxisCoordinates>,
+    coordinates: Vec<Numbers<AxisCoordinates>>,
     /// Three rows of four numbers, from (x, y, z, 1) to the world
     #[arg(long, value_name = "NUMBERS", allow_hyphen_values = true)]
-    affine: Option<Affine>,
+    affine: Option<Numbers<Affine>>,
     /// The units of x, y and z
     #[arg(long)]
     units: Option<String>,
@@ -53,17 +54,32 @@ pub struct InputArguments {
     by_number: bool,
 }
 
+/// The value of a flag whose numbers may come from a file, as in `--coords t=@times.txt`.
+#[derive(Clone)]
+struct Numbers<T> {
+    value: T,
+    file: Option<PathBuf>,
+}
+
+impl<T: FromStr> FromStr for Numbers<T> {
+    type Err = T::Err;
+
+    fn from_str(text: &str) -> Result<Self, T::Err> {
+        Ok(Self { value: text.parse()?, file: text.split_once('@').map(|(_, file)| file.into()) })
+    }
+}
+
 impl InputArguments {
-    /// Opens `paths` to hold about `memory` bytes, with scratch files in `scratch`.
-    pub fn open_quietly(&self, paths: &[PathBuf], memory: u64, scratch: &Path) -> Result<Volume, Failure> {
-        let options = InputOptions {
+    /// The options for a budget of `memory` bytes, with scratch files in `scratch`.
+    pub fn options(&self, memory: u64, scratch: &Path) -> InputOptions {
+        InputOptions {
             variable: self.variable.clone(),
             axes: self.axes.clone(),
             raw: self.raw.clone(),
-            spacing: self.spacing,
-            origin: self.origin,
-            coordinates: self.coordinates.clone(),
-            affine: self.affine,
+            spacing: self.spacing.as_ref().map(|flag| flag.value),
+            origin: self.origin.as_ref().map(|flag| flag.value),
+            coordinates: self.coordinates.iter().map(|flag| flag.value.clone()).collect(),
+            affine: self.affine.as_ref().map(|flag| flag.value),
             units: self.units.clone(),
             time_step: self.time_step,
             time_units: self.time_units.clone(),
@@ -73,31 +89,37 @@ impl InputArguments {
             by_number: self.by_number,
             memory,
             scratch: scratch.into(),
-        };
-        let mut volume = Volume::open_with(paths, &options)?;
-        volume.protect(number_files());
-        Ok(volume)
+        }
     }
 
-    /// Opens `paths` with the part of `memory` that a renderer should leave to its volume.
-    pub fn open_to_draw(&self, paths: &[PathBuf], memory: u64, scratch: &Path) -> Result<Volume, Failure> {
-        let share = match paths {
-            [path] => Volume::memory_to_draw(path, memory),
-            _ => memory * 2 / 5,
-        };
-        self.open(paths, share, scratch)
+    /// The files that the flags read their numbers from.
+    fn number_files(&self) -> impl Iterator<Item = &PathBuf> {
+        let triples = self.spacing.iter().chain(&self.origin).map(|flag| &flag.file);
+        let affine = self.affine.iter().map(|flag| &flag.file);
+        triples.chain(affine).chain(self.coordinates.iter().map(|flag| &flag.file)).flatten()
+    }
+
+    /// Opens `paths` with the whole budget, and with scratch files in `scratch`.
+    pub fn open_quietly(
+        &self,
+        paths: &[PathBuf],
+        scratch: &Path,
+        resources: &Resources<'_>,
+    ) -> Result<Volume, Failure> {
+        let mut volume = resources.host.open(paths, &self.options(resources.memory, scratch))?;
+        volume.protect(self.number_files());
+        Ok(volume)
     }
 
     /// As [`InputArguments::open_quietly`], and tells the user what had to be assumed.
-    pub fn open(&self, paths: &[PathBuf], memory: u64, scratch: &Path) -> Result<Volume, Failure> {
-        let volume = self.open_quietly(paths, memory, scratch)?;
-        volume.input().iter().flat_map(|input| &input.notes).for_each(terminal::note);
+    pub fn open(
+        &self,
+        paths: &[PathBuf],
+        scratch: &Path,
+        resources: &Resources<'_>,
+    ) -> Result<Volume, Failure> {
+        let volume = self.open_quietly(paths, scratch, resources)?;
+        volume.input().iter().flat_map(|input| &input.notes).for_each(|note| resources.note(note));
         Ok(volume)
     }
-}
-
-/// The files that flags such as `--coords t=@times.txt` read their numbers from.
-fn number_files() -> impl Iterator<Item = PathBuf> {
-    let words = std::env::args_os().filter_map(|word| word.into_string().ok());
-    words.filter_map(|word| Some(word.strip_prefix('@').or_else(|| Some(word.split_once("=@")?.1))?.into()))
 }

@@ -1,10 +1,11 @@
 //! Stopping cleanly on Ctrl-C, or when a scheduler says so.
 
 use crate::failure::Failure;
-use crate::terminal;
+use crate::host::Host;
+use crate::terminal::Terminal;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
-use spt_volume::core::ReadError;
+use spt_volume::ErrorKind;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 use std::thread::sleep;
@@ -13,13 +14,14 @@ use std::time::Duration;
 pub const STATUS: u8 = 130;
 /// How long the work has to stop by itself, which lets a build commit its latest steps.
 const GRACE: Duration = Duration::from_millis(600);
-const POLL: Duration = Duration::from_millis(100);
+pub const POLL: Duration = Duration::from_millis(100);
 
 static IS_ASKED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
 /// Lets a signal ask the work to stop. If that is waiting, for a server or a disk, the process ends without it.
 pub fn listen() -> Result<(), Failure> {
-    let failed = |error: std::io::Error| Failure::Failed(format!("cannot listen for Ctrl-C: {error}"));
+    let failed =
+        |error: std::io::Error| Failure::Failed(ErrorKind::Io, format!("cannot listen for Ctrl-C: {error}"));
     for signal in [SIGINT, SIGTERM] {
         // A second one ends the process before it has tidied up.
         flag::register_conditional_default(signal, IS_ASKED.clone()).map_err(failed)?;
@@ -28,10 +30,12 @@ pub fn listen() -> Result<(), Failure> {
         flag::register(signal, IS_ASKED.clone()).map_err(failed)?;
     }
     let watch = || {
-        wait();
+        while !is_asked() {
+            sleep(POLL);
+        }
         sleep(GRACE);
         // On another thread, since nobody may be reading.
-        std::thread::spawn(|| terminal::say("error: interrupted"));
+        std::thread::spawn(|| Terminal::default().say("error: interrupted"));
         sleep(POLL);
         // Stores are safe from a crash at any moment, so only unfinished exports and pictures need tidying.
         spt_volume::io::exit_without_litter(STATUS.into())
@@ -57,17 +61,7 @@ fn other_signals() -> Vec<i32> {
     Vec::new()
 }
 
-/// Fails if the work has been asked to stop.
-pub fn check() -> Result<(), ReadError> {
-    if IS_ASKED.load(Ordering::Relaxed) { Err(ReadError::Cancelled) } else { Ok(()) }
-}
-
-/// Returns once the work has been asked to stop.
-pub fn wait() -> ReadError {
-    loop {
-        match check() {
-            Ok(()) => sleep(POLL),
-            Err(cancelled) => return cancelled,
-        }
-    }
+/// Whether the work has been asked to stop.
+pub fn is_asked() -> bool {
+    IS_ASKED.load(Ordering::Relaxed)
 }

@@ -1,14 +1,15 @@
 //! `--scene`, and the flags for its common choices, which take precedence over the file.
 
 use crate::failure::Failure;
-use crate::numbers::{numbers, parse_colour, parse_positive, parse_window};
+use crate::geometry::{parse_direction, parse_plane, parse_sphere, parse_stretch};
+use crate::numbers::{parse_colour, parse_positive, parse_window};
 use crate::selection::{Slice, parse_region, resolve_region};
-use spt_volume::Scene;
 use spt_volume::core::{ChannelKind, VolumeInfo};
 use spt_volume::render::{
-    Annotations, Axis, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Plane,
-    Projection, Scale, Sphere,
+    Annotations, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Plane, Projection,
+    Scale, Sphere,
 };
+use spt_volume::{ErrorKind, Scene};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -106,53 +107,6 @@ enum Label {
     Cut,
 }
 
-fn parse_axis(text: &str) -> Option<Axis> {
-    Some(
-        [Axis::X, Axis::Y, Axis::Z]
-            [["x", "y", "z"].iter().position(|name| name.eq_ignore_ascii_case(text.trim()))?],
-    )
-}
-
-fn parse_direction(text: &str) -> Result<[f64; 3], String> {
-    let (name, sign) =
-        text.strip_prefix('-').map_or((text.trim_start_matches('+'), 1.0), |name| (name, -1.0));
-    let along =
-        parse_axis(name).map(|axis| std::array::from_fn(|a| if a == axis as usize { sign } else { 0.0 }));
-    along
-        .or(numbers(text, ','))
-        .filter(|&direction| direction != [0.0; 3])
-        .ok_or_else(|| format!("`{text}` is not a direction such as z, -y or 1,1,0"))
-}
-
-fn parse_stretch(text: &str) -> Result<[f64; 3], String> {
-    numbers(text, ',')
-        .filter(|factors: &[f64; 3]| factors.iter().all(|factor| factor.is_normal()))
-        .ok_or_else(|| format!("`{text}` is not three factors other than 0, such as 1,1,20"))
-}
-
-/// What comes before any `@`, and the point after it.
-fn split_point(text: &str) -> Option<(&str, Option<[f64; 3]>)> {
-    text.split_once('@')
-        .map_or(Some((text, None)), |(before, point)| Some((before, Some(numbers(point, ',')?))))
-}
-
-fn parse_plane(text: &str) -> Result<Plane, String> {
-    let plane = || {
-        let (facing, point) = split_point(text)?;
-        let (facing, index) =
-            facing.split_once('=').map_or((facing, None), |(name, index)| (name, Some(index.trim().parse())));
-        let (axis, index) = (parse_axis(facing.trim_start_matches(['-', '+'])), index.transpose().ok()?);
-        let normal = if parse_axis(facing).is_some() { None } else { Some(parse_direction(facing).ok()?) };
-        (index.is_none() || axis.is_some()).then_some(Plane { point, normal, axis, index })
-    };
-    plane().ok_or_else(|| format!("`{text}` is not a plane such as z, y=40, -x=12, 1,1,0 or 1,1,0@10,20,30"))
-}
-
-fn parse_sphere(text: &str) -> Result<Sphere, String> {
-    let (radius, centre) = split_point(text).ok_or_else(|| format!("`{text}` is not R or R@X,Y,Z"))?;
-    Ok(Sphere { centre, radius: parse_positive(radius)? })
-}
-
 /// The value of a flag for the `place`th of `count` channels: its only one, or one for each.
 fn for_channel<'a, T>(
     flag: &str,
@@ -173,9 +127,27 @@ impl SceneArguments {
         self.file.as_deref().into_iter().chain(self.colour_map.iter().map(Path::new))
     }
 
-    pub fn scene(&self, info: &VolumeInfo) -> Result<Scene, Failure> {
-        let mut scene = self.file.as_ref().map(Scene::load).transpose()?.unwrap_or_default();
-        let named = self.mode.map(|name| [Mode::Composite, Mode::Mip, Mode::Iso, Mode::Slice][name as usize]);
+    /// The scene of `--scene`, or else `base`, as the flags change it.
+    pub fn scene(&self, info: &VolumeInfo, base: Option<Scene>) -> Result<Scene, Failure> {
+        let mut scene = self.file.as_ref().map(Scene::load).transpose()?.or(base).unwrap_or_default();
+        self.set_mode(&mut scene)?;
+        scene.background = self.background.or(scene.background);
+        scene.interpolation = self.nearest.then_some(Interpolation::Nearest).or(scene.interpolation);
+        scene.stretch = self.stretch.or(scene.stretch);
+        self.set_camera(&mut scene, info);
+        self.set_clip(&mut scene, info)?;
+        self.set_labels(&mut scene, info);
+        self.set_styles(&mut scene, info)?;
+        Ok(scene)
+    }
+
+    fn set_mode(&self, scene: &mut Scene) -> Result<(), Failure> {
+        let named = self.mode.map(|name| match name {
+            ModeName::Composite => Mode::Composite,
+            ModeName::Mip => Mode::Mip,
+            ModeName::Iso => Mode::Iso,
+            ModeName::Slice => Mode::Slice,
+        });
         let implied = self.slice.map(|_| Mode::Slice).or(self.iso.as_ref().map(|_| Mode::Iso));
         if named.zip(implied).is_some_and(|(named, implied)| named != implied) {
             return Err(Failure::Usage(
@@ -186,12 +158,13 @@ impl SceneArguments {
             // A scene that was saved in another mode has that mode's shading, and a surface shows nothing without.
             scene.shading = None;
         }
-        (scene.mode, scene.slice) = (named.or(implied).or(scene.mode), self.slice.or(scene.slice));
-        (scene.shading, scene.background) =
-            (self.shading.or(scene.shading), self.background.or(scene.background));
-        scene.interpolation = self.nearest.then_some(Interpolation::Nearest).or(scene.interpolation);
-        scene.stretch = self.stretch.or(scene.stretch);
+        scene.mode = named.or(implied).or(scene.mode);
+        scene.slice = self.slice.or(scene.slice);
+        scene.shading = self.shading.or(scene.shading);
+        Ok(())
+    }
 
+    fn set_camera(&self, scene: &mut Scene, info: &VolumeInfo) {
         if let Some(view) = self.view {
             scene.camera = Camera {
                 from: Some(if view == [0.0, 0.0, 1.0] { Camera::above(info) } else { view }),
@@ -202,10 +175,17 @@ impl SceneArguments {
         }
         let projection = self.ortho.then_some(Projection::Orthographic);
         scene.camera = Camera { zoom: self.zoom, projection, ..Camera::default() }.or(scene.camera);
-        let region = self.clip.map(|slices| resolve_region(slices, info, "--clip")).transpose()?;
-        let (plane, sphere) = (self.clip_plane.or(scene.clip.plane), self.radius.or(scene.clip.sphere));
-        scene.clip = Clip { plane, sphere, ..region.map_or(scene.clip, Clip::to_region) };
+    }
 
+    fn set_clip(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {
+        let region = self.clip.map(|slices| resolve_region(slices, info, "--clip")).transpose()?;
+        let plane = self.clip_plane.or(scene.clip.plane);
+        let sphere = self.radius.or(scene.clip.sphere);
+        scene.clip = Clip { plane, sphere, ..region.map_or(scene.clip, Clip::to_region) };
+        Ok(())
+    }
+
+    fn set_labels(&self, scene: &mut Scene, info: &VolumeInfo) {
         let title = self.title.clone().unwrap_or(scene.annotations.title.clone());
         let labels = self.labels.as_deref().map(|listed| {
             let [colour_bar, scale_bar, outline, time, cut] =
@@ -216,8 +196,10 @@ impl SceneArguments {
                 false => Annotations { colour_bar, scale_bar, outline, time, cut, title: String::new() },
             }
         });
-        scene.annotations = Annotations { title, ..labels.unwrap_or(scene.annotations) };
+        scene.annotations = Annotations { title, ..labels.unwrap_or_else(|| scene.annotations.clone()) };
+    }
 
+    fn set_styles(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {
         let restyles = self.channels.is_some()
             || !self.colour_map.is_empty()
             || !self.tint.is_empty()
@@ -225,15 +207,15 @@ impl SceneArguments {
             || self.levels.is_some()
             || self.iso.as_ref().is_some_and(|levels| levels.len() > 1);
         if info.channel_kind == ChannelKind::Colour && scene.channels.is_empty() && !restyles {
-            self.style_colour(&mut scene, info)?;
+            self.style_colour(scene, info)?;
         } else if self.opacity_from.is_some() {
             return Err(Failure::Usage(
                 "--opacity-from is for a colour volume that is drawn in its own colours".into(),
             ));
         } else if restyles || self.iso.is_some() || !self.window.is_empty() || !self.gamma.is_empty() {
-            self.style_fields(&mut scene, info.channels.len())?;
+            self.style_fields(scene, info.channels.len())?;
         }
-        Ok(scene)
+        Ok(())
     }
 
     fn style_colour(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {
@@ -269,7 +251,10 @@ impl SceneArguments {
 
     fn style_fields(&self, scene: &mut Scene, count: usize) -> Result<(), Failure> {
         if let Some(absent) = self.channels.iter().flatten().find(|&&channel| channel >= count) {
-            return Err(Failure::Failed(format!("--channels {absent} is outside the volume's 0:{count}")));
+            return Err(Failure::Failed(
+                ErrorKind::OutOfRange,
+                format!("--channels {absent} is outside the volume's 0:{count}"),
+            ));
         }
         let drawn = self.channels.clone().unwrap_or_else(|| scene.drawn_channels(count));
         scene.channels.resize(scene.channels.len().max(count), ChannelStyle::default());
@@ -282,14 +267,16 @@ impl SceneArguments {
                 style.colour_map = Some(ColourMap::find(name, Path::new(""))?);
             }
             if let Some(&tint) = for_channel("--tint", &self.tint, place, drawn.len())? {
-                (style.colour, style.colour_map) = (Some(tint), None);
+                style.colour = Some(tint);
+                style.colour_map = None;
             }
             style.window =
                 for_channel("--window", &self.window, place, drawn.len())?.copied().or(style.window);
             style.gamma = for_channel("--gamma", &self.gamma, place, drawn.len())?.copied().or(style.gamma);
             style.scale = self.log.map(|log| if log { Scale::Log } else { Scale::Linear }).or(style.scale);
             if self.iso.is_some() || self.levels.is_some() {
-                (style.iso, style.levels) = (self.iso.clone(), self.levels);
+                style.iso = self.iso.clone();
+                style.levels = self.levels;
             }
         }
         Ok(())

@@ -2,7 +2,7 @@
 
 use crate::failure::Failure;
 use spt_volume::core::VolumeInfo;
-use spt_volume::{Region, Selection};
+use spt_volume::{ErrorKind, Region, Selection};
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -40,9 +40,10 @@ impl Slice {
         };
         match 0 <= start && start < end && end <= len as i64 {
             true => Ok(start as usize..end as usize),
-            false => {
-                Err(Failure::Failed(format!("{axis} {start}:{end} is empty or outside the volume's 0:{len}")))
-            }
+            false => Err(Failure::Failed(
+                ErrorKind::OutOfRange,
+                format!("{axis} {start}:{end} is empty or outside the volume's 0:{len}"),
+            )),
         }
     }
 }

@@ -1,10 +1,12 @@
 //! Messages and progress bars on standard error, and results on standard output.
 
-use crate::failure::Failure;
+use crate::host::{Host, Unit};
+use crate::interruption;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use std::fmt::Display;
-use std::io::Write;
+use std::io::{self, Write};
 use std::ops::ControlFlow;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// `text` with its control characters spelt out, so that nothing in a file can act on the terminal.
 pub fn plain(text: impl Display) -> String {
@@ -12,63 +14,58 @@ pub fn plain(text: impl Display) -> String {
     text.to_string().chars().map(spell).collect()
 }
 
-/// Tells the user something that is not the command's result.
-pub fn say(message: impl Display) {
-    // In one write, so that the lines of several ranks do not mix. With nowhere to write to, there is nobody to tell.
-    let _ = std::io::stderr().write_all((plain(message) + "\n").as_bytes());
+#[derive(Default)]
+pub struct Terminal {
+    /// It shows only on a terminal, and goes when it is dropped.
+    bar: Mutex<Option<ProgressBar>>,
 }
 
-pub fn note(message: impl Display) {
-    say(format_args!("note: {message}"));
+impl Terminal {
+    fn bar(&self) -> MutexGuard<'_, Option<ProgressBar>> {
+        self.bar.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn clear_bar(&self) {
+        *self.bar() = None;
+    }
 }
 
-/// Prints the command's result. A reader that stops early, such as `head`, is no failure.
-pub fn print(result: impl Display) -> Result<(), Failure> {
-    match writeln!(std::io::stdout(), "{result}") {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-            Err(Failure::Failed(format!("standard output: {error}")))
+fn new_bar(task: &str, unit: Unit) -> ProgressBar {
+    let amount = match unit {
+        Unit::Bytes => "{bytes} of {total_bytes} at {bytes_per_sec}",
+        Unit::Items => "{pos} of {len}",
+    };
+    let style = ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {amount}, {{eta}} left"));
+    ProgressBar::no_length()
+        .with_style(style.expect("a valid template"))
+        .with_message(task.to_owned())
+        .with_finish(ProgressFinish::AndClear)
+}
+
+impl Host for Terminal {
+    fn say(&self, message: &str) {
+        self.clear_bar();
+        // In one write, so that the lines of several ranks do not mix. With nowhere to write to, there is nobody to tell.
+        let _ = io::stderr().write_all((plain(message) + "\n").as_bytes());
+    }
+
+    fn print(&self, result: &str) -> io::Result<()> {
+        self.clear_bar();
+        match writeln!(io::stdout(), "{result}") {
+            // A reader that stops early, such as `head`, is no failure.
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            outcome => outcome,
         }
-        _ => Ok(()),
-    }
-}
-
-/// A progress bar, which shows only on a terminal and goes when it is dropped.
-pub struct Bar(ProgressBar);
-
-impl Bar {
-    fn new(task: &'static str, amount: &str) -> Self {
-        let style = ProgressStyle::with_template(&format!("{{msg}} {{wide_bar}} {amount}, {{eta}} left"))
-            .expect("a valid template");
-        Self(
-            ProgressBar::no_length()
-                .with_style(style)
-                .with_message(task)
-                .with_finish(ProgressFinish::AndClear),
-        )
     }
 
-    pub fn of_bytes(task: &'static str) -> Self {
-        Self::new(task, "{bytes} of {total_bytes} at {bytes_per_sec}")
-    }
-
-    pub fn of_items(task: &'static str) -> Self {
-        Self::new(task, "{pos} of {len}")
-    }
-
-    pub fn set(&self, done: u64, total: u64) {
-        self.0.set_length(total);
-        self.0.set_position(done);
-    }
-
-    /// The bar as the library's progress callback.
-    pub fn progress(&self) -> impl Fn(u64, u64) -> ControlFlow<()> + Sync {
-        |done, total| {
-            self.set(done, total);
-            if crate::interruption::check().is_ok() {
-                ControlFlow::Continue(())
-            } else {
-                ControlFlow::Break(())
-            }
+    fn progress(&self, task: &str, unit: Unit, done: u64, total: u64) -> ControlFlow<()> {
+        if total > 0 {
+            let mut shown = self.bar();
+            drop(shown.take_if(|bar| bar.message() != task));
+            let bar = shown.get_or_insert_with(|| new_bar(task, unit));
+            bar.set_length(total);
+            bar.set_position(done);
         }
+        if interruption::is_asked() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }

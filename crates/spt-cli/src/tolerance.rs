@@ -1,8 +1,6 @@
 //! `--tolerance`, and the paper's two.
 
-use crate::failure::Failure;
-use crate::terminal;
-use spt_volume::{Bound, Tolerance, Volume};
+use spt_volume::{Bound, ToleranceBounds};
 
 #[derive(clap::Args)]
 pub struct ToleranceArguments {
@@ -18,29 +16,11 @@ pub struct ToleranceArguments {
 }
 
 impl ToleranceArguments {
-    /// A tolerance for each channel, or none if none was asked for.
-    pub fn resolve(&self, volume: &Volume) -> Result<Vec<Tolerance>, Failure> {
-        if [self.tolerance, self.spatial_tolerance, self.temporal_tolerance] == [None; 3] {
-            return Ok(Vec::new());
+    pub fn bounds(&self) -> ToleranceBounds {
+        ToleranceBounds {
+            total: self.tolerance,
+            spatial: self.spatial_tolerance,
+            temporal: self.temporal_tolerance,
         }
-        let limits = |bound: Option<Bound>, otherwise: f64| {
-            volume.resolve(bound.unwrap_or(Bound::Absolute(otherwise)))
-        };
-        // With no total to hold it, the error that was not named is not allowed.
-        let unnamed = if self.tolerance.is_some() { f64::INFINITY } else { 0.0 };
-        let total = limits(self.tolerance, f64::INFINITY)?;
-        let (spatial, temporal) =
-            (limits(self.spatial_tolerance, unnamed)?, limits(self.temporal_tolerance, unnamed)?);
-        if let Some((asked, channel)) =
-            total.iter().zip(&volume.info().channels).find(|(asked, channel)| **asked < channel.max_error)
-        {
-            terminal::note(format_args!(
-                "the store was built with a max error of {}, so a tolerance of {asked} gives its finest data",
-                channel.max_error
-            ));
-        }
-        Ok((0..total.len())
-            .map(|c| Tolerance { total: total[c], spatial: spatial[c], temporal: temporal[c] })
-            .collect())
     }
 }

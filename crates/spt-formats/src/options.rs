@@ -36,7 +36,7 @@ pub struct InputOptions {
     pub colour: Option<bool>,
     /// `--by-number`: places the files of a series by the number in their names, so that gaps stay gaps.
     pub by_number: bool,
-    /// The most bytes that the reader may hold.
+    /// The most bytes that the reader may hold; by default 1 GiB.
     pub memory: u64,
     /// Where decoded data goes if it must be read again and does not fit in memory.
     pub scratch: PathBuf,
@@ -59,7 +59,7 @@ impl Default for InputOptions {
             fill: None,
             colour: None,
             by_number: false,
-            memory: 256 << 20,
+            memory: 1 << 30,
             scratch: std::env::temp_dir(),
         }
     }

@@ -3,7 +3,7 @@
 use crate::demo::Waves;
 use crate::stream::{FileOptions, Target};
 use crate::wavelet::{self, Recipe};
-use crate::{BackendChoice, BackendOptions, Bound, Error, InputOptions, Volume};
+use crate::{BackendChoice, BackendOptions, Bound, Error, Volume};
 use spt_core::{
     ChannelKind, Hints, Progress, ReadError, Region, SampleType, Source, SourceExt, Tolerance, VolumeInfo,
     VoxelsMut,
@@ -80,9 +80,7 @@ impl Bench {
         let is_still = matches!(trial, Trial::Resident | Trial::WaveletTree);
         let (side, steps) = if is_still { (self.side, 1) } else { (self.side.div_ceil(2), FRAMES) };
         let path = self.write(trial, Waves::new(steps, [side; 3]), &folder.path(), progress)?;
-        let reading =
-            InputOptions { memory: Volume::memory_to_draw(&path, self.memory), ..Default::default() };
-        let volume = Volume::open_with(&[path], &reading)?;
+        let volume = Volume::open_within(path, self.memory)?;
 
         let (scene, size) = match trial {
             Trial::WaveletTree => (Scene::default(), self.size.map(|side| side.saturating_mul(4))),

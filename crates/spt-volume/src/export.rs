@@ -1,33 +1,36 @@
-//! Giving a volume's data back.
+//! Giving a volume's data back as a file.
 
-use crate::{Error, Physical, Selected, Selection, Volume};
-use spt_core::{Progress, Tolerance};
+use crate::{Error, Physical, Selected, Selection, ToleranceBounds, Volume};
+use spt_core::{Budget, Claim, Progress, Source};
 use spt_formats::WriteOptions;
 use std::path::Path;
 
-/// What to export, and how.
-#[derive(Clone, Debug)]
+/// What to export, and how. By default it is all of the finest data.
+///
+/// ```
+/// use spt_volume::{ExportOptions, Selection, Volume, demo::Waves, no_progress};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("last.nrrd");
+/// let selection = Selection { steps: Some(2..3), ..Default::default() };
+/// let volume = Volume::from_source(Waves::new(3, [16; 3]))?;
+/// volume.export(&path, &ExportOptions { selection, ..Default::default() }, &no_progress)?;
+/// assert_eq!(Volume::open(path)?.info().steps, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug, Default)]
 pub struct ExportOptions {
-    /// The part to take; by default all.
+    /// The part to take.
     pub selection: Selection,
-    /// How far voxels may be from the source's: one for all of the volume's channels, or one for each.
-    /// With none, the export is the finest data.
-    pub tolerances: Vec<Tolerance>,
-    /// The most bytes to hold, beyond the volume's own; by default 256 MiB.
-    pub memory: u64,
+    /// How far voxels may be from the source's.
+    pub tolerance: ToleranceBounds,
     /// Whether an existing file or folder may be replaced. An input or a store never is.
     pub replace: bool,
 }
 
-impl Default for ExportOptions {
-    fn default() -> Self {
-        Self { selection: Selection::default(), tolerances: Vec::new(), memory: 256 << 20, replace: false }
-    }
-}
-
 impl Volume {
-    /// Writes [`Physical`] values to `path`, in the format that its extension names. Returns notes on what
-    /// that format could not hold.
+    /// Writes physical values to `path`, in the format that its extension names. Returns notes for the user, such as
+    /// on what that format could not hold.
     ///
     /// # Errors
     /// If `path` may not be replaced, the selection is outside the volume, or reading or writing fails. An existing
@@ -38,16 +41,25 @@ impl Volume {
         options: &ExportOptions,
         progress: Progress<'_>,
     ) -> Result<Vec<String>, Error> {
-        let tolerance = |channel: usize| {
-            *options.tolerances.get(channel).or(options.tolerances.first()).unwrap_or(&Tolerance::EXACT)
+        let path = path.as_ref();
+        let values =
+            |tolerances| Selected::new(self.source(tolerances), &options.selection).map(Physical::new);
+        let task = || format!("writing {}", path.display());
+        let least = spt_formats::least_memory_to_write(values(&[])?.info(), path);
+        // A box of stored samples is no larger than the box of values that it becomes.
+        let claims =
+            [Claim::new("the writer", 1).at_least(least), Claim::new("stored samples", 1).at_least(least)];
+        let grant = self.memory_for(task, Budget::new(task(), 0).least(&claims))?;
+        let [writer, _] = Budget::new(task(), grant.bytes()).share(claims)?;
+
+        let tolerances = self.tolerances(options.tolerance)?;
+        let writing = WriteOptions {
+            memory: writer.bytes(),
+            replace: options.replace,
+            protected: self.protected.clone(),
         };
-        self.with_source(tolerance, |source| {
-            let source = Physical::new(Selected::new(source, &options.selection)?);
-            // The rest is for stored samples on their way to physical ones.
-            let memory = options.memory / 2;
-            let writing =
-                WriteOptions { memory, replace: options.replace, protected: self.protected().clone() };
-            Ok(spt_formats::write(&source, path.as_ref(), &writing, progress)?)
-        })
+        let notes = spt_formats::write(&values(&tolerances)?, path, &writing, progress)
+            .map_err(|error| Error::from(error).restated(&writer).restated(&grant))?;
+        Ok(self.tolerance_note(&tolerances).into_iter().chain(notes).collect())
     }
 }

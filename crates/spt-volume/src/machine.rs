@@ -1,4 +1,6 @@
-//! How much of the machine to use when nobody says.
+//! How much of the machine to use when nobody says, and sharing a job among processes.
+
+pub use crate::movie::Rank;
 
 use std::num::NonZeroUsize;
 use sysinfo::{CpuRefreshKind, ProcessRefreshKind, ProcessesToUpdate, System};
@@ -17,7 +19,8 @@ pub fn default_threads(processes: usize) -> usize {
 }
 
 fn available() -> Option<u64> {
-    let (mut system, own) = (System::new().ok()?, sysinfo::get_current_pid().ok()?);
+    let mut system = System::new().ok()?;
+    let own = sysinfo::get_current_pid().ok()?;
     system.refresh_memory();
     system.refresh_processes_specifics(ProcessesToUpdate::Some(&[own]), false, ProcessRefreshKind::nothing());
     let limit =

@@ -18,20 +18,29 @@ pub struct Physical<S> {
 impl<S: Source> Physical<S> {
     /// Wraps `source`.
     pub fn new(source: S) -> Self {
+        let stored = source.info().sample_type;
+        let needs_floats =
+            |channel: &Channel| channel.is_scaled() || (channel.fill.is_some() && !stored.is_float());
+        let sample_type =
+            if source.info().channels.iter().any(needs_floats) { stored.as_float() } else { stored };
+        Self::of_type(source, sample_type)
+    }
+
+    /// Wraps `source` to give `f32`, `f64` or its stored type.
+    pub(crate) fn of_type(source: S, sample_type: SampleType) -> Self {
         let mut info = source.info().clone();
-        let stored = info.sample_type;
-        if info
-            .channels
-            .iter()
-            .any(|channel| channel.is_scaled() || (channel.fill.is_some() && !stored.is_float()))
-        {
-            info.sample_type = stored.as_float();
+        info.sample_type = sample_type;
+        for channel in &mut info.channels {
+            channel.scale = 1.0;
+            channel.offset = 0.0;
+            channel.fill = None;
         }
-        info.channels
-            .iter_mut()
-            .for_each(|channel| (channel.scale, channel.offset, channel.fill) = (1.0, 0.0, None));
         Self { source, info, stored: Reusable::default() }
     }
+}
+
+fn is_physical(channel: &Channel) -> bool {
+    !channel.is_scaled() && channel.fill.is_none()
 }
 
 fn physical<From: Sample, To: Sample>(channel: &Channel) -> impl Fn(From) -> To {
@@ -55,12 +64,13 @@ impl<S: Source> Source for Physical<S> {
         region: Region,
         mut out: VoxelsMut<'_>,
     ) -> Result<(), ReadError> {
-        let (channel, stored) = (self.source.info().channels[index].clone(), self.source.info().sample_type);
+        let channel = &self.source.info().channels[index];
+        let stored = self.source.info().sample_type;
         if stored == self.info.sample_type {
             self.source.read(step, index, region, out.reborrow())?;
-            if channel.is_scaled() || channel.fill.is_some() {
+            if !is_physical(channel) {
                 with_sample_type!(stored, T => {
-                    let convert = physical::<T, T>(&channel);
+                    let convert = physical::<T, T>(channel);
                     out.into_view::<T>().mapv_inplace(|sample| if sample.to_f64().is_nan() { sample } else { convert(sample) });
                 });
             }
@@ -73,10 +83,18 @@ impl<S: Source> Source for Physical<S> {
         self.stored.with(|buffer| {
             self.source.read_into(step, index, region, buffer)?;
             with_sample_type!(stored, T => match self.info.sample_type {
-                SampleType::F32 => assign::<T, f32>(buffer, out, &channel),
-                _ => assign::<T, f64>(buffer, out, &channel),
+                SampleType::F32 => assign::<T, f32>(buffer, out, channel),
+                _ => assign::<T, f64>(buffer, out, channel),
             });
             Ok(())
         })
+    }
+
+    fn read_interleaved(&self, step: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
+        let stored = self.source.info();
+        match stored.sample_type == self.info.sample_type && stored.channels.iter().all(is_physical) {
+            true => self.source.read_interleaved(step, region, out),
+            false => self.read_channel_by_channel(step, region, out),
+        }
     }
 }

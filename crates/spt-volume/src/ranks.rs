@@ -20,7 +20,8 @@ impl Ranks {
     pub fn join(job: &[u8]) -> Option<Self> {
         let (universe, _) = mpi::initialize_with_threading(mpi::Threading::Funneled)?;
         let world = universe.world();
-        let (own, mut all) = (xxhash_rust::xxh3::xxh3_64(job), vec![0; world.size() as usize]);
+        let own = xxhash_rust::xxh3::xxh3_64(job);
+        let mut all = vec![0; world.size() as usize];
         world.all_gather_into(&own, &mut all[..]);
         let on_this_node = world.split_shared(world.rank()).size() as usize;
         let part = Part::new(u16::try_from(world.rank() + 1).ok()?, u16::try_from(world.size()).ok()?)?;
@@ -46,7 +47,8 @@ impl Ranks {
         let world = self.universe.world();
         // An empty slice may have the address 1, which Open MPI takes for `MPI_IN_PLACE`.
         let bytes = &[bytes, &[0]].concat()[..bytes.len()];
-        let (first, mut counts) = (world.process_at_rank(0), vec![0; world.size() as usize]);
+        let first = world.process_at_rank(0);
+        let mut counts = vec![0; world.size() as usize];
         world.all_gather_into(&(bytes.len() as mpi::Count), &mut counts[..]);
         if world.rank() != 0 {
             first.gather_varcount_into(bytes);

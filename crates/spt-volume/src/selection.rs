@@ -5,6 +5,18 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 /// Which steps, voxels and channels to take. What is `None` is taken whole.
+///
+/// ```
+/// use spt_volume::{BuildOptions, Region, Selection, Volume, demo::Waves, no_progress};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("corner.spt");
+/// let mut options = BuildOptions::default();
+/// options.selection = Selection { region: Some(Region::new(0..4, 0..8, 0..8)), ..Default::default() };
+/// Volume::from_source(Waves::new(2, [16; 3]))?.build(&path, &options, &no_progress)?;
+/// assert_eq!(Volume::open(path)?.info().shape, [4, 8, 8]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Selection {
     /// The steps.
@@ -33,8 +45,8 @@ impl<S: Source> Selected<S> {
     /// [`ReadError::Request`] if it is empty or reaches outside the volume.
     pub fn new(source: S, selection: &Selection) -> Result<Self, ReadError> {
         let whole = source.info();
-        let (steps, region) =
-            (selection.steps.clone().unwrap_or(0..whole.steps), selection.region.unwrap_or(whole.region()));
+        let steps = selection.steps.clone().unwrap_or(0..whole.steps);
+        let region = selection.region.unwrap_or(whole.region());
         let all: Vec<_> = (0..whole.channels.len()).collect();
         let channels = selection.channels.clone().unwrap_or_else(|| all.clone());
         if steps.is_empty() || channels.is_empty() {

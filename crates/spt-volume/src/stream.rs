@@ -2,46 +2,51 @@
 
 pub use tvpredict::*;
 
-use crate::content::stream::statistics_of;
-use crate::{Scene, Volume};
-use spt_core::{Hints, ReadError, Region, Source, Tolerance, VolumeInfo, VoxelsMut};
-
-impl From<Error> for crate::Error {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Read(error) => error.into(),
-            Error::Exists { path } => ooc_build::BuildError::Exists { path }.into(),
-            other => Self::Other(other.into()),
-        }
-    }
-}
-
-/// A volume as a source that is owned.
-struct Finest(Volume);
-
-impl Source for Finest {
-    fn info(&self) -> &VolumeInfo {
-        self.0.info()
-    }
-
-    fn hints(&self) -> Hints<'_> {
-        Hints::default()
-    }
-
-    fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        self.0.with_source(|_| Tolerance::EXACT, |source| source.read(step, channel, region, out))
-    }
-}
+use crate::{Bound, Scene, Volume};
+use spt_core::{Budget, Claim, ReadError};
 
 impl Volume {
-    /// The volume as a stream that is encoded with `options` as it is read, such as for a [`Server`].
+    /// The volume as a stream that is encoded with `options` as it is read.
     ///
     /// A volume that is a stream already has one with its own packets: see [`Volume::downcast`].
     ///
     /// # Errors
     /// As [`Stream::encode`].
     pub fn encoded(&self, options: EncoderOptions) -> Result<Stream, crate::Error> {
-        Ok(Stream::encode(Box::new(Finest(self.clone())), statistics_of(&*self.bricks())?, options)?)
+        Ok(Stream::encode(Box::new(self.source(&[])), self.sampled_statistics()?, options)?)
+    }
+
+    /// Serves the volume at `address`, or else at a free port on loopback, until the server is dropped.
+    ///
+    /// A stream is sent as it is, unless there is a `max_error`. Anything else is encoded as it is asked for, with no
+    /// loss by default.
+    ///
+    /// # Errors
+    /// If the budget cannot hold an encoder, or the address cannot be listened at.
+    pub fn serve(&self, address: Option<&str>, max_error: Option<Bound>) -> Result<Server, crate::Error> {
+        let mut options = ServerOptions::default();
+        if let Some(address) = address {
+            options.address = address.into();
+        }
+        if let (Some(stream), None) = (self.downcast::<Stream>(), max_error) {
+            // Packets are passed on with no decoder, so the stream's floor is left out.
+            let mut plan = self.plan;
+            plan.reader.least = 0;
+            options.memory = plan.for_work(crate::memory::Work::Reading, || "serving".into(), 0)?.bytes();
+            return Ok(Server::start(stream, options)?);
+        }
+        let task = || "encoding and serving a stream".to_owned();
+        let claims = [
+            Claim::new("the encoder", 5).at_least(Encoder::memory(self.info())),
+            Claim::new("packets", 1).at_least(self.info().step_bytes() / 8),
+        ];
+        let grant = self.memory_for(task, Budget::new(task(), 0).least(&claims))?;
+        let [encoder, packets] = Budget::new(task(), grant.bytes()).share(claims)?;
+        let mut encoding = EncoderOptions::default();
+        encoding.bounds = self.resolve(max_error.unwrap_or(Bound::Absolute(0.0)))?;
+        encoding.memory = encoder.bytes();
+        options.memory = packets.bytes();
+        Ok(Server::start(&self.encoded(encoding)?, options)?)
     }
 
     /// A renderer that sends the steps of an unbuilt input to a Vulkan device as packets, encoding them as it plays.
@@ -54,30 +59,56 @@ impl Volume {
     pub fn encoding_renderer(
         &self,
         backend: crate::BackendOptions,
-        options: crate::RenderOptions,
+        mut options: crate::RenderOptions,
     ) -> Result<crate::Renderer<'static>, crate::Error> {
-        let refusal = || ReadError::Request("the live encoder is for an input that is not built".into());
-        let unbuilt = self.downcast::<crate::content::Unbuilt>().ok_or_else(refusal)?;
-        crate::content::stream::live_renderer(unbuilt.clone(), backend, options)
+        let refuse = |why: &str| Err(ReadError::Request(format!("the live encoder {why}")).into());
+        if self.downcast::<crate::content::Unbuilt>().is_none() {
+            return refuse("is for an input that is not built");
+        }
+        if options.accuracy == crate::Accuracy::Exact {
+            return refuse("cannot give the finest data");
+        }
+        let memory = Encoder::memory(self.info());
+        options.memory = Budget::new("drawing through the live encoder", options.memory)
+            .need("the encoder", memory)
+            .rest()?;
+        let volume = self.clone();
+        let encode = Box::new(move |first: usize, bounds: Vec<f64>| {
+            let mut encoding = EncoderOptions::default();
+            encoding.bounds = bounds;
+            encoding.memory = memory;
+            // The device never goes back, so it needs one key frame.
+            encoding.key_interval = usize::MAX;
+            let rest = crate::Selection { steps: Some(first..volume.info().steps), ..Default::default() };
+            let source = crate::Selected::new(volume.source(&[]), &rest).ok()?;
+            Stream::encode(Box::new(source), volume.sampled_statistics().ok()?, encoding).ok()
+        });
+        let bricks = self.bricks();
+        let mut has_device = false;
+        let backend = backend.on_vulkan(|device| {
+            spt_vulkan::predict::StreamBackend::live(device, &*bricks, encode).inspect(|_| has_device = true)
+        })?;
+        if !has_device {
+            return refuse("needs the Vulkan back end");
+        }
+        Ok(crate::Renderer::new(bricks, backend, options)?)
     }
 
-    /// The paper's [`Overlay`] of a volume that is a stream. It changes `scene`, which was for the stream, to show
-    /// that with the same opacities.
-    ///
-    /// # Errors
-    /// If the volume is not a stream, or the scene does not fit it.
-    pub fn overlay(&self, scene: &mut Scene) -> Result<Self, crate::Error> {
+    /// The paper's [`Overlay`] of a volume that is a stream.
+    pub(crate) fn overlay(&self) -> Result<Self, crate::Error> {
         let refusal = || ReadError::Request("only a .tvp file or a served stream has an overlay".into());
-        let stream = self.downcast::<Stream>().ok_or_else(refusal)?;
-        let (overlay, styles) = (stream.overlay(), scene.resolve(stream, [1; 2])?.channels);
-        let pairs = styles.iter().flat_map(|style| [style; 2]).cloned().zip(&overlay.info().channels);
-        let coloured = pairs.map(|(mut style, channel)| {
+        self.derived(self.downcast::<Stream>().ok_or_else(refusal)?.overlay())
+    }
+
+    /// Changes `scene`, which was for this volume, to show its `overlay` with the same opacities.
+    pub(crate) fn restyle_for_overlay(&self, scene: &mut Scene, overlay: &Self) -> Result<(), crate::Error> {
+        let styles = scene.resolve(&*self.bricks(), [1; 2])?.channels;
+        // The overlay has two channels for each of the stream's.
+        scene.channels = styles.iter().flat_map(|style| [style; 2]).cloned().collect();
+        for (style, channel) in scene.channels.iter_mut().zip(&overlay.info().channels) {
             let rgb = channel.colour.unwrap_or_default().map(f64::from);
             style.transfer.iter_mut().flatten().for_each(|point| point.rgb = rgb);
-            style
-        });
-        scene.channels = coloured.collect();
-        // A quarter of this is for the slices that bricks are cut from.
-        self.derived(overlay, stream.memory() * 4 / 3)
+        }
+        Ok(())
     }
 }

@@ -2,11 +2,12 @@
 
 use crate::drawing::BackendArguments;
 use crate::failure::Failure;
+use crate::host::Unit;
 use crate::numbers::parse_size;
 use crate::resources::Resources;
-use crate::terminal::{self, Bar};
+use crate::terminal::plain;
 use spt_volume::bench::{Bench, Timing, Trial};
-use spt_volume::{BackendChoice, BackendOptions};
+use spt_volume::{BackendChoice, BackendOptions, ErrorKind};
 use std::path::PathBuf;
 
 /// The PSNR at which a picture is taken to be the CPU's.
@@ -28,6 +29,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
+    resources.check_floor()?;
     let backend = arguments.backend.options(resources);
     let name_of = |choice| BackendOptions { choice, ..backend }.open().map(|opened| opened.name().to_owned());
     let (name, cpu) = (name_of(backend.choice)?, name_of(BackendChoice::Cpu)?);
@@ -42,11 +44,11 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         memory: resources.memory,
         scratch: arguments.scratch.clone(),
     };
-    terminal::print(terminal::plain(format_args!("Drawing on {name}{remark}\n")))?;
-    terminal::print("trial              voxels     pixels  ms a frame  frames/s  dB to the CPU")?;
+    resources.print(plain(format_args!("Drawing on {name}{remark}\n")))?;
+    resources.print("trial              voxels     pixels  ms a frame  frames/s  dB to the CPU")?;
     for trial in Trial::ALL {
         let Timing { side, size: [width, height], milliseconds, agreement, .. } =
-            bench.run(trial, &Bar::of_items("timing").progress())?;
+            bench.run(trial, &resources.progress("timing", Unit::Items))?;
         let label = match trial {
             Trial::Resident => "resident volume",
             Trial::Playback => "playing .spt",
@@ -56,11 +58,14 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         };
         let (pixels, rate) = (format!("{width}x{height}"), 1e3 / milliseconds);
         let likeness = if agreement.is_finite() { format!("{agreement:.1}") } else { "same".into() };
-        terminal::print(format_args!(
+        resources.print(format_args!(
             "{label:<17} {side:>6}³ {pixels:>10} {milliseconds:>11.1} {rate:>9.1} {likeness:>14}"
         ))?;
         if agreement < AGREEMENT {
-            return Err(Failure::Failed(format!("{name} does not draw what the CPU does")));
+            return Err(Failure::Failed(
+                ErrorKind::Device,
+                format!("{name} does not draw what the CPU does"),
+            ));
         }
     }
     Ok(())

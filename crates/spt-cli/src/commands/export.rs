@@ -1,13 +1,13 @@
 //! `spt export`.
 
-use super::folder_of;
 use crate::failure::Failure;
+use crate::host::Unit;
 use crate::input::InputArguments;
 use crate::resources::Resources;
 use crate::selection::SelectionArguments;
-use crate::terminal::{self, Bar};
 use crate::tolerance::ToleranceArguments;
 use spt_volume::ExportOptions;
+use spt_volume::io::folder_of;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -30,16 +30,14 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
-    let (output, half) = (&arguments.output, resources.memory / 2);
-    let volume = arguments.input.open(&arguments.paths, half, folder_of(output))?;
-    resources.will_read(&volume);
+    let output = &arguments.output;
+    let volume = arguments.input.open(&arguments.paths, folder_of(output), resources)?;
     let options = ExportOptions {
         selection: arguments.selection.resolve(volume.info())?,
-        tolerances: arguments.tolerance.resolve(&volume)?,
-        memory: half,
+        tolerance: arguments.tolerance.bounds(),
         replace: arguments.force,
     };
-    let notes = volume.export(output, &options, &Bar::of_bytes("exporting").progress())?;
-    notes.iter().for_each(terminal::note);
+    let notes = volume.export(output, &options, &resources.progress("exporting", Unit::Bytes))?;
+    notes.iter().for_each(|note| resources.note(note));
     Ok(())
 }

@@ -1,13 +1,15 @@
 //! `spt info`.
 
 use crate::failure::Failure;
+use crate::host::Unit;
 use crate::input::InputArguments;
 use crate::resources::Resources;
-use crate::terminal::{self, Bar};
+use crate::terminal::plain;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
+use spt_volume::Volume;
 use spt_volume::core::{Channel, Coordinates, Statistics, ValueRange, VolumeInfo};
-use spt_volume::{StoreDescription, Volume};
+use spt_volume::describe::StoreDescription;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -23,18 +25,19 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
-    let volume = arguments.input.open_quietly(&arguments.paths, resources.memory, &std::env::temp_dir())?;
+    let volume = arguments.input.open_quietly(&arguments.paths, &std::env::temp_dir(), resources)?;
     let store = volume.describe_store()?;
     let statistics = match arguments.json || store.is_some() {
-        true => volume.statistics(&Bar::of_bytes("scanning").progress())?,
+        true => volume.statistics(&resources.progress("scanning", Unit::Bytes))?,
         false => Vec::new(),
     };
+    resources.check_floor()?;
     if arguments.json {
-        return terminal::print(format_args!("{:#}", as_json(&volume, store, &statistics)));
+        return resources.print(format_args!("{:#}", as_json(&volume, store, &statistics)));
     }
     lines(&volume, store, &statistics)
         .iter()
-        .try_for_each(|(label, text)| terminal::print(terminal::plain(format_args!("{label:<11}{text}"))))
+        .try_for_each(|(label, text)| resources.print(plain(format_args!("{label:<11}{text}"))))
 }
 
 fn as_json(volume: &Volume, store: Option<StoreDescription>, statistics: &[Statistics]) -> Value {
@@ -157,7 +160,8 @@ fn lines(
             .filter(|_| input.variables.len() > 1)
             .for_each(|variable| line("offers", variable.to_string()));
     }
-    let (channels, bytes) = (info.channels.len(), HumanBytes(info.total_bytes()));
+    let channels = info.channels.len();
+    let bytes = HumanBytes(info.total_bytes());
     line(
         "shape",
         format!(

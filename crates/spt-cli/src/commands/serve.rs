@@ -1,13 +1,12 @@
 //! `spt serve`.
 
-use crate::allocator;
 use crate::failure::Failure;
+use crate::host::Unit;
 use crate::input::InputArguments;
 use crate::interruption;
 use crate::resources::Resources;
-use crate::terminal;
 use spt_volume::Bound;
-use spt_volume::stream::{Encoder, EncoderOptions, Server, ServerOptions, Stream};
+use spt_volume::core::ReadError;
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -26,45 +25,29 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
-    interruption::listen()?;
-    allocator::share_arenas();
-    let share = resources.memory / 4;
-    let volume = arguments.input.open(&arguments.paths, share, &std::env::temp_dir())?;
-    resources.will_read(&volume);
-    let mut options = ServerOptions::default();
-    let stream = match (volume.downcast::<Stream>(), arguments.max_error) {
-        (Some(stream), None) => {
-            options.memory = 3 * share;
-            stream.clone()
-        }
-        (_, bound) => {
-            resources.will_need(2 * Encoder::memory(volume.info()));
-            let mut settings = EncoderOptions::default();
-            settings.bounds = volume.resolve(bound.unwrap_or(Bound::Absolute(0.0)))?;
-            (settings.memory, options.memory) = (share * 5 / 2, share / 2);
-            volume.encoded(settings)?
-        }
-    };
-    if let Some(address) = &arguments.listen {
-        options.address =
-            address.parse::<u16>().map_or_else(|_| address.clone(), |port| format!("127.0.0.1:{port}"));
-    }
-    let server = Server::start(&stream, options)?;
-    terminal::print(server.url())?;
-    let (address, steps) = (server.address(), stream.info().steps);
-    terminal::say(format_args!(
+    let volume = arguments.input.open(&arguments.paths, &std::env::temp_dir(), resources)?;
+    let with_host =
+        |listen: &str| listen.parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
+    let server = volume.serve(arguments.listen.as_deref().map(with_host).as_deref(), arguments.max_error)?;
+    resources.print(server.url())?;
+    let address = server.address();
+    let steps = volume.info().steps;
+    resources.say(format_args!(
         "serving {steps} step(s) on {address} until Ctrl-C; the URL works as a PATH, and ends with the secret token"
     ));
     if let Some(url) = server.local_url() {
-        terminal::say(format_args!(
+        resources.say(format_args!(
             "on this machine, where others can read your command lines, use {url} instead: you need no token here"
         ));
     }
     if !address.ip().is_loopback() {
-        terminal::note(
+        resources.note(
             "other machines can connect, with this one's name in the URL; nothing is encrypted, not even the token",
         );
     }
+    while resources.host.progress("serving", Unit::Items, 0, 0).is_continue() {
+        std::thread::sleep(interruption::POLL);
+    }
     // Dropping the server removes the file that has its token.
-    Err(interruption::wait().into())
+    Err(ReadError::Cancelled.into())
 }

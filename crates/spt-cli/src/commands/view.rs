@@ -8,13 +8,17 @@ use crate::resources::Resources;
 use crate::scene::SceneArguments;
 use crate::selection::Slice;
 use clap::parser::ValueSource;
-use clap::{Args, CommandFactory};
+use clap::{ArgMatches, Args};
 use spt_viewer::{ViewerError, ViewerOptions};
+use spt_volume::ErrorKind;
+use spt_volume::core::{Budget, Claim};
 use spt_volume::io::name_of;
 use std::path::{Path, PathBuf};
 
 /// What the window, its fonts and an OpenGL driver's buffers take.
 const WINDOW_BYTES: u64 = 96 << 20;
+/// The least for the volume and its pictures.
+const LEAST_DRAWING_BYTES: u64 = 96 << 20;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -38,40 +42,36 @@ pub struct Arguments {
     input: InputArguments,
 }
 
-/// The input's flags, as they were given.
-fn input_flags() -> Vec<String> {
-    let (all, flags) =
-        (crate::Arguments::command().get_matches(), InputArguments::augment_args(clap::Command::new("")));
-    let Some((_, given)) = all.subcommand() else { return Vec::new() };
-    let used = flags
-        .get_arguments()
-        .filter(|flag| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine));
-    let words = used.flat_map(|flag| {
-        let (name, values) = (
-            flag.get_long().unwrap_or_default(),
-            given.get_raw(flag.get_id().as_str()).into_iter().flatten(),
-        );
-        values.map(move |value| {
-            if flag.get_action().takes_values() {
-                format!("--{name}={}", value.display())
-            } else {
-                format!("--{name}")
-            }
-        })
-    });
-    words.collect()
+/// The input's flags, as they were given on the command line of `matches`.
+fn input_flags(matches: &ArgMatches) -> Vec<String> {
+    let Some((_, given)) = matches.subcommand() else { return Vec::new() };
+    let mut words = Vec::new();
+    for flag in InputArguments::augment_args(clap::Command::new("")).get_arguments() {
+        let id = flag.get_id().as_str();
+        let name = flag.get_long().unwrap_or_default();
+        if given.value_source(id) == Some(ValueSource::CommandLine) {
+            words.extend(given.get_raw(id).into_iter().flatten().map(|value| {
+                match flag.get_action().takes_values() {
+                    true => format!("--{name}={}", value.display()),
+                    false => format!("--{name}"),
+                }
+            }));
+        }
+    }
+    words
 }
 
-pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
-    let memory = resources.memory.saturating_sub(WINDOW_BYTES);
-    if memory < WINDOW_BYTES {
-        return Err(Failure::Failed("--memory is too small: a window needs 256M".into()));
-    }
+pub fn run(arguments: &Arguments, matches: &ArgMatches, resources: &Resources<'_>) -> Result<(), Failure> {
+    let budget = Budget::new("a window", resources.memory).need("its buffers", WINDOW_BYTES);
+    let [drawing] = budget.share([Claim::new("pictures", 1).at_least(LEAST_DRAWING_BYTES)])?;
     if !arguments.output.is_dir() {
-        return Err(Failure::Failed(format!("{}: there is no such folder", arguments.output.display())));
+        return Err(Failure::no_such_folder(&arguments.output));
     }
-    let volume = arguments.input.open_to_draw(&arguments.paths, memory, &std::env::temp_dir())?;
-    let scene = arguments.scene.scene(volume.info())?;
+    let resources = &Resources { memory: drawing.bytes(), host: resources.host.clone(), ..*resources };
+    let volume = arguments.input.open(&arguments.paths, &std::env::temp_dir(), resources)?;
+    let memory = volume.memory_to_draw(arguments.size)?;
+    let scene = arguments.scene.scene(volume.info(), resources.host.scene())?;
+    let picture = arguments.drawing.options(scene, resources);
     let step =
         arguments.time.map(|step| Slice::One(step).resolve(volume.info().steps, "--time")).transpose()?;
     let names = arguments
@@ -82,17 +82,17 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     let first = name_of(&arguments.paths[0]);
     let options = ViewerOptions {
         name: Path::new(&first).file_name().map_or(first.clone(), |name| name.display().to_string()),
-        arguments: names.chain(input_flags()).collect(),
-        step: step.map(|steps| steps.start).or(scene.defaults.time).unwrap_or(0),
-        accuracy: arguments.drawing.accuracy(&volume, &scene)?,
-        scene,
+        arguments: names.chain(input_flags(matches)).collect(),
+        step: step.map(|steps| steps.start).or(picture.scene.defaults.time).unwrap_or(0),
+        accuracy: picture.accuracy_for(&volume)?,
+        scene: picture.scene,
         size: arguments.size,
-        backend: arguments.drawing.backend.options(resources),
-        memory: memory.saturating_sub(volume.memory()),
+        backend: picture.backend,
+        memory,
         folder: arguments.output.clone(),
     };
     spt_viewer::view(volume, options).map_err(|error| match error {
         ViewerError::Volume(error) => error.into(),
-        error => Failure::Failed(format!("{error}; `spt render` needs no window")),
+        error => Failure::Failed(ErrorKind::Device, format!("{error}; `spt render` needs no window")),
     })
 }

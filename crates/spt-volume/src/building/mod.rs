@@ -11,7 +11,7 @@ pub use loss::ChannelLoss;
 pub use options::{BuildOptions, StoreKind, Task};
 
 use crate::{Error, Selected, Volume};
-use spt_core::{Progress, Source, Tolerance};
+use spt_core::{Progress, Source};
 use spt_io::appending::name_of_step;
 use spt_io::{Draft, Parts};
 use std::path::Path;
@@ -73,7 +73,7 @@ impl Volume {
             _ => Err(not_taken(output, kind)),
         };
         let lent = |source: &dyn Source| {
-            let location = self.location.as_ref().map(|(location, _)| location.clone());
+            let location = self.location.clone();
             let mut source = Selected::new(source, &options.selection)?.of_store(location);
             let may_be_growing = options.task == Task::Append && self.input().is_some() && !options.finished;
             let steps = source.info().steps;
@@ -89,7 +89,7 @@ impl Volume {
             }
             Err(Error::Unfinished { step })
         };
-        self.with_source(|_| Tolerance::EXACT, lent)
+        lent(&*self.source(&[]))
     }
 
     /// The least memory in which [`Volume::build`] can start, beside the volume's own. A `.wvt` says what it needs

@@ -4,9 +4,7 @@
 //! taken back.
 
 use crate::{InputOptions, Volume};
-use spt_core::{
-    ReadError, Region, Sample, Source, SourceExt, Tolerance, VolumeInfo, Voxels, with_sample_type,
-};
+use spt_core::{ReadError, Region, Sample, Source, SourceExt, VolumeInfo, Voxels, with_sample_type};
 use spt_io::appending::check_layout;
 use std::path::Path;
 
@@ -63,8 +61,7 @@ fn count_in_store(
     let store = Volume::open_with(&[path.into()], &InputOptions { memory, ..Default::default() }).ok()?;
     check_layout(store.info(), info).ok()?;
     let step = store.info().steps.checked_sub(1)?;
-    store
-        .with_source(|_| Tolerance::EXACT, |store| count(store, Position { step, channel }, part, false).ok())
+    count(&*store.source(&[]), Position { step, channel }, part, false).ok()
 }
 
 /// How many steps at the start of `source` are whole. The `store` that they are for may be read in `memory` bytes.

@@ -2,39 +2,27 @@
 
 mod spt;
 #[cfg(feature = "tvpredict")]
-pub(crate) mod stream;
+mod stream;
 mod unbuilt;
 #[cfg(feature = "wavetree")]
-pub(crate) mod wavelet;
+mod wavelet;
 
 pub(crate) use unbuilt::Unbuilt;
 
-use crate::{BackendOptions, Error};
-use spt_core::{BrickSource, Progress, ReadError, Source, Statistics, Tolerance, VolumeInfo};
+use crate::describe::StoreDescription;
+use crate::memory::Reader;
+use crate::{BackendOptions, Error, StoreKind};
+use spt_core::{BrickSource, Progress, ReadError, Source, Tolerance, VolumeInfo};
 use spt_io::{ByteSource, Container, Damage, FileBytes, is_url, open_bytes};
 use spt_render::{RenderOptions, Renderer};
+use spt_store::Store;
 use std::any::Any;
+use std::ops::RangeInclusive;
 use std::path::Path;
 use std::sync::Arc;
 
-/// The kinds of file, as their headers and their extensions name them.
-const KINDS: [[u8; 4]; 3] = [*b"spt ", *b"tvp ", *b"wvt "];
-
-/// What a store is, for people and for programs.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct StoreDescription {
-    /// Its usual extension.
-    pub format: &'static str,
-    /// What it keeps of its source, such as `lossless`.
-    pub fidelity: String,
-    /// Its size, unless it is a live stream.
-    pub bytes: Option<u64>,
-    /// Labelled lines on how it is built.
-    pub lines: Vec<(&'static str, String)>,
-    /// The same facts as JSON fields.
-    pub fields: serde_json::Map<String, serde_json::Value>,
-}
+/// The most memory for what is on its way from a server.
+const MOST_FETCHED: u64 = 256 << 20;
 
 pub(crate) trait Content: Any + Send + Sync {
     fn info(&self) -> &VolumeInfo;
@@ -42,18 +30,17 @@ pub(crate) trait Content: Any + Send + Sync {
     /// The volume as a renderer takes it.
     fn bricks(&self) -> Arc<dyn BrickSource>;
 
-    /// Calls `work` once with the stored samples, within each channel's tolerance if it has coarser ones.
-    fn lend(&self, tolerances: &[Tolerance], work: &mut dyn FnMut(&dyn Source));
+    /// The stored samples, within each channel's tolerance if it has coarser ones.
+    fn source(&self, tolerances: &[Tolerance]) -> Arc<dyn Source>;
 
-    /// The most memory that it holds.
-    fn memory(&self) -> u64;
+    /// Whether reads at the same time would only take turns, and undo each other's work.
+    fn reads_in_turn(&self) -> bool {
+        false
+    }
 
-    /// Of every voxel of each channel.
-    fn statistics(&self, _: Progress<'_>) -> Result<Vec<Statistics>, Error> {
-        let bricks = self.bricks();
-        Ok((0..self.info().channels.len())
-            .map(|channel| bricks.statistics(channel))
-            .collect::<Result<_, _>>()?)
+    /// The least memory to open a store with, and the most that it has a use for.
+    fn useful_memory(&self) -> RangeInclusive<u64> {
+        0..=u64::MAX
     }
 
     /// What it is, if it is a store.
@@ -66,58 +53,91 @@ pub(crate) trait Content: Any + Send + Sync {
         Ok(Renderer::new(self.bricks(), backend.open()?, options)?)
     }
 
-    /// The same volume with the steps that have been appended since, if there are any. It was opened from `location`.
-    fn extended(&self, _location: &Path) -> Result<Option<Box<dyn Content>>, Error> {
+    /// The same store with the steps that have been appended since, if there are any. It was opened from `location`
+    /// with so much `memory`.
+    fn extended(&self, _location: &Path, _memory: u64) -> Result<Option<Arc<dyn Content>>, Error> {
         Ok(None)
     }
 }
 
-fn kind_by_name(path: &Path) -> Option<[u8; 4]> {
-    let extension = path.extension()?.as_encoded_bytes();
-    KINDS.into_iter().find(|kind| kind.trim_ascii().eq_ignore_ascii_case(extension))
+/// The kind of store that `location` is named as. A URL's query does not count.
+fn kind_by_name(location: &Path) -> Option<StoreKind> {
+    #[cfg(feature = "tvpredict")]
+    if tvpredict::is_url(location) {
+        return Some(StoreKind::Tvp);
+    }
+    StoreKind::of_name(Path::new(&spt_io::name_of(location)))
 }
 
-/// Whether `location` is named as an `.spt` store is. It caches only its index, where others hold voxels.
-pub(crate) fn is_tree(location: &Path) -> bool {
-    kind_by_name(Path::new(&spt_io::name_of(location))) == Some(KINDS[0])
+/// The kind of store that `bytes` start as.
+fn kind_by_header(bytes: &dyn ByteSource) -> Option<StoreKind> {
+    let tag = Container::kind_of(bytes)?;
+    let kinds = [StoreKind::Tvp, StoreKind::Wvt];
+    // The reader of `.spt` says what is wrong with any other tag.
+    Some(
+        kinds
+            .into_iter()
+            .find(|kind| kind.extension().as_bytes() == tag.trim_ascii())
+            .unwrap_or(StoreKind::Spt),
+    )
 }
 
 /// Whether `location` is named as a store is, or is a local file that starts as one.
 pub(crate) fn is_store(location: &Path) -> bool {
-    #[cfg(feature = "tvpredict")]
-    if stream::is_served(location) {
-        return true;
-    }
-    let starts_as_one = || {
-        location.is_file() && FileBytes::open(location).is_ok_and(|file| Container::kind_of(&file).is_some())
-    };
-    kind_by_name(Path::new(&spt_io::name_of(location))).is_some() || starts_as_one()
+    let starts_as_one =
+        || location.is_file() && FileBytes::open(location).is_ok_and(|file| kind_by_header(&file).is_some());
+    kind_by_name(location).is_some() || starts_as_one()
 }
 
 /// Whether what is at `url` starts as a store does. It takes a request.
 pub(crate) fn serves_store(url: &Path) -> bool {
-    open_bytes(url, 0).is_ok_and(|bytes| Container::kind_of(&*bytes).is_some())
+    open_bytes(url, 0).is_ok_and(|bytes| kind_by_header(&*bytes).is_some())
 }
 
-/// The bytes at `location`, and how much of `memory` that leaves.
-pub(crate) fn bytes_at(location: &Path, memory: u64) -> Result<(Arc<dyn ByteSource>, u64), ReadError> {
-    let fetched = if is_url(location) { (memory / 2).min(256 << 20) } else { 0 };
+/// What the store at `location` asks of a budget, as far as its name tells.
+pub(crate) fn reader_by_name(location: &Path) -> Reader {
+    match kind_by_name(location) {
+        Some(StoreKind::Spt) if is_url(location) => Reader::REMOTE_SPT,
+        Some(StoreKind::Spt) => Reader::SPT,
+        Some(StoreKind::Tvp) => Reader::TVP,
+        _ => Reader::WVT,
+    }
+}
+
+/// The bytes at `location`, and how much of `memory` their cache leaves.
+fn bytes_at(location: &Path, memory: u64) -> Result<(Arc<dyn ByteSource>, u64), ReadError> {
+    let fetched = if is_url(location) { (memory / 2).min(MOST_FETCHED) } else { 0 };
     Ok((open_bytes(location, fetched)?, memory - fetched))
 }
 
-/// Opens a store of any kind to hold about `memory` bytes. Returns it, and how many of those its bytes take.
-pub(crate) fn open_store(location: &Path, memory: u64) -> Result<(Box<dyn Content>, u64), Error> {
+/// Opens a store of any kind to hold `memory` bytes. Returns it, and `reader` with the limits that are now known.
+pub(crate) fn open_store(
+    location: &Path,
+    mut reader: Reader,
+    memory: u64,
+) -> Result<(Arc<dyn Content>, Reader), ReadError> {
+    let content = open_content(location, memory)?;
+    // The inverse of `bytes_at`.
+    let with_fetched =
+        |own: u64| if is_url(location) { own.saturating_add(own.min(MOST_FETCHED)) } else { own };
+    let useful = content.useful_memory();
+    reader.least = reader.least.max(with_fetched(*useful.start()));
+    reader.most =
+        reader.most.min(useful.end().saturating_add(if is_url(location) { MOST_FETCHED } else { 0 }));
+    Ok((content, reader))
+}
+
+fn open_content(location: &Path, memory: u64) -> Result<Arc<dyn Content>, ReadError> {
     #[cfg(feature = "tvpredict")]
-    if stream::is_served(location) {
-        return Ok((stream::connect(location, memory)?, 0));
+    if tvpredict::is_url(location) {
+        return Ok(Arc::new(tvpredict::Stream::connect(&location.to_string_lossy(), memory)?));
     }
-    let (bytes, left) = bytes_at(location, memory)?;
-    let content = match &Container::kind_of(&*bytes).or(kind_by_name(location)).unwrap_or(KINDS[0]) {
+    let (bytes, memory) = bytes_at(location, memory)?;
+    Ok(match kind_by_header(&*bytes).or(kind_by_name(location)) {
         #[cfg(feature = "tvpredict")]
-        b"tvp " => stream::open(bytes, left)?,
+        Some(StoreKind::Tvp) => Arc::new(tvpredict::Stream::from_bytes(bytes, memory)?),
         #[cfg(feature = "wavetree")]
-        b"wvt " => wavelet::open(bytes, left)?,
-        _ => spt::open(bytes, left)?,
-    };
-    Ok((content, memory - left))
+        Some(StoreKind::Wvt) => Arc::new(wavetree::WaveTree::from_bytes(bytes, memory)?),
+        _ => Arc::new(Store::from_bytes(bytes, memory)?),
+    })
 }

@@ -1,80 +1,73 @@
 //! A user's files, an array, or any other [`Source`].
 
-use super::{Content, StoreDescription};
+use super::Content;
 use crate::Error;
+use crate::describe::StoreDescription;
 use spt_core::{
-    Access, BrickSource, DEFAULT_BRICK_CELLS, Progress, ReadError, Source, SourceBricks, SourceExt,
-    Statistics, Tolerance, VolumeInfo,
+    Access, BrickSource, Budget, Claim, DEFAULT_BRICK_CELLS, Progress, ReadError, Source, SourceBricks,
+    SourceExt, Statistics, Tolerance, VolumeInfo,
 };
-use spt_formats::{Input, Pyramid};
+use spt_formats::Pyramid;
 use spt_io::{Damage, Retiled, Scratch};
 use std::sync::Arc;
 
 /// The voxels in a slice that is several times as large as a picture.
 const LARGE_SLICE: usize = 1 << 23;
 
-#[derive(Clone)]
 pub(crate) struct Unbuilt {
     source: Arc<dyn Source>,
-    leaves: Arc<dyn BrickSource>,
-    /// The leaves, under any levels of detail that the input has of its own.
+    /// Leaves that are cut from the source, under any levels of detail that it has of its own.
     bricks: Arc<dyn BrickSource>,
     scratch: Scratch,
 }
 
 impl Unbuilt {
-    /// `pyramid` is what was taken out of `input`.
-    pub fn of_input(input: Arc<Input>, pyramid: Option<Pyramid>, scratch: Scratch) -> Result<Self, Error> {
-        let [_, ny, nx] = input.info().shape;
+    /// `pyramid` is what was taken out of the input, and `scratch` is for making bricks.
+    pub fn new(source: Arc<dyn Source>, pyramid: Option<Pyramid>, scratch: Scratch) -> Result<Self, Error> {
+        let [_, ny, nx] = source.info().shape;
         // Under a pyramid, leaves are wanted only for a close view, which is a small part of such slices.
-        let reads_whole_slices =
-            pyramid.is_none() || ny * nx <= LARGE_SLICE || !matches!(input.access(), Access::Chunks(_));
-        let mut unbuilt = Self::new(input, scratch, reads_whole_slices)?;
-        if let Some(pyramid) = pyramid {
-            unbuilt.bricks = Arc::new(pyramid.over(unbuilt.bricks, unbuilt.scratch.memory / 4));
-        }
-        Ok(unbuilt)
-    }
-
-    pub fn of_source(source: Box<dyn Source>, scratch: Scratch) -> Result<Self, Error> {
-        Self::new(source.into(), scratch, true)
-    }
-
-    fn new(source: Arc<dyn Source>, scratch: Scratch, reads_whole_slices: bool) -> Result<Self, Error> {
-        let quarter = scratch.with_memory(scratch.memory / 4);
-        let boxes: Arc<dyn Source> = match reads_whole_slices {
-            true => Arc::new(Retiled::new(source.clone(), DEFAULT_BRICK_CELLS + 1, quarter.clone())),
+        let wants_little = pyramid.is_some() && ny * nx > LARGE_SLICE;
+        // Whole slices would download chunks that the picture does not show.
+        let spares_chunks = wants_little || source.hints().is_remote;
+        let reads_whole_slices = !(spares_chunks && matches!(source.access(), Access::Chunks(_)));
+        let [slices, boxes, levels] = Budget::new("making bricks", scratch.memory).share([
+            Claim::new("slices", reads_whole_slices.into()),
+            Claim::new("boxes", 1),
+            Claim::new("coarse levels", pyramid.is_some().into()),
+        ])?;
+        let tiled: Arc<dyn Source> = match reads_whole_slices {
+            true => Arc::new(Retiled::new(
+                source.clone(),
+                DEFAULT_BRICK_CELLS + 1,
+                scratch.with_memory(slices.bytes()),
+            )),
             false => source.clone(),
         };
-        let leaves: Arc<dyn BrickSource> =
-            Arc::new(SourceBricks::new(boxes, quarter.memory)?.sampled_as(source.access()));
-        Ok(Self { source, bricks: leaves.clone(), leaves, scratch })
+        let leaves = Arc::new(SourceBricks::new(tiled, boxes.bytes())?.sampled_as(source.access()));
+        let bricks: Arc<dyn BrickSource> = match pyramid {
+            Some(pyramid) => Arc::new(pyramid.over(leaves, levels.bytes())),
+            None => leaves,
+        };
+        Ok(Self { source, bricks, scratch })
     }
 
-    pub fn reader(&self) -> Box<dyn Source> {
-        Box::new(self.source.clone())
+    /// Reads every voxel once in so much `memory`, for the statistics of each channel.
+    pub fn scan(&self, memory: u64, progress: Progress<'_>) -> Result<Vec<Statistics>, Error> {
+        Ok(ooc_build::scan(&self.source, &self.scratch.with_memory(memory), progress)?)
     }
 }
 
 impl Content for Unbuilt {
     fn info(&self) -> &VolumeInfo {
-        self.leaves.info()
+        self.source.info()
     }
 
     fn bricks(&self) -> Arc<dyn BrickSource> {
         self.bricks.clone()
     }
 
-    fn lend(&self, _: &[Tolerance], work: &mut dyn FnMut(&dyn Source)) {
-        work(&self.source);
-    }
-
-    fn memory(&self) -> u64 {
-        self.scratch.memory
-    }
-
-    fn statistics(&self, progress: Progress<'_>) -> Result<Vec<Statistics>, Error> {
-        Ok(ooc_build::scan(&self.source, &self.scratch, progress)?)
+    fn source(&self, _: &[Tolerance]) -> Arc<dyn Source> {
+        self.source.clone()
     }
 
     fn describe(&self) -> Result<Option<StoreDescription>, Error> {

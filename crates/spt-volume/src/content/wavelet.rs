@@ -1,18 +1,15 @@
 //! `.wvt` files.
 
-use super::{Content, StoreDescription};
+use super::Content;
+use crate::describe::StoreDescription;
 use crate::wavelet::TreeCaster;
 use crate::{BackendOptions, Error};
 use serde_json::json;
 use spt_core::{BrickSource, Progress, Source, Tolerance, VolumeInfo};
-use spt_io::{ByteSource, Damage};
+use spt_io::Damage;
 use spt_render::{RenderOptions, Renderer};
 use std::sync::Arc;
 use wavetree::{Background, Coding, Recipe, WaveTree};
-
-pub(super) fn open(bytes: Arc<dyn ByteSource>, memory: u64) -> Result<Box<dyn Content>, Error> {
-    Ok(Box::new(WaveTree::from_bytes(bytes, memory)?))
-}
 
 impl Content for WaveTree {
     fn info(&self) -> &VolumeInfo {
@@ -23,18 +20,15 @@ impl Content for WaveTree {
         Arc::new(self.clone())
     }
 
-    fn lend(&self, _: &[Tolerance], work: &mut dyn FnMut(&dyn Source)) {
-        work(&mut self.reader());
-    }
-
-    fn memory(&self) -> u64 {
-        self.memory()
+    fn source(&self, _: &[Tolerance]) -> Arc<dyn Source> {
+        Arc::new(self.reader())
     }
 
     fn describe(&self) -> Result<Option<StoreDescription>, Error> {
-        let (Recipe { coding, background, .. }, bytes, parts) =
-            (*self.recipe(), self.size()?, self.part_count());
-        let (levels, side, psnr) = (self.levels().len(), coding.page_side(), self.psnr());
+        let Recipe { coding, background, .. } = *self.recipe();
+        let bytes = self.size()?;
+        let levels = self.levels().len();
+        let side = coding.page_side();
         let bits = 8.0 * bytes as f64 / self.info().region().len() as f64;
         let mode = match coding {
             Coding::Adaptive => "adaptive mode".into(),
@@ -42,29 +36,24 @@ impl Content for WaveTree {
                 format!("paper mode with a fan-out of {fanout} and {bits} bits")
             }
         };
-        let mut lines = vec![(
-            "tree",
-            format!("{levels} level(s) of pages of {side} voxels, {mode}, {bits:.3} bits a voxel"),
-        )];
-        lines.extend(background.map(|Background { colour: [red, green, blue], tolerance }| {
-            ("dropped", format!("colours within {tolerance} of {red},{green},{blue}"))
-        }));
-        lines.extend((parts > 0).then(|| ("parts", format!("{parts}, in the folder that ends in .parts"))));
-        let fields = [
-            ("coding", json!(coding)),
-            ("levels", json!(levels)),
-            ("bits_per_voxel", json!(bits)),
-            ("psnr", json!(psnr)),
-            ("background", json!(background)),
-            ("parts", json!(parts)),
-        ];
-        let fields = fields.into_iter().map(|(name, value)| (name.into(), value)).collect();
-        let fidelity = match (psnr.is_finite(), self.max_error() > 0.0) {
-            (true, _) => format!("{psnr:.2} dB"),
-            (false, true) => "error-bounded".into(),
-            (false, false) => "lossless".into(),
-        };
-        Ok(Some(StoreDescription { format: "wvt", fidelity, bytes: Some(bytes), lines, fields }))
+        let mut description = StoreDescription::new("wvt", self.info(), Some(bytes));
+        if self.psnr().is_finite() {
+            description.fidelity = format!("{:.2} dB", self.psnr());
+        }
+        let tree = format!("{levels} level(s) of pages of {side} voxels, {mode}, {bits:.3} bits a voxel");
+        description.lines.push(("tree", tree));
+        if let Some(Background { colour: [red, green, blue], tolerance }) = background {
+            description
+                .lines
+                .push(("dropped", format!("colours within {tolerance} of {red},{green},{blue}")));
+        }
+        description.set("coding", json!(coding));
+        description.set("levels", json!(levels));
+        description.set("bits_per_voxel", json!(bits));
+        description.set("psnr", json!(self.psnr()));
+        description.set("background", json!(background));
+        description.note_parts(self.part_count());
+        Ok(Some(description))
     }
 
     fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, Error> {

@@ -68,7 +68,8 @@ impl Fluid {
 
     /// Advects the velocity, and adds the forces.
     fn accelerate(&mut self) {
-        let (velocity, width) = (&self.velocity, self.shape[2] as f32);
+        let velocity = &self.velocity;
+        let width = self.shape[2] as f32;
         let curl: Array3<Vector> = compute(self.shape, |at| {
             let along = |axis: usize, component: usize| slope(velocity, at, axis % 3, |v| v[component % 3]);
             from_fn(|i| along(i + 1, i + 2) - along(i + 2, i + 1))
@@ -93,8 +94,10 @@ impl Fluid {
     fn project(&mut self) {
         let divergence: Array3<f32> =
             compute(self.shape, |at| (0..3).map(|a| slope(&self.velocity, at, a, |v| v[a])).sum());
-        let (before, after, first, last) =
-            (Slice::from(..-1), Slice::from(1..), Slice::from(..1), Slice::from(-1..));
+        let before = Slice::from(..-1);
+        let after = Slice::from(1..);
+        let first = Slice::from(..1);
+        let last = Slice::from(-1..);
         for _ in 0..SWEEPS {
             let mut sum = -&divergence;
             for axis in (0..3).map(Axis) {
@@ -112,7 +115,8 @@ impl Fluid {
 
     /// A box around the nozzle and all that the smoke can get to in one step.
     fn reach(&self) -> Region {
-        let ([_, ny, nx], whole) = (self.shape.map(|n| 2 * n), Region::whole(self.shape.map(|n| 2 * n)));
+        let [_, ny, nx] = self.shape.map(|n| 2 * n);
+        let whole = Region::whole(self.shape.map(|n| 2 * n));
         let mut region = Region::new(0..nx / 4, ny / 3..ny - ny / 3, nx / 3..nx - nx / 3);
         for (index, row) in self.smoke.rows().into_iter().enumerate() {
             if let Some((first, last)) =
@@ -138,7 +142,8 @@ impl Fluid {
             compute_within(shape, reach, |at| sample_vector(&self.velocity, at.map(|i| i as f32 / 2.0)));
         let along = |at: [usize; 3], steps: f32| from_fn(|a| at[a] as f32 + 2.0 * steps * flow[at][a]);
         let first_guess = compute_within(shape, reach, |at| blend(corners(&self.smoke, along(at, -1.0))));
-        let (time, width) = (self.steps as f32, shape[2] as f32);
+        let time = self.steps as f32;
+        let width = shape[2] as f32;
         let nozzle = [0.11, 0.5 + 0.035 * (0.21 * time).sin(), 0.5 + 0.035 * (0.13 * time).cos()];
         self.smoke = compute_within(shape, reach, |at| {
             let source = (1.0 - length(from_fn(|a| at[a] as f32 / width - nozzle[a])) / 0.1) * 4.0;
@@ -146,8 +151,8 @@ impl Fluid {
             if first_guess[at] > 0.0 {
                 let returned = blend(corners(&first_guess, along(at, 1.0)));
                 let upstream = corners(&self.smoke, along(at, -1.0)).map(|(value, _)| value);
-                let (least, most) =
-                    (upstream.into_iter().fold(1.0, f32::min), upstream.into_iter().fold(0.0, f32::max));
+                let least = upstream.into_iter().fold(1.0, f32::min);
+                let most = upstream.into_iter().fold(0.0, f32::max);
                 carried =
                     PERSISTENCE * (first_guess[at] + (self.smoke[at] - returned) / 2.0).clamp(least, most);
             }

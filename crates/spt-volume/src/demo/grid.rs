@@ -31,22 +31,25 @@ pub(super) fn compute_within<T: Clone + Default + Send>(
 /// The two neighbours of `at` along `axis`, or `at` itself at a wall.
 #[inline]
 pub(super) fn around<T: Copy>(field: &Array3<T>, at: [usize; 3], axis: usize) -> [T; 2] {
-    let (mut before, mut after) = (at, at);
-    (before[axis], after[axis]) = (at[axis].saturating_sub(1), (at[axis] + 1).min(field.shape()[axis] - 1));
+    let mut before = at;
+    let mut after = at;
+    before[axis] = at[axis].saturating_sub(1);
+    after[axis] = (at[axis] + 1).min(field.shape()[axis] - 1);
     [field[before], field[after]]
 }
 
 /// The eight values around `position` (z, y, x), kept inside the grid, each with its trilinear weight.
 #[inline]
 pub(super) fn corners<T: Copy>(field: &Array3<T>, position: [f32; 3]) -> [(T, f32); 8] {
-    let (shape, values) = (field.shape(), field.as_slice().expect("standard layout"));
+    let shape = field.shape();
+    let values = field.as_slice().expect("standard layout");
     let inside: [f32; 3] = std::array::from_fn(|a| position[a].clamp(0.0, shape[a] as f32 - 1.001));
     let [z, y, x] = inside.map(|p| p as i32);
     let [wz, wy, wx] =
         [inside[0] - z as f32, inside[1] - y as f32, inside[2] - x as f32].map(|t| [1.0 - t, t]);
     let first = (z as usize * shape[1] + y as usize) * shape[2] + x as usize;
-    std::array::from_fn(|i| {
-        let (k, j, i) = (i / 4, i / 2 % 2, i % 2);
+    std::array::from_fn(|corner| {
+        let [k, j, i] = [corner / 4, corner / 2 % 2, corner % 2];
         (values[first + (k * shape[1] + j) * shape[2] + i], wz[k] * wy[j] * wx[i])
     })
 }

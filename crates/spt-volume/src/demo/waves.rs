@@ -21,7 +21,8 @@ impl Waves {
             let share = i as f64 / (WAVES - 1) as f64;
             let number = std::f64::consts::TAU / 200.0 * (200.0f64 / 6.0).powf(share);
             // Directions on a golden spiral, in an order that has nothing to do with the length.
-            let (z, turn) = (2.0 * (i as f64 * 0.754_877_7 + 0.2).fract() - 1.0, 2.399_963 * i as f64);
+            let z = 2.0 * (i as f64 * 0.754_877_7 + 0.2).fract() - 1.0;
+            let turn = 2.399_963 * i as f64;
             let [y, x] = [turn.sin(), turn.cos()].map(|part| part * (1.0 - z * z).sqrt());
             (
                 0.05 * number.powf(-2.0 / 3.0),
@@ -54,11 +55,9 @@ impl Source for Waves {
             for ((amplitude, rates), (sines, cosines)) in self.waves.iter().zip(&tables) {
                 let phase: f64 = (0..3).map(|axis| rates[axis] * at[axis] as f64).sum();
                 let (sine, cosine) = ((phase % std::f64::consts::TAU) as f32).sin_cos();
-                let (a, b, terms) = (
-                    *amplitude as f32 * cosine,
-                    *amplitude as f32 * sine,
-                    row.iter_mut().zip(sines.iter().zip(cosines)),
-                );
+                let a = *amplitude as f32 * cosine;
+                let b = *amplitude as f32 * sine;
+                let terms = row.iter_mut().zip(sines.iter().zip(cosines));
                 vectorized(
                     #[inline(always)]
                     move || terms.for_each(|(value, (sine, cosine))| *value += a * sine + b * cosine),

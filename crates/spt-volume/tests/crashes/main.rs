@@ -51,18 +51,11 @@ fn input(name: &str, steps: usize, edition: usize) -> Volume {
 
 /// Every voxel, a step at a time.
 fn voxels(volume: &Volume) -> Vec<Vec<u8>> {
-    let info = volume.info().clone();
-    volume.with_source(
-        |_| Tolerance::EXACT,
-        |source| {
-            let mut step = |step| {
-                (0..3)
-                    .flat_map(|channel| source.read_array::<u8>(step, channel, info.region()).unwrap())
-                    .collect()
-            };
-            (0..info.steps).map(&mut step).collect()
-        },
-    )
+    let step = |step: usize| {
+        let options = spt_volume::ReadOptions { steps: step.into(), ..Default::default() };
+        volume.read::<u8>(&options).unwrap().flatten().to_vec()
+    };
+    (0..volume.info().steps).map(step).collect()
 }
 
 fn stored(path: &Path) -> Vec<Vec<u8>> {

@@ -2,17 +2,17 @@
 
 mod kinds;
 
-use super::folder_of;
 use crate::failure::Failure;
+use crate::host::Unit;
 use crate::input::InputArguments;
 use crate::numbers::parse_window;
 use crate::resources::Resources;
 use crate::selection::SelectionArguments;
-use crate::terminal::{self, Bar};
 use indicatif::HumanBytes;
 use spt_volume::build::BuildError;
 use spt_volume::core::{SampleType, ValueRange};
-use spt_volume::{Bound, BuildOptions, BuildReport, Error, InputOptions, Part, StoreKind, Task, Volume};
+use spt_volume::io::folder_of;
+use spt_volume::{Bound, BuildOptions, BuildReport, Error, ErrorKind, Part, StoreKind, Task, Volume};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -103,10 +103,10 @@ impl Arguments {
     fn explain(&self, error: Error, kind: StoreKind) -> Failure {
         match (&error, kind) {
             (Error::Build(BuildError::Exists { .. }), StoreKind::Wvt) => {
-                Failure::Failed(format!("{error}; use --force to replace it"))
+                Failure::Failed(ErrorKind::Exists, format!("{error}; use --force to replace it"))
             }
             (Error::Build(BuildError::Options(_)), StoreKind::Wvt) => {
-                Failure::Failed(format!("{}: {error}", self.inputs[0].display()))
+                Failure::Failed(ErrorKind::Usage, format!("{}: {error}", self.inputs[0].display()))
             }
             _ => error.into(),
         }
@@ -126,27 +126,23 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     }
     let scratch = arguments.scratch.as_deref().unwrap_or(folder_of(output));
     if let Some(missing) = [folder_of(output), scratch].into_iter().find(|folder| !folder.is_dir()) {
-        return Err(Failure::Failed(format!("{}: there is no such folder", missing.display())));
+        return Err(Failure::no_such_folder(missing));
     }
-    let volume = arguments.input.open(&arguments.inputs, resources.memory / 2, scratch)?;
+    let volume = arguments.input.open(&arguments.inputs, scratch, resources)?;
     let mut options = arguments.options(resources, volume.info().sample_type)?;
     options.selection = arguments.selection.resolve(volume.info())?;
-    resources.will_read(&volume);
-    // An input's readers take up to a quarter.
-    resources.will_need(volume.least_memory_to_build(kind, &options).div_ceil(3).saturating_mul(4));
 
     let build = |options: &BuildOptions, started: Instant| {
         let is_merge = matches!(options.task, Task::Merge(_));
-        let bar = if is_merge { Bar::of_items("merging") } else { Bar::of_bytes("building") };
+        let progress = match is_merge {
+            true => resources.progress("merging", Unit::Items),
+            false => resources.progress("building", Unit::Bytes),
+        };
         let report =
-            volume.build(output, options, &bar.progress()).map_err(|error| arguments.explain(error, kind))?;
-        drop(bar);
-        report_work(output, options.task, &report, started);
-        if matches!(options.task, Task::Part(_)) {
-            Ok(())
-        } else {
-            report_losses(output, resources.memory / 2)
-        }
+            volume.build(output, options, &progress).map_err(|error| arguments.explain(error, kind))?;
+        resources.host.built(&report);
+        report_work(output, options.task, &report, started, resources);
+        if matches!(options.task, Task::Part(_)) { Ok(()) } else { report_losses(output, resources) }
     };
     build(&options, started)?;
     let Some((rank, _)) = resources.cluster.part().zip(resources.cluster.gather(&[])) else { return Ok(()) };
@@ -154,10 +150,10 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     build(&options, Instant::now())
 }
 
-fn report_work(output: &Path, task: Task, report: &BuildReport, started: Instant) {
+fn report_work(output: &Path, task: Task, report: &BuildReport, started: Instant, resources: &Resources<'_>) {
     let BuildReport { added, already_held, store_bytes, psnr, .. } = *report;
     if already_held > 0 {
-        terminal::note(format_args!("skipped {already_held} step(s) that the store already holds"));
+        resources.note(format_args!("skipped {already_held} step(s) that the store already holds"));
     }
     let work = match (task, psnr) {
         (Task::Merge(count), Some(_)) => format!("joined {count} part(s)"),
@@ -176,15 +172,13 @@ fn report_work(output: &Path, task: Task, report: &BuildReport, started: Instant
     };
     let seconds = started.elapsed().as_secs_f64();
     let size = HumanBytes(store_bytes);
-    terminal::say(format_args!(
-        "{}: {work}{quality} in {seconds:.2} s; {made} takes {size}",
-        output.display()
-    ));
+    resources
+        .say(format_args!("{}: {work}{quality} in {seconds:.2} s; {made} takes {size}", output.display()));
 }
 
 /// Says what each channel's bound came to, if the store is lossy.
-fn report_losses(store: &Path, memory: u64) -> Result<(), Failure> {
-    let store = Volume::open_with(&[store.into()], &InputOptions { memory, ..Default::default() })?;
+fn report_losses(store: &Path, resources: &Resources<'_>) -> Result<(), Failure> {
+    let store = Volume::open_within(store, resources.memory)?;
     let channels = &store.info().channels;
     if channels.iter().all(|channel| channel.max_error == 0.0) {
         return Ok(());
@@ -193,10 +187,10 @@ fn report_losses(store: &Path, memory: u64) -> Result<(), Failure> {
         let name = if channel.name.is_empty() { format!("channel {index}") } else { channel.name.clone() };
         // To six digits, as a percentage of a range seldom comes out round.
         let bound: f64 = format!("{:.5e}", loss.bound).parse().unwrap_or(loss.bound);
-        terminal::say(format!("{name}: max error {bound:?} {}", channel.units).trim_end());
+        resources.say(format!("{name}: max error {bound:?} {}", channel.units).trim_end());
         if loss.is_flattened {
-            terminal::say(format_args!(
-                "warning: that bound flattens most of {name}: it leaves nearly all voxels with a few levels; \
+            resources.host.warn(&format!(
+                "that bound flattens most of {name}: it leaves nearly all voxels with a few levels; \
                  if outliers have widened its range, give --range or an absolute --max-error"
             ));
         }

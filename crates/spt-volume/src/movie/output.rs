@@ -1,7 +1,7 @@
 //! Writing pictures and reports without harm to what is there.
 
-use crate::{Error, Protected, Scene};
-use spt_io::Staged;
+use crate::{Error, Scene};
+use spt_io::{Protected, Staged};
 use std::fs::File;
 use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::Path;
@@ -79,7 +79,7 @@ fn is_stream(path: &Path) -> bool {
 ///
 /// # Errors
 /// If it cannot be created, or is a store.
-pub fn create_report(path: &Path) -> Result<File, Error> {
+pub(super) fn create_report(path: &Path) -> Result<File, Error> {
     let failed = |error| Error::write(path, error);
     if is_stream(path) {
         return File::options().append(true).open(path).map_err(failed);

@@ -1,11 +1,11 @@
-//! The flags of `spt render` for `.wvt` files.
+//! The flags that bend rays through a `.wvt` file.
 
 use crate::failure::Failure;
 use crate::numbers::parse_positive;
 use spt_volume::core::ReadError;
 use spt_volume::render::RayPath;
 use spt_volume::wavelet::WaveTree;
-use spt_volume::{Error, Scene, Volume};
+use spt_volume::{Scene, Volume};
 use std::io::Read;
 use std::path::PathBuf;
 
@@ -13,7 +13,7 @@ use std::path::PathBuf;
 const MOST_SHADER_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
-pub struct WaveletArguments {
+pub struct RayPathArguments {
     /// Bend the rays through a .wvt file: bend, lens or swirl, each with an optional radius in world units
     #[arg(long = "path", id = "ray_path", value_name = "NAME[:RADIUS]", value_parser = parse_path)]
     path: Option<RayPath>,
@@ -33,9 +33,9 @@ fn parse_path(text: &str) -> Result<RayPath, String> {
     }
 }
 
-impl WaveletArguments {
+impl RayPathArguments {
     /// Changes what is drawn as the flags ask.
-    pub fn apply(&self, volume: &mut Volume, scene: &mut Scene) -> Result<(), Failure> {
+    pub fn apply(&self, volume: &Volume, scene: &mut Scene) -> Result<(), Failure> {
         if (self.path.is_some() || self.path_shader.is_some()) && volume.downcast::<WaveTree>().is_none() {
             return Err(Failure::Usage("--path and --path-shader are for .wvt files".into()));
         }
@@ -44,7 +44,7 @@ impl WaveletArguments {
             let mut text = String::new();
             let read = std::fs::File::open(file)
                 .and_then(|opened| opened.take(MOST_SHADER_BYTES).read_to_string(&mut text));
-            read.map_err(|error| Error::from(ReadError::io(file.display(), error)))?;
+            read.map_err(|error| ReadError::io(file.display(), error))?;
             scene.path = Some(RayPath::Shader(text));
         }
         Ok(())

@@ -1,14 +1,12 @@
 //! Volumes that are shared among threads, and runs that are appended while they are written.
 
-#![cfg(all(feature = "formats", feature = "tvpredict"))]
-
 use ndarray::{Array3, Array4, Axis, s};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rayon::prelude::*;
 use spt_volume::core::{ArraySource, BrickKey, Layer, TimeSpan};
 use spt_volume::formats::WriteOptions;
-use spt_volume::{BuildOptions, Error, ExportOptions, SourceExt, Task, Tolerance, Volume, no_progress};
+use spt_volume::{BuildOptions, Error, ExportOptions, SourceExt, Task, Volume, no_progress};
 use std::collections::BTreeSet;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -19,7 +17,7 @@ const SHAPE: [usize; 3] = [3, 2, 16];
 
 fn read_step(volume: &Volume, step: usize) -> Array3<f32> {
     let region = volume.info().region();
-    volume.with_source(|_| Tolerance::EXACT, |source| source.read_array(step, 0, region)).unwrap()
+    volume.source(&[]).read_array(step, 0, region).unwrap()
 }
 
 /// How a simulation keeps its steps.

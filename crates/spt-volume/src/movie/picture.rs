@@ -1,7 +1,7 @@
 //! Frames as PNG files.
 
+use super::output::{MARK, write_atomically};
 use crate::Error;
-use crate::output::{MARK, write_atomically};
 use ndarray::{Array3, ArrayView3};
 use spt_render::{FrameStats, Renderer, Scene};
 use std::io::Write;
@@ -16,6 +16,13 @@ fn encoder(out: &mut dyn Write, [width, height]: [usize; 2]) -> png::Encoder<'st
 }
 
 /// Writes an RGB `image` (row, column, component) as a PNG file.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let grey = ndarray::Array3::from_elem((48, 64, 3), 128);
+/// spt_volume::save_png(grey.view(), folder.path().join("grey.png"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 ///
 /// # Errors
 /// If the file cannot be written, or the image is not RGB.
@@ -37,14 +44,14 @@ pub fn render_png(
     write_png(path.as_ref(), renderer.options().size, |rows| renderer.render_bands(scene, step, rows))
 }
 
-/// Takes the next rows of a picture.
-type Rows<'a> = &'a mut dyn FnMut(ArrayView3<'_, u8>) -> Result<(), Error>;
+/// Takes the next rows of a picture, or the next frame of a movie.
+pub(super) type PixelSink<'a> = &'a mut dyn FnMut(ArrayView3<'_, u8>) -> Result<(), Error>;
 
 /// As a stream, since the whole compressed picture may not fit in the budget.
 fn write_png<R>(
     path: &Path,
     size: [usize; 2],
-    fill: impl FnOnce(Rows<'_>) -> Result<R, Error>,
+    fill: impl FnOnce(PixelSink<'_>) -> Result<R, Error>,
 ) -> Result<R, Error> {
     let failed = |error| Error::write(path, error);
     write_atomically(path, |out| {
@@ -62,27 +69,45 @@ fn write_png<R>(
 
 /// Writes `frames` of `size` (width, height) as an animated PNG that loops, taking them one at a time.
 ///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// let fade = (0..10).map(|frame| Ok::<_, spt_volume::Error>(ndarray::Array3::from_elem((48, 64, 3), 25 * frame)));
+/// spt_volume::save_animation(fade, [64, 48], 24, folder.path().join("fade.apng"))?;
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 /// The first error among the frames, or if the file cannot be written.
 pub fn save_animation<E: From<Error>>(
-    frames: impl ExactSizeIterator<Item = Result<Array3<u8>, E>>,
+    mut frames: impl ExactSizeIterator<Item = Result<Array3<u8>, E>>,
     size: [usize; 2],
     frames_a_second: u16,
     path: impl AsRef<Path>,
 ) -> Result<(), E> {
-    let failed = |error| Error::write(path.as_ref(), error);
-    write_atomically(path.as_ref(), |out| {
+    write_animation(path.as_ref(), size, frames.len(), frames_a_second, |add| {
+        frames.try_for_each(|frame| Ok(add(frame?.view())?))
+    })
+}
+
+/// Writes the `count` frames that `fill` gives as an animated PNG.
+pub(super) fn write_animation<E: From<Error>>(
+    path: &Path,
+    size: [usize; 2],
+    count: usize,
+    frames_a_second: u16,
+    fill: impl FnOnce(PixelSink<'_>) -> Result<(), E>,
+) -> Result<(), E> {
+    let failed = |error| Error::write(path, error);
+    write_atomically(path, |out| {
         let mut encoder = encoder(out, size);
-        encoder
-            .set_animated(frames.len() as u32, 0)
-            .and_then(|()| encoder.set_frame_delay(1, frames_a_second))
-            .map_err(failed)?;
+        encoder.set_animated(count as u32, 0).map_err(failed)?;
+        encoder.set_frame_delay(1, frames_a_second).map_err(failed)?;
         let mut writer = encoder.write_header().map_err(failed)?;
-        for frame in frames {
+        fill(&mut |frame| {
             writer
-                .write_image_data(frame?.as_standard_layout().as_slice().expect("standard layout"))
-                .map_err(failed)?;
-        }
+                .write_image_data(frame.as_standard_layout().as_slice().expect("standard layout"))
+                .map_err(failed)
+        })?;
         Ok(writer.finish().map_err(failed)?)
     })
 }

@@ -1,0 +1,7 @@
+//! The front door, as a program uses it.
+
+#![cfg(all(feature = "formats", feature = "tvpredict", feature = "wavetree"))]
+
+mod budget;
+mod reading;
+mod running;
