@@ -1,8 +1,9 @@
 //! The coarse bricks of one step: low-passed, quantised, and measured against what lies beneath.
 
-use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
+use crate::workspace::{Encoded, Workspace};
 use ndarray::ArrayView3;
 use spt_codec::Base;
+use spt_core::metrics::{error_bound, max_difference};
 use spt_core::{
     Brick, NodeId, Octree, ReadError, Region, Resampler, Sample, ValueMap, ValueRange, vectorized,
 };
@@ -64,7 +65,7 @@ impl Coarsening<'_> {
         let mut spatial = if node.range.is_empty() {
             0.0
         } else {
-            node.range.width() + bound_of_gap(0.0, smooth.map, node.range)
+            node.range.width() + error_bound(0.0, smooth.map, node.range)
         };
         if node.classes == Classes::FINITE {
             spatial = spatial.min(self.deviation((id, &decoded), (children, fine), node.range, workspace)?);
@@ -93,22 +94,23 @@ impl Coarsening<'_> {
             resampler.interpolate_slices(self.octree, parent, target, &mut |z, slice| {
                 gap = gap.max(gap_in(z, slice))
             });
-            bound_of_gap(gap, map, range)
+            error_bound(gap, map, range)
         };
         if parent.0.level == 1 {
             let voxels = self.octree.voxels(parent.0);
             let own = fine.slice(voxels.relative_to(&Resampler::footprint(self.octree, parent.0)).slice());
             return Ok(bound_at(voxels, &mut |z, slice| {
                 truth.assign_slices(own, z..z + 1, None, map);
-                largest_gap(truth.values(), slice)
+                max_difference(truth.values(), slice)
             }));
         }
         children.iter().try_fold(0.0, |worst: f64, (id, node)| {
             let samples = self.octree.samples(*id);
             reader.base(self.records, node.base, samples.shape(), truth)?;
             truth.remap(map);
-            let gap_in =
-                &mut |z, slice: &[f32]| largest_gap(&truth.values()[z * slice.len()..][..slice.len()], slice);
+            let gap_in = &mut |z, slice: &[f32]| {
+                max_difference(&truth.values()[z * slice.len()..][..slice.len()], slice)
+            };
             Ok(worst.max(bound_at(samples, gap_in) + node.spatial))
         })
     }

@@ -1,7 +1,8 @@
 //! One node over a span of steps, from the nodes at its place over the two halves.
 
 use crate::coarse::Coarsening;
-use crate::workspace::{Encoded, Workspace, bound_of_gap, largest_gap};
+use crate::workspace::{Encoded, Workspace};
+use spt_core::metrics::{error_bound, max_difference};
 use spt_core::{Brick, ReadError, Region, ValueMap, vectorized};
 use spt_store::Metric;
 use spt_store::layout::{Classes, Node, Payload};
@@ -43,7 +44,7 @@ impl TimeNode {
         let middle = range.min.midpoint(range.max);
         self.with(
             Payload::Constant(middle),
-            range.radius() + bound_of_gap(0.0, ValueMap::covering(range), range),
+            range.radius() + error_bound(0.0, ValueMap::covering(range), range),
         )
     }
 
@@ -100,7 +101,7 @@ impl TimeNode {
         }
         let gap = |a: &Brick, b: &Brick| match range.is_empty() {
             true => 0.0,
-            false => bound_of_gap(largest_gap(a.values(), b.values()), map, range),
+            false => error_bound(max_difference(a.values(), b.values()), map, range),
         };
         let (apart, prunes) = (gap(first, second), metric == Metric::Bound);
         if prunes && self.is_useless(apart / 2.0) {

@@ -7,6 +7,7 @@ mod calendar;
 mod cut;
 mod error;
 mod info;
+pub mod metrics;
 mod node;
 mod octree;
 mod overview;

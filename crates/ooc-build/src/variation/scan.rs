@@ -1,9 +1,9 @@
 //! The repaired metrics of every node, out of core, by slice accumulation.
 
-use super::formulas::repaired;
 use super::moments::{Cells, Moments, Sums};
 use crate::{Accumulate, SliceAccumulator};
 use rayon::prelude::*;
+use spt_core::metrics::VariationSums;
 use spt_core::{
     NodeId, Octree, ReadError, Region, Sample, Source, SourceExt, TimeSpan, Variation, Voxels,
     with_sample_type,
@@ -102,8 +102,8 @@ impl VariationScan {
                 if run.end[1] == ny {
                     let (span, mut outcome) = (spans[level], Ok(()));
                     accumulator.push(&std::mem::replace(slice, cells.empty()), |node, total| {
-                        let variation =
-                            repaired(octree, node, span.steps().len(), total.squares, total.deviations);
+                        let sums = VariationSums { squares: total.squares, deviations: total.deviations };
+                        let variation = sums.variation(octree, node, span.steps().len());
                         outcome = std::mem::replace(&mut outcome, Ok(()))
                             .and_then(|()| ready(span, node, variation));
                     });

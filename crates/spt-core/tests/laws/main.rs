@@ -1,5 +1,7 @@
 //! Laws of the trees, boxes and statistics.
 
+mod lemmas;
+
 use ndarray::{Array3, s};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
