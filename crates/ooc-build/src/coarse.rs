@@ -1,118 +1,130 @@
 //! The coarse bricks of one step: low-passed, quantised, and measured against what lies beneath.
 
+use crate::context::Context;
 use crate::workspace::{Encoded, Workspace};
 use ndarray::ArrayView3;
 use spt_codec::Base;
 use spt_core::metrics::{error_bound, max_difference};
-use spt_core::{
-    Brick, NodeId, Octree, ReadError, Region, Resampler, Sample, ValueMap, ValueRange, vectorized,
-};
-use spt_io::Records;
+use spt_core::{Brick, NodeId, ReadError, Region, Resampler, Sample, ValueMap, ValueRange, vectorized};
 use spt_store::layout::{Classes, Node};
 
-/// What every coarse brick of a channel has in common.
-pub(crate) struct Coarsening<'a> {
-    pub(crate) octree: &'a Octree,
-    /// Where the bricks of children above the leaves are.
-    pub(crate) records: &'a Records,
-    /// The build's bound in stored units.
-    pub(crate) max_error: f64,
-    pub(crate) is_integer: bool,
+/// Encodes the node `id` from `fine`, its footprint on the level beneath. Also returns its samples before quantisation,
+/// for the level above.
+pub(crate) fn encode<T: Sample>(
+    context: &Context<'_>,
+    id: NodeId,
+    children: &[(NodeId, Node)],
+    fine: ArrayView3<'_, T>,
+    workspace: &mut Workspace,
+) -> Result<(Encoded, Brick), ReadError> {
+    let octree = context.octree;
+    let mut node = children.iter().fold(Node::EMPTY, |node, (_, child)| node.covering(child));
+    let shape = octree.samples(id).shape();
+    let mut low_passed = workspace.spare.pop().unwrap_or_default();
+    if let Some(value) = uniform_value(&node) {
+        low_passed.fill(shape, value);
+        return Ok((Encoded { base: Some(Base::Constant(value)), ..node.into() }, low_passed));
+    }
+    let map = ValueMap::covering(node.range);
+    // Only the source has a fill value: coarse levels have NaN.
+    let fill = if id.level == 1 { context.channel.fill_as() } else { None };
+    // Most bricks have no mask, and one that has spoils the plain filter's result.
+    let mut is_masked = node.classes != Classes::FINITE;
+    if !is_masked {
+        workspace.resampler.low_pass_samples(octree, id, (fine, fill, map), &mut low_passed);
+        is_masked = !ValueRange::min_max(low_passed.values(), None).1;
+    }
+    if is_masked {
+        let [source, ..] = &mut workspace.bricks;
+        source.assign(fine, fill, map);
+        workspace.resampler.low_pass(octree, id, source, true, &mut low_passed);
+    }
+    clamp(&mut low_passed, node.range);
+
+    let mut decoded = std::mem::take(&mut workspace.bricks[2]);
+    decoded.reset(shape, low_passed.map).copy_from_slice(low_passed.values());
+    let (base, quantisation) = workspace.encoder.base(&mut decoded, context.precision(node.range));
+    decoded.remap(low_passed.map);
+    // No value between the ends of the range is further than this from another.
+    let mut spatial = match node.range.is_empty() {
+        true => 0.0,
+        false => node.range.width() + error_bound(0.0, low_passed.map, node.range),
+    };
+    if node.classes == Classes::FINITE {
+        let parent = Parent { id, brick: &decoded, range: node.range };
+        spatial = spatial.min(match id.level {
+            1 => parent.error_against_voxels(context, fine, workspace),
+            _ => parent.error_against_children(context, children, workspace)?,
+        });
+    }
+    workspace.bricks[2] = decoded;
+    node.keeps_mask = node.classes == Classes::FINITE;
+    node.quantisation = node.quantisation.max(quantisation);
+    node.spatial = node.spatial.max(spatial).max(node.quantisation);
+    Ok((Encoded { base: Some(base), ..node.into() }, low_passed))
 }
 
-impl Coarsening<'_> {
-    /// How finely to quantise an average of samples in `range`.
-    pub(crate) fn precision(&self, range: ValueRange) -> f64 {
-        // An average of integers need not be much finer than they are.
-        let floor = if self.is_integer { (range.radius() / 16.0).min(0.25) } else { 0.0 };
-        (range.radius() / 256.0).max(floor).max(self.max_error)
-    }
+/// A coarse brick as a reader decodes it, to be measured.
+///
+/// It is trilinear within each cell of a child, so their largest difference is at one of the child's samples.
+struct Parent<'a> {
+    id: NodeId,
+    brick: &'a Brick,
+    range: ValueRange,
+}
 
-    /// Encodes the node `id` from `fine`, its footprint on the level beneath. Also returns its samples before
-    /// quantisation, for the level above.
-    pub(crate) fn encode<T: Sample>(
+impl Parent<'_> {
+    /// How far a voxel of the source is from a brick of the first coarse level. This is exact.
+    fn error_against_voxels<T: Sample>(
         &self,
-        (id, children): (NodeId, &[(NodeId, Node)]),
-        (fine, fill): (ArrayView3<'_, T>, Option<T>),
+        context: &Context<'_>,
+        footprint: ArrayView3<'_, T>,
         workspace: &mut Workspace,
-    ) -> Result<(Encoded, Brick), ReadError> {
-        let mut node = children.iter().fold(Node::EMPTY, |node, (_, child)| node.covering(child));
-        let (shape, mut smooth) =
-            (self.octree.samples(id).shape(), workspace.spare.pop().unwrap_or_default());
-        if let Some(value) = uniform_value(&node) {
-            smooth.fill(shape, value);
-            return Ok((Encoded { base: Some(Base::Constant(value)), ..node.into() }, smooth));
-        }
-        let map = ValueMap::covering(node.range);
-        // Most bricks have no mask, and one that has spoils the plain filter's result.
-        let mut masked = node.classes != Classes::FINITE;
-        if !masked {
-            workspace.resampler.low_pass_samples(self.octree, id, (fine, fill, map), &mut smooth);
-            masked = !ValueRange::survey(smooth.values(), None).1;
-        }
-        if masked {
-            let [source, ..] = &mut workspace.bricks;
-            source.assign(fine, fill, map);
-            workspace.resampler.low_pass(self.octree, id, source, true, &mut smooth);
-        }
-        clamp(&mut smooth, node.range);
-
-        let mut decoded = std::mem::take(&mut workspace.bricks[2]);
-        decoded.reset(shape, smooth.map).copy_from_slice(smooth.values());
-        let (base, quantisation) = workspace.encoder.base(&mut decoded, self.precision(node.range));
-        decoded.remap(smooth.map);
-        // No value between the ends of the range is further than this from another.
-        let mut spatial = if node.range.is_empty() {
-            0.0
-        } else {
-            node.range.width() + error_bound(0.0, smooth.map, node.range)
-        };
-        if node.classes == Classes::FINITE {
-            spatial = spatial.min(self.deviation((id, &decoded), (children, fine), node.range, workspace)?);
-        }
-        workspace.bricks[2] = decoded;
-        node.keeps_mask = node.classes == Classes::FINITE;
-        node.quantisation = node.quantisation.max(quantisation);
-        node.spatial = node.spatial.max(spatial).max(node.quantisation);
-        Ok((Encoded { base: Some(base), ..node.into() }, smooth))
+    ) -> f64 {
+        let Workspace { resampler, bricks: [_, truth, _], .. } = workspace;
+        let voxels = context.octree.voxels(self.id);
+        let own = footprint.slice(voxels.relative_to(&Resampler::footprint(context.octree, self.id)).slice());
+        self.error_at(context, voxels, resampler, &mut |z, slice| {
+            truth.assign_slices(own, z..z + 1, None, self.brick.map);
+            max_difference(truth.values(), slice)
+        })
     }
 
-    /// How far a voxel can be from the `parent` brick.
-    ///
-    /// The parent is trilinear within each cell of a child, so their largest gap is at one of the child's samples.
-    /// Leaves are compared as they are in the source, which makes the first coarse level exact.
-    fn deviation<T: Sample>(
+    /// How far a voxel can be from a higher brick: as far as a child's brick is, plus that child's own error.
+    fn error_against_children(
         &self,
-        parent: (NodeId, &Brick),
-        (children, fine): (&[(NodeId, Node)], ArrayView3<'_, T>),
-        range: ValueRange,
+        context: &Context<'_>,
+        children: &[(NodeId, Node)],
         workspace: &mut Workspace,
     ) -> Result<f64, ReadError> {
-        let (Workspace { reader, resampler, bricks: [_, truth, _], .. }, map) = (workspace, parent.1.map);
-        let mut bound_at = |samples: Region, gap_in: &mut dyn FnMut(usize, &[f32]) -> f32| {
-            let (target, mut gap) = ((parent.0.level - 1, samples), 0f32);
-            resampler.interpolate_slices(self.octree, parent, target, &mut |z, slice| {
-                gap = gap.max(gap_in(z, slice))
-            });
-            error_bound(gap, map, range)
-        };
-        if parent.0.level == 1 {
-            let voxels = self.octree.voxels(parent.0);
-            let own = fine.slice(voxels.relative_to(&Resampler::footprint(self.octree, parent.0)).slice());
-            return Ok(bound_at(voxels, &mut |z, slice| {
-                truth.assign_slices(own, z..z + 1, None, map);
-                max_difference(truth.values(), slice)
-            }));
-        }
-        children.iter().try_fold(0.0, |worst: f64, (id, node)| {
-            let samples = self.octree.samples(*id);
-            reader.base(self.records, node.base, samples.shape(), truth)?;
-            truth.remap(map);
-            let gap_in = &mut |z, slice: &[f32]| {
+        let Workspace { reader, resampler, bricks: [_, truth, _], .. } = workspace;
+        let mut worst = 0f64;
+        for (id, child) in children {
+            let samples = context.octree.samples(*id);
+            reader.base(context.records, child.base, samples.shape(), truth)?;
+            truth.remap(self.brick.map);
+            let error = self.error_at(context, samples, resampler, &mut |z, slice| {
                 max_difference(&truth.values()[z * slice.len()..][..slice.len()], slice)
-            };
-            Ok(worst.max(bound_at(samples, gap_in) + node.spatial))
-        })
+            });
+            worst = worst.max(error + child.spatial);
+        }
+        Ok(worst)
+    }
+
+    /// Interpolates the brick at `samples` of the level beneath, and bounds the `difference` that each slice has.
+    fn error_at(
+        &self,
+        context: &Context<'_>,
+        samples: Region,
+        resampler: &mut Resampler,
+        difference: &mut dyn FnMut(usize, &[f32]) -> f32,
+    ) -> f64 {
+        let mut largest = 0f32;
+        let target = (self.id.level - 1, samples);
+        resampler.interpolate_slices(context.octree, (self.id, self.brick), target, &mut |z, slice| {
+            largest = largest.max(difference(z, slice));
+        });
+        error_bound(largest, self.brick.map, self.range)
     }
 }
 

@@ -1,32 +1,32 @@
-//! The first level of a build: leaves, with their ranges and counts.
+//! The first level of a build: leaves, with their ranges and histograms.
 
+use crate::context::Context;
 use crate::workspace::{Encoded, Workspace};
 use ndarray::ArrayView3;
-use spt_core::{
-    Channel, NodeId, Octree, Region, Sample, Statistics, Tally, ValueRange, Voxels, copy_box, vectorized,
-};
+use spt_core::{NodeId, Region, Sample, Statistics, Tally, ValueRange, copy_box, vectorized};
 use spt_store::layout::{Classes, Node};
 
-/// Encodes and counts the leaf `id`.
-///
-/// `voxels` holds `region`, which contains the leaf's, in standard layout. `max_error` is in stored units.
+/// Encodes and counts the leaf `id`. `voxels` holds `region`, which contains the leaf's, in standard layout.
 pub(crate) fn encode<T: Sample>(
-    octree: &Octree,
+    context: &Context<'_>,
     id: NodeId,
-    (voxels, region): (ArrayView3<'_, T>, Region),
-    (channel, max_error): (&Channel, f64),
+    voxels: ArrayView3<'_, T>,
+    region: Region,
     workspace: &mut Workspace,
 ) -> Encoded {
-    let (fill, own) = (channel.fill_as::<T>(), octree.voxels(id).relative_to(&region));
+    let Context { octree, channel, max_error, .. } = *context;
+    let fill = channel.fill_as::<T>();
+    let own = octree.voxels(id).relative_to(&region);
     // The copy is contiguous, and stays in the cache for all that follows.
-    let copy = workspace.leaf.get_or_insert_with(|| Voxels::zeros(T::TYPE, [0; 3]));
+    let copy = &mut workspace.leaf;
     copy.reshape(T::TYPE, own.shape());
     copy_box(voxels, own, bytemuck::cast_slice_mut(copy.as_mut().into_bytes()));
-    let (view, samples) = (copy.view::<T>(), bytemuck::cast_slice::<u8, T>(copy.bytes()));
+    let view = copy.view::<T>();
+    let samples = bytemuck::cast_slice::<u8, T>(copy.bytes());
 
-    let survey @ (range, all_valid) = ValueRange::survey(samples, fill);
+    let (range, all_valid) = ValueRange::min_max(samples, fill);
     let tally = workspace.tally.get_or_insert_with(|| Tally::new(Statistics::new(channel, T::TYPE)));
-    tally.add(view, octree.owned_voxels(id).shape(), fill, survey);
+    tally.add(view, octree.owned_voxels(id).shape(), fill, (range, all_valid));
     let classes = match all_valid {
         true => Classes::FINITE,
         false => vectorized(

@@ -2,31 +2,30 @@
 #![forbid(unsafe_code)]
 
 mod accumulation;
-mod append;
 mod build;
-mod builder;
 mod coarse;
+mod context;
 mod distribution;
 mod grouping;
 mod leaves;
 mod node_table;
-mod options;
-mod parts;
 mod placement;
 mod plan;
-mod scan;
+mod recipe;
 mod space;
 mod time;
 mod time_node;
+mod tree;
 pub mod variation;
 mod workspace;
+mod writer;
 
 pub use accumulation::{Accumulate, SliceAccumulator};
-pub use append::Appender;
-pub use build::build;
-pub use builder::BuildReport;
-pub use distribution::{Portion, distribute, portions};
-pub use options::{Bound, BuildOptions};
-pub use parts::{build_part, merge_parts};
-pub use scan::scan;
+pub use build::{Appender, build, build_part, merge_parts};
+pub use distribution::distribute;
+pub use recipe::{BuildOptions, Recipe};
+pub use spt_core::Bound;
+pub use spt_io::building::{BuildReport, scan};
 pub use spt_io::{BuildError, Part};
+#[doc(hidden)]
+pub use writer::SptWriter;

@@ -18,45 +18,58 @@ const NODE_BYTES: usize = 256;
 /// Nodes of one octree whose bases wait to be written side by side.
 #[derive(Default)]
 pub(crate) struct Run {
-    /// Each with the record of the base at its place one step earlier.
-    nodes: Vec<(NodeId, Encoded, Option<RecordRef>)>,
+    nodes: Vec<Waiting>,
     bytes: usize,
+}
+
+struct Waiting {
+    id: NodeId,
+    encoded: Encoded,
+    /// The record of the base at its place one step earlier.
+    earlier: Option<RecordRef>,
 }
 
 impl Run {
     /// Writes the refinement of `encoded` and keeps the rest, which reaches `table` when the run is written.
     pub(crate) fn add(
         &mut self,
-        (writer, table): (&mut ContainerWriter, &mut NodeTable<'_, NodeRow>),
-        (id, encoded): (NodeId, &Encoded),
+        container: &mut ContainerWriter,
+        table: &NodeTable<'_, NodeRow>,
+        id: NodeId,
+        encoded: &Encoded,
         earlier: Option<Node>,
     ) -> Result<(), WriteError> {
         let bytes = NODE_BYTES + encoded.base.as_ref().map_or(0, |base| base.bytes().len());
         if self.bytes + bytes > RUN_BYTES {
-            self.write(writer, table)?;
+            self.write(container, table)?;
         }
         let mut node = encoded.node;
         if let Some(layer) = &encoded.refinement {
             // The same refinement of another base is another brick.
             let same = earlier.filter(|earlier| has_base(encoded, earlier.base));
             let candidate = same.and_then(|earlier| earlier.refinement).map(|(record, _)| record);
-            node.refinement =
-                Some((append_once(writer, Codec::BRICK_REFINEMENT, &layer.bytes, candidate)?, layer.error));
+            node.refinement = Some((
+                append_once(container, Codec::BRICK_REFINEMENT, &layer.bytes, candidate)?,
+                layer.error,
+            ));
         }
-        let waiting = Encoded { base: encoded.base.clone(), ..node.into() };
-        self.nodes.push((id, waiting, earlier.and_then(|node| node.base.record())));
+        self.nodes.push(Waiting {
+            id,
+            encoded: Encoded { base: encoded.base.clone(), ..node.into() },
+            earlier: earlier.and_then(|node| node.base.record()),
+        });
         self.bytes += bytes;
         Ok(())
     }
 
     pub(crate) fn write(
         &mut self,
-        writer: &mut ContainerWriter,
-        table: &mut NodeTable<'_, NodeRow>,
+        container: &mut ContainerWriter,
+        table: &NodeTable<'_, NodeRow>,
     ) -> Result<(), WriteError> {
         self.bytes = 0;
-        for (id, encoded, earlier) in self.nodes.drain(..) {
-            let node = write_base(writer, &encoded, earlier)?;
+        for Waiting { id, encoded, earlier } in self.nodes.drain(..) {
+            let node = write_base(container, &encoded, earlier)?;
             let step_bytes =
                 (node.base.size() + node.refinement.map_or(0, |(record, _)| record.size())) as u32;
             table.set(id, Node { step_bytes, ..node })?;
@@ -67,14 +80,16 @@ impl Run {
 
 /// Writes the base of `encoded` unless `earlier` holds it, and returns the node that points there.
 pub(crate) fn write_base(
-    writer: &mut ContainerWriter,
+    container: &mut ContainerWriter,
     encoded: &Encoded,
     earlier: Option<RecordRef>,
 ) -> Result<Node, WriteError> {
     let base = match &encoded.base {
         None => encoded.node.base,
         Some(Base::Constant(value)) => Payload::Constant(*value),
-        Some(Base::Coded(bytes)) => Payload::Coded(append_once(writer, Codec::BRICK_BASE, bytes, earlier)?),
+        Some(Base::Coded(bytes)) => {
+            Payload::Coded(append_once(container, Codec::BRICK_BASE, bytes, earlier)?)
+        }
     };
     Ok(Node { base, ..encoded.node })
 }
@@ -88,17 +103,17 @@ fn has_base(encoded: &Encoded, stored: Payload) -> bool {
 }
 
 fn append_once(
-    writer: &mut ContainerWriter,
+    container: &mut ContainerWriter,
     codec: Codec,
     bytes: &[u8],
     candidate: Option<RecordRef>,
 ) -> Result<RecordRef, WriteError> {
     if let Some(record) = candidate.filter(|record| record.matches(bytes)) {
         let mut stored = Vec::new();
-        writer.records()?.read_stored(record, codec, bytes.len(), &mut stored)?;
+        container.records()?.read_stored(record, codec, bytes.len(), &mut stored)?;
         if stored == bytes {
             return Ok(record);
         }
     }
-    writer.append(codec, bytes)
+    container.append(codec, bytes)
 }

@@ -1,76 +1,239 @@
-//! The octrees of single steps, built level by level.
-//!
-//! Each level is cut into batches. While one is encoded, the last is written and the next is read.
+//! The octrees of single steps, built level by level by slice distribution.
 
-use crate::builder::Context;
-use crate::coarse::Coarsening;
-use crate::distribution::{Portion, portions};
+use crate::context::Context;
+use crate::distribution::{Batch, Distribution, Portion, Task, input_of};
 use crate::node_table::NodeTable;
 use crate::placement::Run;
 use crate::workspace::{Encoded, Workspace, map_in_order};
-use crate::{BuildError, leaves};
-use ndarray::ArrayView3;
+use crate::{coarse, leaves};
 use spt_codec::Base;
 use spt_core::{
-    Brick, Layer, NodeId, Octree, ReadError, Region, Resampler, Sample, SampleType, Source, SourceExt,
-    Voxels, with_sample_type,
+    Brick, Layer, NodeId, ReadError, Region, Sample, SampleType, Source, SourceExt, Voxels, with_sample_type,
 };
-use spt_io::{ContainerWriter, RecordRef, ScratchVolume};
-use spt_store::layout::{Node, NodeRow};
+use spt_io::{BuildError, ContainerWriter, RecordRef, ScratchVolume};
+use spt_store::layout::NodeRow;
 use std::collections::HashMap;
+use std::mem::{replace, take};
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 /// How far ahead the input is asked for. On a disk that is also being written, reads wait long in the queue.
 const PREFETCH_BYTES: u64 = 64 << 20;
 /// Each step may be a file, of which only so many stay open.
 const PREFETCH_STEPS: usize = 16;
 
-/// Hears that so many more voxels are done, and may cancel.
-pub(crate) type Tick<'a> = &'a (dyn Fn(u64) -> Result<(), ReadError> + Sync);
-
-/// Portions, each of one of the steps that are built together, which are counted from 0.
-type Batch = Vec<(usize, Portion)>;
-
-/// One node to encode, and with it its children if they are leaves.
-struct Task {
-    /// Which portion of the batch it is in.
-    portion: usize,
-    node: NodeId,
-    /// Its children, if they are done already.
-    children: Vec<(NodeId, Node)>,
-}
-
-#[derive(Default)]
-struct Loaded {
-    batch: Batch,
-    inputs: Vec<Voxels>,
-    tasks: Vec<Task>,
+/// Steps of a source that are built together.
+pub(crate) struct Input<'a> {
+    pub(crate) source: &'a dyn Source,
+    pub(crate) steps: Range<usize>,
+    /// Hears that so many more voxels are done, and may cancel.
+    pub(crate) count_voxels: &'a (dyn Fn(u64) -> Result<(), ReadError> + Sync),
 }
 
 /// The largest buffers, which are kept from one group of steps to the next. Fresh memory is slow to touch.
 #[derive(Default)]
 pub(crate) struct Buffers {
-    loaded: [Loaded; 2],
+    batches: [Batch; 2],
     /// For each step, the samples of the first coarse level.
     first_coarse: Vec<ScratchVolume>,
     /// For each channel, the slices that have been asked for ahead, counted through all steps.
     prefetched: HashMap<usize, usize>,
+    /// The most that coarse levels have taken in scratch files at once.
+    pub(crate) peak_disk_bytes: u64,
 }
 
-struct Finished {
+impl Buffers {
+    pub(crate) fn free(&mut self) {
+        *self = Self { peak_disk_bytes: self.peak_disk_bytes, ..Self::default() };
+    }
+}
+
+/// What one [`Task`] makes.
+struct Family {
+    /// The task's children if they are leaves, and then its own node.
     nodes: Vec<(NodeId, Encoded)>,
-    smooth: Brick,
+    /// The node's samples before quantisation, for the level above.
+    low_passed: Brick,
+}
+
+/// What one [`Batch`] makes.
+struct EncodedBatch {
+    portions: Vec<Portion>,
+    /// One for each node of each portion.
+    families: Vec<Family>,
+}
+
+/// Builds the octrees of `input`, and returns their directories. `previous` is that of the step before them.
+pub(crate) fn build(
+    context: &Context<'_>,
+    input: &Input<'_>,
+    previous: Option<RecordRef>,
+    container: &mut ContainerWriter,
+    workspaces: &mut [Workspace],
+    buffers: &mut Buffers,
+) -> Result<Vec<RecordRef>, BuildError> {
+    let Context { octree, plan, .. } = *context;
+    let steps = input.steps.len();
+    let root = octree.root().level;
+    let tables = NodeTable::several(octree, steps, &plan.tables)?;
+    let mut nodes =
+        NodeWriter { context, container, tables: &tables, previous, runs: Default::default(), step: 0 };
+
+    // For each step, the samples of the level beneath unless that is the source, and those of this level.
+    let mut fine = Vec::new();
+    let mut coarse = Vec::new();
+    let volume_scratch = plan.coarse.with_memory(plan.coarse.memory / (2 * steps as u64));
+    // Leaves are encoded with their parents, unless the root is a leaf.
+    for level in root.min(1)..=root {
+        let done = replace(&mut fine, take(&mut coarse));
+        match level {
+            1 => coarse = take(&mut buffers.first_coarse),
+            3 => buffers.first_coarse = done,
+            _ => drop(done),
+        }
+        let wanted = if level < root { steps } else { 0 };
+        coarse.truncate(wanted);
+        for _ in coarse.len()..wanted {
+            coarse.push(ScratchVolume::new(
+                context.coarse_type(),
+                octree.level_shape(level),
+                &volume_scratch,
+            )?);
+        }
+        let volumes = fine.iter().chain(&coarse).chain(&buffers.first_coarse);
+        buffers.peak_disk_bytes = buffers.peak_disk_bytes.max(volumes.map(ScratchVolume::disk_bytes).sum());
+        let level = Level { number: level, input, fine: &fine, coarse: &mut coarse };
+        level.build(&mut nodes, workspaces, buffers)?;
+    }
+    if root == 2 {
+        buffers.first_coarse = fine;
+    }
+    Ok(tables.iter().map(|table| table.write(nodes.container)).collect::<Result<_, _>>()?)
+}
+
+/// One level of the octrees of some steps.
+struct Level<'a> {
+    number: u8,
+    input: &'a Input<'a>,
+    /// For each step, the samples of the level beneath. It is empty if they are the source's.
+    fine: &'a [ScratchVolume],
+    /// For each step, room for this level's. It is empty at the root.
+    coarse: &'a mut [ScratchVolume],
+}
+
+impl Level<'_> {
+    fn build(
+        self,
+        nodes: &mut NodeWriter<'_>,
+        workspaces: &mut [Workspace],
+        buffers: &mut Buffers,
+    ) -> Result<(), BuildError> {
+        let Self { number: level, input, fine, coarse } = self;
+        // The bricks of the level beneath are read back.
+        let context = &Context { records: &nodes.container.records()?, ..*nodes.context };
+        let octree = context.octree;
+        let tables = nodes.tables;
+        let input_type = if fine.is_empty() { context.sample_type } else { context.coarse_type() };
+        let prefetched = buffers.prefetched.entry(context.channel_index).or_default();
+        // The batch that was written last, whose buffers go back to the threads.
+        let spent = Mutex::new(Vec::new());
+        let spent = || spent.lock().unwrap_or_else(PoisonError::into_inner);
+
+        let read = |step: usize, region: Region, voxels: &mut Voxels| {
+            if let Some(volume) = fine.get(step) {
+                voxels.reshape(input_type, region.shape());
+                return volume.read(region, voxels.as_mut());
+            }
+            let step = input.steps.start + step;
+            prefetch(input.source, step, context.channel_index, region, prefetched);
+            input.source.read_into(step, context.channel_index, region, voxels)
+        };
+        let encode = |batch: &Batch| {
+            let written = take(&mut *spent());
+            recycle(written, workspaces);
+            let tasks = batch.tasks();
+            let families = map_in_order(
+                workspaces,
+                &tasks,
+                &|task, workspace| with_sample_type!(input_type, T => encode::<T>(context, task, &tables[task.step], workspace)),
+            )?;
+            if level <= 1 {
+                (input.count_voxels)(
+                    tasks.iter().map(|task| octree.owned_voxels(task.node).len() as u64).sum(),
+                )?;
+            }
+            Ok(EncodedBatch { portions: batch.portions.clone(), families })
+        };
+        let mut gathered = Voxels::default();
+        let write = |batch: EncodedBatch| {
+            let (written, kept) =
+                rayon::join(|| nodes.add(&batch), || keep_samples(context, &batch, coarse, &mut gathered));
+            *spent() = batch.families;
+            written.and(kept.map_err(BuildError::from))
+        };
+
+        let batch_nodes = context.plan.batch_parents(input_type, octree.level_nodes(level)[2]);
+        let distribution = Distribution { octree, level, steps: input.steps.len(), batch_nodes };
+        distribution.run(&mut buffers.batches, read, encode, write)?;
+        recycle(take(&mut *spent()), workspaces);
+        nodes.write_runs()
+    }
+}
+
+/// Asks for the slices that follow `region` of `step`, into later steps, as far as they are not `prefetched` yet.
+fn prefetch(source: &dyn Source, step: usize, channel: usize, region: Region, prefetched: &mut usize) {
+    let info = source.info();
+    let nz = info.shape[0];
+    let slice_bytes = info.step_bytes() / nz as u64 * info.channels.len() as u64;
+    let ahead = ((PREFETCH_BYTES / slice_bytes) as usize).min(PREFETCH_STEPS * nz);
+    // Slices are counted through all steps.
+    let end = (step * nz + region.end[0] + ahead).min(info.steps * nz);
+    *prefetched = (step * nz + region.start[0]).max(*prefetched);
+    while *prefetched < end {
+        let step = *prefetched / nz;
+        let slices = *prefetched % nz..nz.min(end - step * nz);
+        *prefetched += slices.len();
+        source.prefetch(step, channel, info.region().with_range(0, slices));
+    }
+}
+
+/// Encodes the node of `task`, and with it its children if they are leaves. Other children are in `table` already.
+fn encode<T: Sample>(
+    context: &Context<'_>,
+    task: &Task<'_>,
+    table: &NodeTable<'_, NodeRow>,
+    workspace: &mut Workspace,
+) -> Result<Family, ReadError> {
+    let octree = context.octree;
+    let voxels = task.voxels.view::<T>();
+    let mut leaf = |id| (id, leaves::encode(context, id, voxels, task.region, workspace));
+    let mut nodes = Vec::new();
+    let children = match task.node.level {
+        0 => return Ok(Family { nodes: vec![leaf(task.node)], low_passed: Brick::default() }),
+        1 => {
+            nodes.extend(octree.children(task.node).map(leaf));
+            nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect()
+        }
+        _ => table.children(task.node)?,
+    };
+    let fine = voxels.slice(input_of(octree, task.node).relative_to(&task.region).slice());
+    let (parent, low_passed) = coarse::encode(context, task.node, &children, fine, workspace)?;
+    nodes.push((task.node, parent));
+    Ok(Family { nodes, low_passed })
 }
 
 /// Hands the buffers of what has been `written` back to the threads, in place of those that they did not use.
-fn recycle(written: Vec<Finished>, workspaces: &mut [Workspace]) {
+fn recycle(written: Vec<Family>, workspaces: &mut [Workspace]) {
+    if written.is_empty() {
+        return;
+    }
     for workspace in workspaces.iter_mut() {
         workspace.encoder.drop_spare();
         workspace.spare.clear();
     }
-    for (index, Finished { nodes, smooth }) in written.into_iter().enumerate() {
+    for (index, Family { nodes, low_passed }) in written.into_iter().enumerate() {
         let Workspace { encoder, spare, .. } = &mut workspaces[index % workspaces.len()];
-        spare.push(smooth);
+        spare.push(low_passed);
         for (_, Encoded { base, refinement, .. }) in nodes {
             if let Some(Base::Coded(bytes)) = base {
                 encoder.recycle(Layer::Base, bytes);
@@ -80,271 +243,78 @@ fn recycle(written: Vec<Finished>, workspaces: &mut [Workspace]) {
     }
 }
 
-/// The side of the pipeline that reads and writes.
-struct Io<'a> {
+/// Writes encoded nodes in order, and enters them in their tables.
+struct NodeWriter<'a> {
     context: &'a Context<'a>,
-    writer: &'a mut ContainerWriter,
-    source: &'a dyn Source,
-    steps: Range<usize>,
-    prefetched: &'a mut usize,
+    container: &'a mut ContainerWriter,
+    /// One for each step.
+    tables: &'a [NodeTable<'a, NodeRow>],
     /// The octree of the step before these.
-    before: Option<RecordRef>,
-    tables: Vec<NodeTable<'a, NodeRow>>,
-    /// For each step, the samples of the level beneath unless that is the source, and those of this level.
-    fine: Vec<ScratchVolume>,
-    coarse: Vec<ScratchVolume>,
-    /// The samples of one portion of this level, on their way there.
-    gathered: Voxels,
-    /// The leaves and the coarse nodes that wait to be written, and the step that they are of.
+    previous: Option<RecordRef>,
+    /// The leaves and the coarse nodes that wait to be written.
     runs: [Run; 2],
-    run_step: usize,
+    /// The step that they are of.
+    step: usize,
 }
 
-/// Builds the octrees of `steps` of `source`, and returns their directories.
-pub(crate) fn build(
-    context: &Context<'_>,
-    (writer, workspaces): (&mut ContainerWriter, &mut [Workspace]),
-    (source, steps): (&dyn Source, Range<usize>),
-    before: Option<RecordRef>,
-    buffers: &mut Buffers,
-    tick: Tick<'_>,
-) -> Result<Vec<RecordRef>, BuildError> {
-    let Context { octree, plan, .. } = *context;
-    let (count, root) = (steps.len(), octree.root().level);
-    let tables = NodeTable::several(octree, count, &plan.tables)?;
-    let gathered = Voxels::zeros(context.coarse_type(), [0; 3]);
-    let mut io = Io {
-        prefetched: buffers.prefetched.entry(context.channel_index).or_default(),
-        gathered,
-        runs: Default::default(),
-        run_step: 0,
-        context,
-        writer,
-        source,
-        steps,
-        before,
-        tables,
-        fine: Vec::new(),
-        coarse: Vec::new(),
-    };
-    for level in root.min(1)..=root {
-        let scratch = plan.coarse.with_memory(plan.coarse.memory / 2 / count as u64);
-        let done = std::mem::replace(&mut io.fine, std::mem::take(&mut io.coarse));
-        match level {
-            1 => io.coarse = std::mem::take(&mut buffers.first_coarse),
-            3 => buffers.first_coarse = done,
-            _ => drop(done),
-        }
-        let wanted = if level < root { count } else { 0 };
-        io.coarse.truncate(wanted);
-        for _ in io.coarse.len()..wanted {
-            io.coarse.push(ScratchVolume::new(context.coarse_type(), octree.level_shape(level), &scratch)?);
-        }
-        let volumes = io.fine.iter().chain(&io.coarse).chain(&buffers.first_coarse);
-        context.note_scratch(volumes.map(ScratchVolume::disk_bytes).sum());
-        build_level(&mut io, workspaces, &mut buffers.loaded, level, tick)?;
-    }
-    if root == 2 {
-        buffers.first_coarse = io.fine;
-    }
-    Ok(io.tables.iter().map(|table| table.write(io.writer)).collect::<Result<_, _>>()?)
-}
-
-fn build_level(
-    io: &mut Io<'_>,
-    workspaces: &mut [Workspace],
-    [current, next]: &mut [Loaded; 2],
-    level: u8,
-    tick: Tick<'_>,
-) -> Result<(), BuildError> {
-    let (context, records) = (io.context, io.writer.records()?);
-    let (octree, coarsening) = (context.octree, context.coarsening(&records));
-    let limit = context.plan.batch_parents(io.input_type(), octree.level_nodes(level)[2]);
-    let mut all = (0..io.steps.len())
-        .flat_map(|step| portions(octree, level, limit).map(move |portion| (step, portion)));
-    let steps_in_batch = (limit / octree.ordinals(level).len()).max(1);
-    let mut next_batch = || all.by_ref().take(steps_in_batch).collect();
-
-    let mut unwritten = (Batch::new(), Vec::new());
-    io.load(next_batch(), current)?;
-    while !current.batch.is_empty() {
-        let batch = next_batch();
-        let (finished, moved) = rayon::join(
-            || {
-                map_in_order(workspaces, &current.tasks, |task, workspace| {
-                    encode(context, &coarsening, current, task, workspace)
-                })
-            },
-            || io.store(&mut unwritten).and_then(|()| Ok(io.load(batch, next)?)),
-        );
-        moved?;
-        recycle(unwritten.1, workspaces);
-        if level <= 1 {
-            tick(current.tasks.iter().map(|task| octree.owned_voxels(task.node).len() as u64).sum())?;
-        }
-        unwritten = (std::mem::take(&mut current.batch), finished?);
-        std::mem::swap(current, next);
-    }
-    io.store(&mut unwritten)?;
-    io.write_runs()?;
-    recycle(unwritten.1, workspaces);
-    Ok(())
-}
-
-/// The samples that encoding `node` takes.
-fn input_of(octree: &Octree, node: NodeId) -> Region {
-    if node.level == 0 { octree.voxels(node) } else { Resampler::footprint(octree, node) }
-}
-
-fn encode(
-    context: &Context<'_>,
-    coarsening: &Coarsening<'_>,
-    loaded: &Loaded,
-    task: &Task,
-    workspace: &mut Workspace,
-) -> Result<Finished, ReadError> {
-    let (octree, all) = (context.octree, &loaded.inputs[task.portion]);
-    let region = loaded.batch[task.portion].1.bounds(|node| input_of(octree, node));
-    with_sample_type!(all.sample_type(), T => encode_samples::<T>(context, coarsening, task, (all.view(), region), workspace))
-}
-
-fn encode_samples<T: Sample>(
-    context: &Context<'_>,
-    coarsening: &Coarsening<'_>,
-    task: &Task,
-    (voxels, region): (ArrayView3<'_, T>, Region),
-    workspace: &mut Workspace,
-) -> Result<Finished, ReadError> {
-    let (octree, mut nodes, mut children, mut fill) =
-        (context.octree, Vec::new(), task.children.clone(), None);
-    let mut leaf = |id| {
-        (id, leaves::encode(octree, id, (voxels, region), (context.channel, context.max_error), workspace))
-    };
-    if task.node.level == 0 {
-        return Ok(Finished { nodes: vec![leaf(task.node)], smooth: Brick::default() });
-    }
-    if task.node.level == 1 {
-        nodes.extend(octree.children(task.node).map(leaf));
-        children = nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect();
-        fill = context.channel.fill_as();
-    }
-    let fine = voxels.slice(input_of(octree, task.node).relative_to(&region).slice());
-    let (parent, smooth) = coarsening.encode((task.node, &children), (fine, fill), workspace)?;
-    nodes.push((task.node, parent));
-    Ok(Finished { nodes, smooth })
-}
-
-impl Io<'_> {
-    fn input_type(&self) -> SampleType {
-        if self.fine.is_empty() { self.context.sample_type } else { self.context.coarse_type() }
-    }
-
-    fn load(&mut self, batch: Batch, loaded: &mut Loaded) -> Result<(), ReadError> {
-        let (octree, sample_type) = (self.context.octree, self.input_type());
-        loaded.inputs.resize(loaded.inputs.len().max(batch.len()), Voxels::zeros(sample_type, [0; 3]));
-        loaded.tasks.clear();
-        for (index, (&(step, portion), input)) in batch.iter().zip(&mut loaded.inputs).enumerate() {
-            let region = portion.bounds(|node| input_of(octree, node));
-            match self.fine.get(step) {
-                Some(volume) => {
-                    input.reshape(sample_type, region.shape());
-                    volume.read(region, input.as_mut())?;
-                }
-                None => {
-                    self.prefetch_after(self.steps.start + step, region);
-                    self.source.read_into(
-                        self.steps.start + step,
-                        self.context.channel_index,
-                        region,
-                        input,
-                    )?;
-                }
+impl NodeWriter<'_> {
+    fn add(&mut self, batch: &EncodedBatch) -> Result<(), BuildError> {
+        let steps = batch.portions.iter().flat_map(|portion| portion.nodes().map(|_| portion.step));
+        for (step, family) in steps.zip(&batch.families) {
+            if step != self.step {
+                self.write_runs()?;
+                self.step = step;
             }
-            for node in portion.nodes() {
-                let children = if node.level > 1 { self.tables[step].children(node)? } else { Vec::new() };
-                loaded.tasks.push(Task { portion: index, node, children });
+            for &(id, ref encoded) in &family.nodes {
+                let earlier = match step.checked_sub(1) {
+                    Some(step) => Some(self.tables[step].get(id)?),
+                    None => self.previous.map(|directory| self.context.stored(directory, id)).transpose()?,
+                };
+                let run = &mut self.runs[usize::from(id.level > 0)];
+                run.add(self.container, &self.tables[step], id, encoded, earlier)?;
             }
-        }
-        loaded.batch = batch;
-        Ok(())
-    }
-
-    /// Asks for the slices that follow `region` of `step`, into later steps, unless that has been done.
-    fn prefetch_after(&mut self, step: usize, region: Region) {
-        let (info, channel) = (self.source.info(), self.context.channel_index);
-        let (whole, nz) = (info.region(), info.shape[0]);
-        let slice_bytes = info.step_bytes() / nz as u64 * info.channels.len() as u64;
-        let ahead = ((PREFETCH_BYTES / slice_bytes) as usize).min(PREFETCH_STEPS * nz);
-        // Slices are counted through all steps.
-        let end = (step * nz + region.end[0] + ahead).min(info.steps * nz);
-        *self.prefetched = (step * nz + region.start[0]).max(*self.prefetched);
-        while *self.prefetched < end {
-            let step = *self.prefetched / nz;
-            let slices = *self.prefetched % nz..nz.min(end - step * nz);
-            *self.prefetched += slices.len();
-            self.source.prefetch(step, channel, whole.with_range(0, slices));
-        }
-    }
-
-    fn store(&mut self, (batch, finished): &mut (Batch, Vec<Finished>)) -> Result<(), BuildError> {
-        let (octree, mut finished) = (self.context.octree, finished.iter_mut());
-        for &mut (step, portion) in batch {
-            let region = portion.bounds(|node| octree.owned_samples(node));
-            if !self.coarse.is_empty() {
-                self.gathered.reshape(self.gathered.sample_type(), region.shape());
-            }
-            for (node, Finished { nodes, smooth }) in portion.nodes().zip(finished.by_ref()) {
-                self.store_nodes(step, nodes)?;
-                if !self.coarse.is_empty() {
-                    gather(smooth, octree.owned_samples(node).relative_to(&region), &mut self.gathered);
-                }
-            }
-            if let Some(volume) = self.coarse.get_mut(step) {
-                volume.write(region, &self.gathered)?;
-            }
-        }
-        Ok(())
-    }
-
-    fn store_nodes(&mut self, step: usize, nodes: &[(NodeId, Encoded)]) -> Result<(), BuildError> {
-        if step != self.run_step {
-            self.write_runs()?;
-            self.run_step = step;
-        }
-        for &(id, ref encoded) in nodes {
-            let earlier = match step.checked_sub(1) {
-                Some(step) => Some(self.tables[step].get(id)?),
-                None => self.before.map(|directory| self.context.stored(directory, id)).transpose()?,
-            };
-            let run = &mut self.runs[usize::from(id.level > 0)];
-            run.add((self.writer, &mut self.tables[step]), (id, encoded), earlier)?;
         }
         Ok(())
     }
 
     fn write_runs(&mut self) -> Result<(), BuildError> {
-        Ok(self
-            .runs
-            .iter_mut()
-            .try_for_each(|run| run.write(self.writer, &mut self.tables[self.run_step]))?)
+        Ok(self.runs.iter_mut().try_for_each(|run| run.write(self.container, &self.tables[self.step]))?)
     }
 }
 
-/// Copies the corner of `brick` that has the shape of `part` to that part of `all`.
-fn gather(brick: &Brick, part: Region, all: &mut Voxels) {
-    fn copy<T: Sample>(brick: &Brick, part: Region, all: &mut Voxels) {
-        let (map, [_, rows, columns]) = (brick.map, brick.shape());
-        let mut to = all.as_mut().into_view::<T>().slice_move(part.slice());
-        for (mut slice, values) in to.outer_iter_mut().zip(brick.values().chunks_exact(rows * columns)) {
-            for (row, values) in slice.outer_iter_mut().zip(values.chunks_exact(columns)) {
-                let pairs = row.into_slice().expect("contiguous rows").iter_mut().zip(values);
-                pairs.for_each(|(to, &value)| *to = T::from_f64(map.apply(value)));
+/// Stores the low-passed samples of `batch` in the `volumes` of their steps, a portion at a time through `gathered`.
+fn keep_samples(
+    context: &Context<'_>,
+    batch: &EncodedBatch,
+    volumes: &mut [ScratchVolume],
+    gathered: &mut Voxels,
+) -> Result<(), ReadError> {
+    let mut families = batch.families.iter();
+    for portion in &batch.portions {
+        let Some(volume) = volumes.get_mut(portion.step) else { break };
+        let region = portion.bounds(|node| context.octree.owned_samples(node));
+        gathered.reshape(context.coarse_type(), region.shape());
+        for (node, family) in portion.nodes().zip(families.by_ref()) {
+            let part = context.octree.owned_samples(node).relative_to(&region);
+            match gathered.sample_type() {
+                SampleType::F32 => copy_corner::<f32>(&family.low_passed, part, gathered),
+                _ => copy_corner::<f64>(&family.low_passed, part, gathered),
             }
         }
+        volume.write(region, gathered)?;
     }
-    if all.sample_type() == SampleType::F32 {
-        copy::<f32>(brick, part, all)
-    } else {
-        copy::<f64>(brick, part, all)
+    Ok(())
+}
+
+/// Copies the corner of `brick` that has the shape of `part` to that part of `all`.
+fn copy_corner<T: Sample>(brick: &Brick, part: Region, all: &mut Voxels) {
+    let map = brick.map;
+    let [_, rows, columns] = brick.shape();
+    let mut to = all.as_mut().into_view::<T>().slice_move(part.slice());
+    for (mut slice, values) in to.outer_iter_mut().zip(brick.values().chunks_exact(rows * columns)) {
+        for (row, values) in slice.outer_iter_mut().zip(values.chunks_exact(columns)) {
+            let pairs = row.into_slice().expect("contiguous rows").iter_mut().zip(values);
+            pairs.for_each(|(to, &value)| *to = T::from_f64(map.apply(value)));
+        }
     }
 }

@@ -1,45 +1,63 @@
 //! The octrees of longer spans, built from the stored octrees of their halves without the input.
 
-use crate::BuildError;
-use crate::builder::Context;
+use crate::context::Context;
 use crate::node_table::NodeTable;
 use crate::placement::write_base;
 use crate::time_node::TimeNode;
-use crate::workspace::{Workspace, map_in_order};
+use crate::workspace::{Encoded, Workspace, map_in_order};
 use spt_core::{NodeId, ReadError};
-use spt_io::{ContainerWriter, RecordRef};
+use spt_io::building::pipeline;
+use spt_io::{BuildError, ContainerWriter, RecordRef};
 use spt_store::layout::{Node, NodeRow};
+
+/// A time node has one small brick at most, so this many take the room that a parent and its leaves had.
+const NODES_A_PARENT: usize = 16;
+
+/// A node of one of the octrees that are built together.
+#[derive(Clone, Copy)]
+struct Place {
+    span: usize,
+    node: NodeId,
+}
 
 /// Builds an octree from each pair of directories in `halves`, and returns their directories.
 pub(crate) fn build(
     context: &Context<'_>,
-    (writer, workspaces): (&mut ContainerWriter, &mut [Workspace]),
     halves: &[[RecordRef; 2]],
+    container: &mut ContainerWriter,
+    workspaces: &mut [Workspace],
 ) -> Result<Vec<RecordRef>, BuildError> {
-    let Context { octree, plan, metric, records, .. } = *context;
-    let coarsening = context.coarsening(records);
-    let mut tables = NodeTable::<NodeRow>::several(octree, halves.len(), &plan.tables)?;
-    let batch_size = 16 * plan.batch_parents(context.sample_type, 1);
-    for level in 0..=octree.root().level {
-        let mut all = (0..halves.len())
-            .flat_map(|span| octree.ordinals(level).map(move |ordinal| (span, octree.node_at(ordinal))))
-            .peekable();
-        while all.peek().is_some() {
-            let places: Vec<(usize, NodeId)> = all.by_ref().take(batch_size).collect();
-            let task = |&(span, id): &(usize, NodeId)| {
-                let [early, late] = halves[span].map(|directory| context.stored(directory, id));
-                let children = tables[span].children::<Node>(id)?.into_iter().map(|(_, child)| child);
-                Ok(TimeNode::new(octree.samples(id).shape(), [early?, late?], children))
-            };
-            let tasks = places.iter().map(task).collect::<Result<Vec<_>, ReadError>>()?;
-            let nodes = map_in_order(workspaces, &tasks, |task, workspace| {
-                let settled = task.settled(metric).map(|node| Ok(node.into()));
-                settled.unwrap_or_else(|| task.encode(&coarsening, metric, workspace))
-            })?;
-            for ((span, id), encoded) in places.into_iter().zip(nodes) {
-                tables[span].set(id, write_base(writer, &encoded, None)?)?;
-            }
+    let Context { octree, plan, .. } = *context;
+    let tables = NodeTable::<NodeRow>::several(octree, halves.len(), &plan.tables)?;
+    let encode = |&place: &Place, workspace: &mut Workspace| {
+        let [early, late] = halves[place.span].map(|directory| context.stored(directory, place.node));
+        let children = tables[place.span].children::<Node>(place.node)?.into_iter().map(|(_, child)| child);
+        let node = TimeNode::new(octree.samples(place.node).shape(), [early?, late?], children);
+        Ok::<_, ReadError>((place, node.encode(context, workspace)?))
+    };
+    let mut write = |nodes: Vec<(Place, Encoded)>| -> Result<(), BuildError> {
+        for (place, encoded) in nodes {
+            tables[place.span].set(place.node, write_base(container, &encoded, None)?)?;
         }
+        Ok(())
+    };
+    let batch_size = NODES_A_PARENT * plan.batch_parents(context.sample_type, 1);
+    // A node covers its children, so each level waits for the one beneath.
+    for level in 0..=octree.root().level {
+        let mut places = (0..halves.len()).flat_map(|span| {
+            octree.ordinals(level).map(move |ordinal| Place { span, node: octree.node_at(ordinal) })
+        });
+        let batches = std::iter::repeat_with(|| places.by_ref().take(batch_size).collect::<Vec<_>>());
+        pipeline(
+            batches.take_while(|batch| !batch.is_empty()),
+            &mut [Vec::new(), Vec::new()],
+            |batch, buffer| {
+                *buffer = batch;
+                Ok(())
+            },
+            |batch| Ok(map_in_order(workspaces, batch, &encode)?),
+            &mut write,
+        )?;
     }
-    Ok(tables.iter().map(|table| table.write(writer)).collect::<Result<_, _>>()?)
+    Ok(tables.iter().map(|table| table.write(container)).collect::<Result<_, _>>()?)
 }

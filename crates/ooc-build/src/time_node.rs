@@ -1,6 +1,6 @@
 //! One node over a span of steps, from the nodes at its place over the two halves.
 
-use crate::coarse::Coarsening;
+use crate::context::Context;
 use crate::workspace::{Encoded, Workspace};
 use spt_core::metrics::{error_bound, max_difference};
 use spt_core::{Brick, ReadError, Region, ValueMap, vectorized};
@@ -14,8 +14,8 @@ const USEFUL_ERROR: f64 = 1.0 / 16.0;
 const SAVING: u64 = 8;
 
 pub(crate) struct TimeNode {
-    pub(crate) shape: [usize; 3],
-    pub(crate) halves: [Node; 2],
+    shape: [usize; 3],
+    halves: [Node; 2],
     /// The node without a brick: its errors are the least that keep both trees monotone.
     floor: Node,
 }
@@ -67,7 +67,7 @@ impl TimeNode {
     }
 
     /// The node, if it follows from its halves without their bricks.
-    pub(crate) fn settled(&self, metric: Metric) -> Option<Node> {
+    fn settled(&self, metric: Metric) -> Option<Node> {
         let [first, second] = self.halves.map(|half| half.base);
         if matches!(first, Payload::Absent) || matches!(second, Payload::Absent) {
             Some(self.absent())
@@ -79,18 +79,22 @@ impl TimeNode {
         }
     }
 
-    /// The node, from the bricks of its halves. Its temporal error is measured against them, and added to theirs.
+    /// The node. Where it needs the bricks of its halves, its temporal error is measured against them, and added to
+    /// theirs.
     pub(crate) fn encode(
         &self,
-        coarsening: &Coarsening<'_>,
-        metric: Metric,
+        context: &Context<'_>,
         workspace: &mut Workspace,
     ) -> Result<Encoded, ReadError> {
+        if let Some(node) = self.settled(context.metric) {
+            return Ok(node.into());
+        }
         let Workspace { encoder, reader, bricks: [first, second, mean], .. } = workspace;
-        let (range, [early, late]) = (self.floor.range, self.halves);
+        let range = self.floor.range;
+        let [early, late] = self.halves;
         let map = ValueMap::covering(range);
         for (half, brick) in [(early, &mut *first), (late, &mut *second)] {
-            reader.base(coarsening.records, half.base, self.shape, brick)?;
+            reader.base(context.records, half.base, self.shape, brick)?;
             brick.remap(map);
         }
         let same_class = |(a, b): (&f32, &f32)| Classes::of((*a).into()) == Classes::of((*b).into());
@@ -99,17 +103,18 @@ impl TimeNode {
         {
             return Ok(self.absent().into());
         }
-        let gap = |a: &Brick, b: &Brick| match range.is_empty() {
+        let distance = |a: &Brick, b: &Brick| match range.is_empty() {
             true => 0.0,
             false => error_bound(max_difference(a.values(), b.values()), map, range),
         };
-        let (apart, prunes) = (gap(first, second), metric == Metric::Bound);
+        let apart = distance(first, second);
+        let prunes = context.metric == Metric::Bound;
         if prunes && self.is_useless(apart / 2.0) {
             return Ok(self.pruned().into());
         }
 
         // Quantising much more finely than the halves differ would spend bytes on no accuracy.
-        let precision = coarsening.precision(range).max(if prunes { apart / 4.0 } else { 0.0 });
+        let precision = context.precision(range).max(if prunes { apart / 4.0 } else { 0.0 });
         let allowance = if prunes { u64::from(self.floor.step_bytes) / SAVING } else { u64::MAX };
         if early.base.size().min(late.base.size()) <= allowance || precision > 2.0 * self.floor.quantisation {
             let pairs = first.values().iter().zip(second.values());
@@ -121,7 +126,8 @@ impl TimeNode {
             let (base, _) = encoder.base_in(mean, range, precision);
             if base.bytes().len() as u64 <= allowance {
                 mean.remap(map);
-                let temporal = (gap(mean, first) + early.temporal).max(gap(mean, second) + late.temporal);
+                let temporal =
+                    (distance(mean, first) + early.temporal).max(distance(mean, second) + late.temporal);
                 return Ok(Encoded { base: Some(base), ..self.with(Payload::Absent, temporal).into() });
             }
         }

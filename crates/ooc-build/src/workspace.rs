@@ -13,7 +13,7 @@ pub(crate) struct Workspace {
     pub(crate) resampler: Resampler,
     pub(crate) bricks: [Brick; 3],
     /// The samples of the leaf in hand.
-    pub(crate) leaf: Option<Voxels>,
+    pub(crate) leaf: Voxels,
     /// Low-passed bricks that have been stored, to be filled again.
     pub(crate) spare: Vec<Brick>,
     /// Of the voxels that this thread has seen since they were last collected.
@@ -24,9 +24,10 @@ pub(crate) struct Workspace {
 pub(crate) fn map_in_order<T: Sync, R: Send>(
     workspaces: &mut [Workspace],
     tasks: &[T],
-    work: impl Fn(&T, &mut Workspace) -> Result<R, ReadError> + Sync,
+    work: &(dyn Fn(&T, &mut Workspace) -> Result<R, ReadError> + Sync),
 ) -> Result<Vec<R>, ReadError> {
-    let (next, threads) = (AtomicUsize::new(0), workspaces.len().min(tasks.len()));
+    let next = AtomicUsize::new(0);
+    let threads = workspaces.len().min(tasks.len());
     let drain = |workspace: &mut Workspace| {
         let indices =
             std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < tasks.len());

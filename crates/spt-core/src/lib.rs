@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
+mod bound;
 mod brick;
 mod budget;
 mod calendar;
@@ -25,6 +26,7 @@ mod time_tree;
 pub mod units;
 mod voxels;
 
+pub use bound::Bound;
 pub use brick::{Brick, ValueMap};
 pub use budget::{Budget, Claim, Grant};
 pub use calendar::Calendar;

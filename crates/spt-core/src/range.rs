@@ -21,17 +21,17 @@ impl ValueRange {
 
     /// The range of the samples that are finite and not `fill`.
     pub fn of<T: Sample>(samples: &[T], fill: Option<T>) -> Self {
-        Self::survey(samples, fill).0
+        Self::min_max(samples, fill).0
     }
 
     /// The range of the samples that are finite and not `fill`, and whether all are.
-    pub fn survey<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
-        compiled_here!(ValueRange::survey_kernel::<T> as fn(&[T], Option<T>) -> (ValueRange, bool))(
+    pub fn min_max<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
+        compiled_here!(ValueRange::min_max_kernel::<T> as fn(&[T], Option<T>) -> (ValueRange, bool))(
             samples, fill,
         )
     }
 
-    fn survey_kernel<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
+    fn min_max_kernel<T: Sample>(samples: &[T], fill: Option<T>) -> (Self, bool) {
         // Adding zero turns -0 into 0.
         let between = |[min, max]: [T; 2]| Self { min: min.to_f64() + 0.0, max: max.to_f64() + 0.0 };
         vectorized(

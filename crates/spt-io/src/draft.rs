@@ -38,24 +38,6 @@ impl Draft {
         if is_taken { Err(BuildError::Exists { path: output.into() }) } else { Ok(()) }
     }
 
-    /// What `output` holds if that is the result of this build, which `is_whole` confirms, or nothing if it is free.
-    ///
-    /// # Errors
-    /// As [`Draft::check_free`], if it holds anything else.
-    pub fn finished(
-        output: &Path,
-        (format, identity): (Format, u128),
-        replace: bool,
-        is_whole: impl FnOnce(&Container) -> bool,
-    ) -> Result<Option<Container>, BuildError> {
-        let Err(taken) = Self::check_free(output, replace) else { return Ok(None) };
-        let container = FileBytes::open(output).and_then(|file| Container::open(Arc::new(file), format)).ok();
-        container
-            .filter(|container| container.identity == identity && is_whole(container))
-            .map(Some)
-            .ok_or(taken)
-    }
-
     /// A hash of a build's `recipe` and of its input's `fingerprint`. With none, it is random.
     pub fn identity(recipe: &impl Serialize, fingerprint: Option<u128>) -> u128 {
         let input = fingerprint.unwrap_or_else(|| RandomState::new().hash_one(0).into());

@@ -2,6 +2,7 @@
 #![deny(unsafe_code)]
 
 pub mod appending;
+pub mod building;
 mod bytes;
 mod cache;
 mod container;

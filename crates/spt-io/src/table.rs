@@ -66,10 +66,20 @@ impl<Row: FromBytes + IntoBytes + Immutable> Table<Row> {
     /// If a page cannot be read.
     pub fn read_from(&self, records: &Records, first: usize) -> Result<Vec<Row>, ReadError> {
         records.prefetch(self.pages[pages_for(first)..].iter().copied());
+        self.read(records, first..self.rows)
+    }
+
+    /// The `wanted` rows, which it must have.
+    ///
+    /// # Errors
+    /// If a page cannot be read.
+    pub fn read(&self, records: &Records, wanted: std::ops::Range<usize>) -> Result<Vec<Row>, ReadError> {
         let mut rows = Vec::new();
-        while first + rows.len() < self.rows {
-            let (record, range) = self.page_of(first + rows.len());
-            rows.append(&mut records.read_rows(record, range.len())?);
+        while rows.len() < wanted.len() {
+            let next = wanted.start + rows.len();
+            let (record, in_page) = self.page_of(next);
+            let page = records.read_rows(record, in_page.len())?;
+            rows.extend(page.into_iter().skip(next - in_page.start).take(wanted.end - next));
         }
         Ok(rows)
     }

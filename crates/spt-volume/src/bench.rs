@@ -1,7 +1,7 @@
 //! Timing a back end on generated data, and checking its pictures against the CPU's.
 
 use crate::demo::Waves;
-use crate::stream::{FileOptions, Target};
+use crate::stream::FileOptions;
 use crate::wavelet::{self, Recipe};
 use crate::{BackendChoice, BackendOptions, Bound, Error, Volume};
 use spt_core::{
@@ -143,7 +143,7 @@ impl Bench {
             }
             Trial::Stream => {
                 let mut options = FileOptions::default();
-                (options.target, options.memory) = (Some(Target::Absolute(AMPLITUDE / 50.0)), self.memory);
+                (options.max_error, options.memory) = (Some(Bound::Absolute(AMPLITUDE / 50.0)), self.memory);
                 tvpredict::build(&waves, &path, &options, progress)?;
             }
             Trial::RawUpload => {

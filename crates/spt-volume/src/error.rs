@@ -190,10 +190,7 @@ impl From<tvpredict::Error> for Error {
         use tvpredict::Error as StreamError;
         match error {
             StreamError::Read(error) => error.into(),
-            StreamError::Write(error) => error.into(),
-            StreamError::Exists { path } => BuildError::Exists { path }.into(),
-            StreamError::Mismatch { path, cause } => BuildError::Mismatch { path, cause }.into(),
-            StreamError::Options(cause) => BuildError::Options(cause).into(),
+            StreamError::Build(error) => error.into(),
             StreamError::Listen { address, error } => {
                 ReadError::Io { name: format!("{address}: cannot listen"), error }.into()
             }

@@ -68,7 +68,7 @@ impl Decoder {
 
     fn track(&self, channel: usize) -> Result<&Track, Error> {
         let track = self.tracks.get(channel).filter(|track| track.step().is_some());
-        track.ok_or_else(|| Error::Options(format!("no frame of channel {channel} has been decoded")))
+        track.ok_or_else(|| Error::options(format!("no frame of channel {channel} has been decoded")))
     }
 
     /// The stored samples (z, y, x) of one channel of that step.
@@ -138,7 +138,7 @@ pub(crate) fn check_size(info: &VolumeInfo, task: &str, needed: u64, budget: u64
 pub(crate) fn check_frame<T: Sample>(info: &VolumeInfo, shape: [usize; 3]) -> Result<(), Error> {
     match (shape, T::TYPE) == (info.shape, info.sample_type) {
         true => Ok(()),
-        false => Err(Error::Options(format!(
+        false => Err(Error::options(format!(
             "the stream has frames of {:?} {}, not {shape:?} {}",
             info.shape,
             info.sample_type,

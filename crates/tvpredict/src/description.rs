@@ -1,7 +1,8 @@
 //! What a stream is, apart from its packets. Files and the wire have it as JSON, so its names are part of both.
 
 use crate::decoder::check_size;
-use crate::{BlockSize, Encoder, Packet, Paper, SamplingMask};
+use crate::packet::Entry;
+use crate::{BlockSize, Encoder, Paper, SamplingMask};
 use serde::{Deserialize, Serialize};
 use spt_core::{Statistics, VolumeInfo};
 
@@ -71,7 +72,7 @@ impl Description {
         let (source, options) = (encoder.mirror.info(), &encoder.options);
         let mut info = source.crop(0..0, source.region());
         let inherited = info.channels.iter().map(|channel| channel.max_error).collect();
-        if options.paper.as_ref().is_none_or(Paper::bounds_error) {
+        if encoder.bounds_error() {
             for (channel, bound) in info.channels.iter_mut().zip(&options.bounds) {
                 channel.max_error = (channel.max_error + bound).min(f64::MAX);
             }
@@ -87,20 +88,18 @@ impl Description {
         }
     }
 
-    /// Adds the step of `packet`, which has these `statistics` and comes from `encoder`.
-    pub fn push(&mut self, encoder: &Encoder, packet: &Packet, statistics: &[Statistics]) {
-        spt_io::appending::stamp(&mut self.info, packet.time());
+    /// Adds a step, whose channels have these `entries` and `statistics`. `bounds_error` is the encoder's.
+    pub fn push(&mut self, entries: &[Entry], statistics: &[Statistics], bounds_error: bool) {
+        spt_io::appending::stamp(&mut self.info, entries[0].time.get());
         self.statistics.iter_mut().zip(statistics).for_each(|(all, step)| all.merge(step));
+        if bounds_error {
+            return;
+        }
         // Where ε bounds nothing, the error is what it has turned out to be.
-        if encoder.options.paper.as_ref().is_some_and(|paper| !paper.bounds_error()) {
-            for ((channel, inherited), layers) in
-                self.info.channels.iter_mut().zip(&self.inherited).zip(&packet.0)
-            {
-                let error = inherited + layers.entry.error.get() * channel.scale.abs();
-                let unpacking =
-                    channel.unpacking_error(self.info.sample_type, layers.entry.range().physical(channel));
-                channel.max_error = channel.max_error.max(error + unpacking).min(f64::MAX);
-            }
+        for ((channel, inherited), entry) in self.info.channels.iter_mut().zip(&self.inherited).zip(entries) {
+            let error = inherited + entry.error.get() * channel.scale.abs();
+            let unpacking = channel.unpacking_error(self.info.sample_type, entry.range().physical(channel));
+            channel.max_error = channel.max_error.max(error + unpacking).min(f64::MAX);
         }
     }
 

@@ -5,9 +5,9 @@ use crate::decoder::{check_frame, check_size};
 use crate::packet::Layers;
 use crate::{Decoder, Error, Packet, Paper};
 use ndarray::{ArrayView3, ArrayView4, Axis};
-use rayon::prelude::*;
 use spt_core::{
-    Coordinates, ReadError, Sample, Source, SourceExt, Statistics, VolumeInfo, Voxels, with_sample_type,
+    Budget, Coordinates, ReadError, Sample, Source, SourceExt, Statistics, VolumeInfo, Voxels,
+    with_sample_type,
 };
 
 /// How to encode. By default nothing is lost, not a bit.
@@ -66,16 +66,16 @@ impl Encoder {
     /// # Errors
     /// If the options do not fit the volume, or [`Encoder::memory`] is more than they allow.
     pub fn new(info: &VolumeInfo, mut options: EncoderOptions) -> Result<Self, Error> {
-        check_size(info, "encoding", Self::memory(info), options.memory)?;
+        Self::budget(info, options.memory)?.rest()?;
         let (channels, given) = (info.channels.len(), options.bounds.len());
         if given != 1 && given != channels {
-            return Err(Error::Options(format!("{given} bounds do not fit {channels} channels")));
+            return Err(Error::options(format!("{given} bounds do not fit {channels} channels")));
         }
         if let Some(bound) = options.bounds.iter().find(|bound| !(0.0..=f64::MAX).contains(*bound)) {
-            return Err(Error::Options(format!("a bound of {bound} is not a finite number from 0 up")));
+            return Err(Error::options(format!("a bound of {bound} is not a finite number from 0 up")));
         }
         if options.key_interval == 0 {
-            return Err(Error::Options("the interval between key frames is 0".into()));
+            return Err(Error::options("the interval between key frames is 0"));
         }
         options.bounds.resize(channels, options.bounds[0]);
         let (mirror, input) = (Decoder::new(info, options.memory)?, Voxels::zeros(info.sample_type, [0; 3]));
@@ -85,6 +85,21 @@ impl Encoder {
     /// About the most bytes that an encoder holds, with a frame of noise and its packet.
     pub fn memory(info: &VolumeInfo) -> u64 {
         Decoder::memory(info).saturating_add(3 * info.step_bytes())
+    }
+
+    /// `memory`, with what an encoder needs set aside.
+    pub(crate) fn budget(info: &VolumeInfo, memory: u64) -> Result<Budget, ReadError> {
+        check_size(info, "", 0, 0)?;
+        let [z, y, x] = info.shape;
+        let task = format!(
+            "encoding a stream of {x} x {y} x {z}, which holds whole steps as an .spt store need not,"
+        );
+        Ok(Budget::new(task, memory).need("frames", Self::memory(info)))
+    }
+
+    /// Whether no voxel changes by more than its channel's bound, as it may under some of the paper's tests.
+    pub(crate) fn bounds_error(&self) -> bool {
+        self.options.paper.as_ref().is_none_or(Paper::bounds_error)
     }
 
     /// The frames that a decoder has after the last packet.
@@ -121,14 +136,15 @@ impl Encoder {
         let ((z, y, x, given), channels) = (frame.dim(), self.mirror.tracks.len());
         check_frame::<T>(&self.mirror.info, [z, y, x])?;
         if given != channels {
-            return Err(Error::Options(format!("the stream has {channels} channel(s), not {given}")));
+            return Err(Error::options(format!("the stream has {channels} channel(s), not {given}")));
         }
         let time = self.stamp(time)?;
         let channels = frame.axis_iter(Axis(3)).enumerate();
         let layers = channels
             .map(|(channel, frame)| self.encode_channel(channel, frame.as_standard_layout().view(), time))
             .collect();
-        Ok(self.finish_step(layers, time))
+        self.finish_step(time);
+        Ok(Packet(layers))
     }
 
     /// Encodes `step` of a `source` of the same layout as the next frame, at a finite `time`.
@@ -140,22 +156,44 @@ impl Encoder {
         step: usize,
         time: f64,
     ) -> Result<Packet, ReadError> {
+        let mut frame = std::mem::take(&mut self.input);
+        let mut layers = Vec::new();
+        for channel in 0..source.info().channels.len() {
+            Self::read_frame(source, step, channel, &mut frame)?;
+            layers.push(self.encode_frame(channel, &frame, time)?);
+        }
+        self.input = frame;
+        Ok(Packet(layers))
+    }
+
+    /// Reads one channel of `step`, and asks for that of the next.
+    pub(crate) fn read_frame(
+        source: &dyn Source,
+        step: usize,
+        channel: usize,
+        frame: &mut Voxels,
+    ) -> Result<(), ReadError> {
+        let info = source.info();
+        source.read_into(step, channel, info.region(), frame)?;
+        if step + 1 < info.steps {
+            source.prefetch(step + 1, channel, info.region());
+        }
+        Ok(())
+    }
+
+    /// Encodes the next `channel` of the next step, at a finite `time`. The last channel finishes the step.
+    pub(crate) fn encode_frame(
+        &mut self,
+        channel: usize,
+        frame: &Voxels,
+        time: f64,
+    ) -> Result<Layers, ReadError> {
         self.stamp(Some(time)).map_err(|error| ReadError::Request(error.to_string()))?;
-        let (whole, channels) = (self.mirror.info.region(), self.mirror.tracks.len());
-        let mut input =
-            std::mem::replace(&mut self.input, Voxels::zeros(self.mirror.info.sample_type, [0; 3]));
-        let encode = |channel| {
-            source.read_into(step, channel, whole, &mut input)?;
-            if step + 1 < source.info().steps {
-                source.prefetch(step + 1, channel, whole);
-            }
-            Ok(
-                with_sample_type!(input.sample_type(), T => self.encode_channel(channel, input.view::<T>(), time)),
-            )
-        };
-        let layers = (0..channels).map(encode).collect::<Result<_, ReadError>>()?;
-        self.input = input;
-        Ok(self.finish_step(layers, time))
+        let layers = with_sample_type!(frame.sample_type(), T => self.encode_channel(channel, frame.view::<T>(), time));
+        if channel + 1 == self.options.bounds.len() {
+            self.finish_step(time);
+        }
+        Ok(layers)
     }
 
     /// Each channel's statistics of no voxels.
@@ -180,11 +218,6 @@ impl Encoder {
         (self.step, self.wants_key) = (step, false);
     }
 
-    /// Takes note of a step's time stamp, for those that are given none.
-    pub(crate) fn follow_time(&mut self, time: f64) {
-        self.times = [Some(time), self.times[0]];
-    }
-
     fn stamp(&self, time: Option<f64>) -> Result<f64, Error> {
         let time = time.unwrap_or_else(|| match (&self.mirror.info.time.coordinates, self.times) {
             (Coordinates::Listed(times), _) if self.step < times.len() => times[self.step],
@@ -197,9 +230,9 @@ impl Encoder {
         });
         match (time.is_finite(), self.step < VolumeInfo::MAX_STEPS) {
             (true, true) => Ok(time),
-            (false, _) => Err(Error::Options(format!("a time stamp of {time} is not finite"))),
+            (false, _) => Err(Error::options(format!("a time stamp of {time} is not finite"))),
             (_, false) => {
-                Err(Error::Options(format!("a stream has at most {} steps", VolumeInfo::MAX_STEPS)))
+                Err(Error::options(format!("a stream has at most {} steps", VolumeInfo::MAX_STEPS)))
             }
         }
     }
@@ -225,23 +258,14 @@ impl Encoder {
         let layers = tracks[index].encode(frame, &order);
         refinements[index] = layers.refinement.clone();
         if let Some(statistics) = &mut self.statistics {
-            let count = |part: &[T]| {
-                let mut counted = Statistics::new(channel, T::TYPE);
-                counted.add(
-                    ArrayView3::from_shape([1, 1, part.len()], part).expect("shape fits"),
-                    channel.fill_as(),
-                );
-                counted
-            };
-            let parts = frame.to_slice().expect("standard layout").par_chunks(1 << 17).map(count);
-            parts.collect::<Vec<_>>().iter().for_each(|part| statistics[index].merge(part));
+            let bytes = bytemuck::cast_slice(frame.to_slice().expect("standard layout"));
+            statistics[index] = Statistics::of_bytes(channel, T::TYPE, bytes);
         }
         layers
     }
 
-    fn finish_step(&mut self, layers: Vec<Layers>, time: f64) -> Packet {
+    fn finish_step(&mut self, time: f64) {
         self.seek(self.step + 1);
-        self.follow_time(time);
-        Packet(layers)
+        self.times = [Some(time), self.times[0]];
     }
 }

@@ -2,8 +2,7 @@
 
 use spt_codec::DecodeError;
 use spt_core::ReadError;
-use spt_io::{BuildError, WriteError};
-use std::path::PathBuf;
+use spt_io::BuildError;
 
 /// Why a packet was refused.
 #[derive(Debug, thiserror::Error, PartialEq, Eq)]
@@ -41,33 +40,29 @@ pub enum Error {
     /// An input, a file or a server could not be read, memory is short, or the work was cancelled.
     #[error(transparent)]
     Read(#[from] ReadError),
-    /// A file could not be written.
+    /// A file could not be built, or the options or a frame do not fit an encoder.
     #[error(transparent)]
-    Write(#[from] WriteError),
+    Build(#[from] BuildError),
     /// A packet was refused.
     #[error(transparent)]
     Packet(#[from] PacketError),
-    /// The output holds something other than this build, and replacing it was not asked for.
-    #[error("{}: it exists, and was not built from this input with these options", path.display())]
-    Exists { path: PathBuf },
-    /// The new steps do not belong with the file's.
-    #[error("{}: cannot append: {cause}", path.display())]
-    Mismatch { path: PathBuf, cause: String },
     /// A server could not start.
     #[error("{address}: cannot listen: {error}")]
     Listen { address: String, error: std::io::Error },
-    /// The options or the frame do not fit the volume.
-    #[error("{0}")]
-    Options(String),
 }
 
-impl From<BuildError> for Error {
-    fn from(error: BuildError) -> Self {
+impl Error {
+    /// The options or the frame do not fit the volume.
+    pub(crate) fn options(cause: impl Into<String>) -> Self {
+        BuildError::Options(cause.into()).into()
+    }
+}
+
+impl From<Error> for BuildError {
+    fn from(error: Error) -> Self {
         match error {
-            BuildError::Read(error) => error.into(),
-            BuildError::Write(error) => error.into(),
-            BuildError::Exists { path } => Self::Exists { path },
-            BuildError::Mismatch { path, cause } => Self::Mismatch { path, cause },
+            Error::Read(error) => error.into(),
+            Error::Build(error) => error,
             other => Self::Options(other.to_string()),
         }
     }

@@ -29,7 +29,9 @@ pub use decoder::{Decoder, MAX_VOXELS};
 pub use description::Method;
 pub use encoder::{Encoder, EncoderOptions};
 pub use error::{Error, PacketError};
-pub use file::{FORMAT, FileOptions, Report, Target, Writer, build};
+#[doc(hidden)]
+pub use file::TvpWriter;
+pub use file::{FORMAT, FileOptions, Recipe, Writer, build};
 pub use net::{Server, ServerOptions, is_url};
 pub use overlay::Overlay;
 pub use packet::Packet;
@@ -38,4 +40,7 @@ pub use publisher::Publisher;
 pub use reader::Reader;
 pub use search::{search_epsilon, search_psnr};
 pub use similarity::{BlockSize, Comparison, Histogram, MaxDiff, Paper, Rash, Rms, SamplingMask, Similarity};
+pub use spt_core::Bound;
+pub use spt_io::BuildError;
+pub use spt_io::building::BuildReport;
 pub use stream::Stream;

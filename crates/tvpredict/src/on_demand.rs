@@ -35,15 +35,15 @@ impl Stream {
         options: EncoderOptions,
     ) -> Result<Self, Error> {
         if options.paper.as_ref().is_some_and(|paper| !paper.bounds_error()) {
-            return Err(Error::Options(
-                "the error of this similarity is known only afterwards: build a file first".into(),
+            return Err(Error::options(
+                "the error of this similarity is known only afterwards: build a file first",
             ));
         }
         let (info, memory) = (source.info(), options.memory);
         let encoder = Encoder::new(info, options)?;
         let mut description = Description { statistics, ..Description::new(&encoder) };
         (description.info.steps, description.info.time) = (info.steps, info.time.clone());
-        description.validate().map_err(Error::Options)?;
+        description.validate().map_err(Error::options)?;
         let budget = memory - Encoder::memory(info);
         let encoder = Exclusive::new(encoder);
         let feed = OnDemand { description, budget, runs: Mutex::default(), source, encoder };

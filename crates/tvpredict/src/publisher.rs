@@ -90,7 +90,8 @@ impl Publisher {
             (*latest_key, self.bytes_since_key) = (description.info.steps, 0);
         }
         self.bytes_since_key += weight(&packet);
-        description.push(&self.encoder, &packet, &statistics);
+        let entries: Vec<_> = packet.0.iter().map(|layers| layers.entry).collect();
+        description.push(&entries, &statistics, self.encoder.bounds_error());
         backlog.push(packet.clone());
         backlog.trim(self.budget, *latest_key);
         self.live.changed.notify_all();

@@ -3,8 +3,7 @@
 use crate::{Encoder, EncoderOptions, Error};
 use rayon::prelude::*;
 use spt_core::{
-    ChannelKind, Progress, ReadError, Sample, Source, SourceExt, ValueRange, VolumeInfo, Voxels,
-    with_sample_type,
+    ChannelKind, Progress, ReadError, Sample, Source, SourceExt, ValueRange, Voxels, with_sample_type,
 };
 
 /// A search ends after this many trials, or once its ends or its quality are this close.
@@ -80,7 +79,7 @@ pub fn search_psnr(
 ) -> Result<Vec<f64>, Error> {
     let info = source.info().clone();
     if ranges.len() != info.channels.len() {
-        return Err(Error::Options(format!(
+        return Err(Error::options(format!(
             "{} ranges do not fit {} channels",
             ranges.len(),
             info.channels.len()
@@ -106,7 +105,7 @@ pub fn search_psnr(
         }
     }
     let found = searches.iter().map(|search| search.passing.map(|(bound, _)| bound)).collect::<Option<_>>();
-    found.ok_or_else(|| Error::Options(format!("with these options no bound gives a PSNR of {decibels} dB")))
+    found.ok_or_else(|| Error::options(format!("with these options no bound gives a PSNR of {decibels} dB")))
 }
 
 /// Each channel's mean squared error under `options`, as a share of its peak squared.
@@ -140,21 +139,6 @@ fn relative_errors(
 fn squares<T: Sample>(actual: &[T], decoded: &[T], fill: Option<T>, peak: f64) -> (f64, usize) {
     let valid = actual.iter().zip(decoded).filter(|(actual, _)| actual.is_valid(fill));
     valid.fold((0.0, 0), |(sum, count), (a, b)| (sum + (a.distance(*b) / peak).powi(2), count + 1))
-}
-
-/// The physical range of each channel of `source`.
-pub(crate) fn scan_ranges(source: &dyn Source, progress: Progress<'_>) -> Result<Vec<ValueRange>, Error> {
-    let VolumeInfo { channels, sample_type, .. } = source.info().clone();
-    let mut ranges = vec![ValueRange::EMPTY; channels.len()];
-    for_each_frame(source, progress, |_, index, frame| {
-        let range = with_sample_type!(sample_type, T => {
-            let parts = bytemuck::cast_slice::<_, T>(frame.bytes()).par_chunks(1 << 18);
-            parts.map(|part| ValueRange::of(part, channels[index].fill_as())).reduce(|| ValueRange::EMPTY, ValueRange::union)
-        });
-        ranges[index] = ranges[index].union(range.physical(&channels[index]));
-        Ok(())
-    })?;
-    Ok(ranges)
 }
 
 /// Hands `visit` each step and channel of `source`. Progress is in bytes.

@@ -15,13 +15,16 @@ mod sampler;
 mod tree;
 mod verify;
 
-pub use build::{Background, BuildError, BuildOptions, BuildReport, Part, build, build_part, merge_parts};
+#[doc(hidden)]
+pub use build::WvtWriter;
+pub use build::{BuildOptions, BuildReport, build, build_part, merge_parts};
 pub use colour::{Colour, ColourRange};
 pub use cursor::Cursor;
 pub use dda::{Segment, Segments, Span};
 pub use index::Node;
 pub use layout::{Coding, Level};
-pub use manifest::{FORMAT, Recipe};
+pub use manifest::{Background, FORMAT, Recipe};
 pub use region::TreeReader;
 pub use sampler::Sampler;
+pub use spt_io::{BuildError, Part};
 pub use tree::WaveTree;

@@ -1,16 +1,25 @@
 //! The root record: what the volume is, how it was coded, and where its layers are.
 
+use crate::Coding;
 use crate::colour::Pixel;
 use crate::index::{Layer, Node};
 use crate::layout::Layout;
 use crate::page::{Loss, PageFormat};
-use crate::{Background, Coding};
 use serde::{Deserialize, Serialize};
 use spt_core::{ReadError, Statistics, VolumeInfo};
 use spt_io::{Container, Format};
 
 /// The kind and version of the container in a `.wvt` file.
 pub const FORMAT: Format = Format { kind: *b"wvt ", version: 1, features: 0 };
+
+/// Space that is to take no room.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Background {
+    /// Its red, green and blue.
+    pub colour: [u16; 3],
+    /// A voxel with no component further from them takes exactly that colour. Alpha is left as it is.
+    pub tolerance: u16,
+}
 
 /// All that decides a tree's voxels, apart from its input. The default loses nothing.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -43,7 +43,7 @@ pub fn store() -> Vec<Vec<u8>> {
 pub fn stream() -> Vec<Vec<u8>> {
     let build = |source: &dyn Source, paper: Option<tvpredict::Paper>| {
         let mut options = tvpredict::FileOptions::default();
-        (options.target, options.paper) = (paper.as_ref().map(|_| tvpredict::Target::Absolute(1.0)), paper);
+        (options.max_error, options.paper) = (paper.as_ref().map(|_| tvpredict::Bound::Absolute(1.0)), paper);
         written("a.tvp", |path| tvpredict::build(source, path, &options, &no_progress))
     };
     vec![

@@ -5,15 +5,15 @@ use ndarray::{Array3, Array4};
 use spt_benches::timed;
 use spt_core::{ArraySource, Source, VoxelsMut, no_progress};
 use std::path::Path;
-use tvpredict::{Decoder, Encoder, EncoderOptions, FileOptions, MaxDiff, Packet, Paper, Stream, Target};
+use tvpredict::{Bound, Decoder, Encoder, EncoderOptions, FileOptions, MaxDiff, Packet, Paper, Stream};
 
 /// Returns the size of the file.
 pub fn build(series: &Array4<f32>, path: &Path, bound: f64, paper: Option<Paper>) -> Outcome<u64> {
     let mut options = FileOptions::default();
     // The paper has no key frames but its first.
     options.key_interval = paper.as_ref().map(|_| usize::MAX);
-    (options.target, options.paper, options.memory) = (Some(Target::Absolute(bound)), paper, MEMORY);
-    Ok(tvpredict::build(&ArraySource::series(series.view())?, path, &options, &no_progress)?.file_bytes)
+    (options.max_error, options.paper, options.memory) = (Some(Bound::Absolute(bound)), paper, MEMORY);
+    Ok(tvpredict::build(&ArraySource::series(series.view())?, path, &options, &no_progress)?.store_bytes)
 }
 
 /// The seconds that it takes to read each step of `stream` into one array, and the largest error against `series`.

@@ -1,6 +1,6 @@
 //! Means and spreads that merge without the cancellation of a sum of squares.
 
-use crate::Accumulate;
+use crate::accumulation::Accumulate;
 use std::ops::Range;
 
 /// One voxel over a span of steps, as it is kept in scratch files.

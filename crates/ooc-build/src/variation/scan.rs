@@ -1,7 +1,7 @@
 //! The repaired metrics of every node, out of core, by slice accumulation.
 
 use super::moments::{Cells, Moments, Sums};
-use crate::{Accumulate, SliceAccumulator};
+use crate::accumulation::{Accumulate, SliceAccumulator};
 use rayon::prelude::*;
 use spt_core::metrics::VariationSums;
 use spt_core::{

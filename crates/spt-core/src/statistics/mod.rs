@@ -4,8 +4,9 @@ mod tally;
 
 pub use tally::Tally;
 
-use crate::{Channel, Sample, SampleType, ValueRange, compiled_here};
+use crate::{Channel, Sample, SampleType, ValueRange, compiled_here, with_sample_type};
 use ndarray::ArrayView3;
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 /// One bar of a histogram.
@@ -76,6 +77,25 @@ impl Statistics {
         Self { scale, offset, integer, stored: None, missing: 0, infinite: 0, counts: Vec::new() }
     }
 
+    /// The statistics of the samples in `bytes`, which are aligned for `sample_type`, counted on the caller's rayon pool.
+    pub fn of_bytes(channel: &Channel, sample_type: SampleType, bytes: &[u8]) -> Self {
+        /// Bytes in one thread's share.
+        const SHARE: usize = 1 << 19;
+        let empty = || Self::new(channel, sample_type);
+        let count = |mut counted: Self, share: &[u8]| {
+            let shape = [1, 1, share.len() / sample_type.size()];
+            with_sample_type!(sample_type, T => {
+                let samples = ArrayView3::from_shape(shape, bytemuck::cast_slice(share)).expect("shape fits");
+                counted.add::<T>(samples, channel.fill_as());
+            });
+            counted
+        };
+        bytes.par_chunks(SHARE).fold(empty, count).reduce(empty, |mut all, other| {
+            all.merge(&other);
+            all
+        })
+    }
+
     /// Counts `voxels`.
     pub fn add<T: Sample>(&mut self, voxels: ArrayView3<'_, T>, fill: Option<T>) {
         type Kernel<T> = fn(&mut Statistics, ArrayView3<'_, T>, Option<T>);
@@ -91,7 +111,7 @@ impl Statistics {
                 ArrayView3::from_shape(shape, run).expect("shape fits"),
                 shape,
                 fill,
-                ValueRange::survey(run, fill),
+                ValueRange::min_max(run, fill),
             );
         }
         *self = tally.finish();

@@ -31,7 +31,7 @@ impl Tally {
     }
 
     /// Counts the corner of `voxels` that has the shape `counted`, and widens the range to hold all of them.
-    /// The last argument is their [`ValueRange::survey`].
+    /// The last argument is their [`ValueRange::min_max`].
     ///
     /// # Panics
     /// If they are not in standard layout, or are 2³² or more.

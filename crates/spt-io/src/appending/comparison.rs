@@ -1,17 +1,16 @@
 //! Telling whether a step of an input is one that a store holds.
 
 use super::Existing;
-use crate::{Retiled, Scratch};
+use crate::Retiled;
 use spt_core::{Channel, ReadError, Sample, Source, SourceExt, Voxels, with_sample_type};
 
 /// A store and an input of the same layout.
-pub(super) struct Comparison<'a, 'b> {
-    pub store: Existing<'a>,
-    pub source: &'b dyn Source,
-    pub scratch: &'b Scratch,
+pub(super) struct Comparison<'a> {
+    pub store: Existing,
+    pub source: &'a dyn Source,
 }
 
-impl Comparison<'_, '_> {
+impl Comparison<'_> {
     pub fn stored_steps(&self) -> usize {
         self.store.source.info().steps
     }
@@ -23,13 +22,14 @@ impl Comparison<'_, '_> {
 
     /// Whether the store's step `stored` is `step` of the input, to within the store's bound.
     pub fn are_same(&mut self, stored: usize, step: usize) -> Result<bool, ReadError> {
-        let share =
-            self.scratch.with_memory(self.scratch.memory.saturating_sub(self.source.working_memory()) / 5);
+        let scratch = &self.store.scratch;
+        // There are five shares: the store's caches, two windows, the two boxes, and the readers' copies of them.
+        let share = scratch.with_memory(scratch.memory.saturating_sub(self.source.working_memory()) / 5);
         let info = self.store.source.info();
         let layout = info.crop(0..0, info.region());
         let limit = share.memory.min(16 << 20) as usize / 2 / layout.sample_type.size();
         let slices = (limit / (layout.shape[1] * layout.shape[2])).max(1);
-        let own = Retiled::new(self.store.source, slices, share.clone());
+        let own = Retiled::new(&self.store.source, slices, share.clone());
         let new = Retiled::new(self.source, slices, share);
         let mut own_voxels = Voxels::zeros(layout.sample_type, [0; 3]);
         let mut new_voxels = own_voxels.clone();

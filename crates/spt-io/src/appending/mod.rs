@@ -22,15 +22,26 @@ pub enum AppendError {
 }
 
 /// A store that is to be appended to.
-pub struct Existing<'a> {
+pub struct Existing {
     /// Its finest data.
-    pub source: &'a dyn Source,
+    pub source: Box<dyn Source>,
     /// The error that it may add to each channel, in physical units.
-    pub bounds: &'a [f64],
-    /// The [fingerprints](Source::step_fingerprint) that its steps had. They matter only if the input has some.
+    pub bounds: Vec<f64>,
+    /// The [fingerprints](SourceExt::step_fingerprint) that its steps had. They matter only if the input has some.
     pub fingerprints: Vec<u128>,
     /// Where its last step came from, if it knows.
-    pub last_input: Option<&'a LastInput>,
+    pub last_input: Option<LastInput>,
+    /// Room in which to compare its steps with the input's, with the input's own memory.
+    pub scratch: Scratch,
+}
+
+/// A step of an input that a store is to take.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct NewStep {
+    /// Its number in the input.
+    pub step: usize,
+    /// The time stamp that it gets.
+    pub time: f64,
 }
 
 /// The steps of `source` that `store` does not hold yet, each with its time stamp.
@@ -41,16 +52,12 @@ pub struct Existing<'a> {
 /// # Errors
 /// [`AppendError::Mismatch`] for another grid, type, packing or time unit, and for a step that belongs among the
 /// store's and is not one of them.
-pub fn new_steps(
-    mut store: Existing<'_>,
-    source: &dyn Source,
-    scratch: &Scratch,
-) -> Result<Vec<(usize, f64)>, AppendError> {
+pub fn new_steps(mut store: Existing, source: &dyn Source) -> Result<Vec<NewStep>, AppendError> {
     source.info().validate().map_err(ReadError::Request)?;
     check_layout(store.source.info(), source.info())?;
-    check_meaning(store.source.info(), store.bounds, source.info())?;
+    check_meaning(store.source.info(), &store.bounds, source.info())?;
     let unchanged = find_unchanged(std::mem::take(&mut store.fingerprints), source);
-    let mut both = Comparison { store, source, scratch };
+    let mut both = Comparison { store, source };
     // Even spacing from 0 is all that formats such as NIfTI can say, wherever in a run a file lies.
     if !matches!(
         both.source.info().time.coordinates,
@@ -60,11 +67,8 @@ pub fn new_steps(
     }
     let steps = unstamped::new_steps(&mut both, &unchanged)?;
     let own = both.store.source.info();
-    let time = |ahead: usize| match &own.time.coordinates {
-        Coordinates::Listed(times) => next_time(times, ahead, &both.source.info().time.coordinates),
-        regular => regular.at(own.steps + ahead),
-    };
-    Ok(steps.into_iter().zip((0..).map(time)).collect())
+    let time = |ahead| next_time(own, ahead, &source.info().time.coordinates);
+    Ok((0..).zip(steps).map(|(ahead, step)| NewStep { step, time: time(ahead) }).collect())
 }
 
 /// For each step of `source`, the stored step that has its fingerprint.
@@ -79,9 +83,9 @@ fn find_unchanged(fingerprints: Vec<u128>, source: &dyn Source) -> Vec<Option<us
 }
 
 fn new_stamped_steps(
-    both: &mut Comparison<'_, '_>,
+    both: &mut Comparison<'_>,
     unchanged: &[Option<usize>],
-) -> Result<Vec<(usize, f64)>, AppendError> {
+) -> Result<Vec<NewStep>, AppendError> {
     let own = both.store.source.info();
     let mut by_time: Vec<(f64, usize)> =
         (0..own.steps).map(|step| (own.time.coordinates.at(step), step)).collect();
@@ -91,7 +95,7 @@ fn new_stamped_steps(
     for step in (0..unchanged.len()).filter(|&step| unchanged[step].is_none()) {
         let time = both.source.info().time.coordinates.at(step);
         let Some(last) = last.filter(|&last| time <= last) else {
-            new.push((step, time));
+            new.push(NewStep { step, time });
             continue;
         };
         let refusal = match by_time[..by_time.partition_point(|stored| stored.0 <= time)].last() {
@@ -169,9 +173,13 @@ fn check_meaning(own: &VolumeInfo, bounds: &[f64], new: &VolumeInfo) -> Result<(
     }
 }
 
-/// The time `ahead` steps after the one that follows `times`, at the spacing of `new` or else of the last two.
-fn next_time(times: &[f64], ahead: usize, new: &Coordinates) -> f64 {
-    let own_spacing = if let [.., before, last] = times { last - before } else { 1.0 };
+/// The time `ahead` steps after the one that follows a store's `own`. Listed times go on at the spacing of `new`, or
+/// else of the last two.
+pub(crate) fn next_time(own: &VolumeInfo, ahead: usize, new: &Coordinates) -> f64 {
+    let Coordinates::Listed(times) = &own.time.coordinates else {
+        return own.time.coordinates.at(own.steps + ahead);
+    };
+    let own_spacing = if let [.., before, last] = times[..] { last - before } else { 1.0 };
     let spacing = new.spacing().unwrap_or(own_spacing);
     times.last().map_or(0.0, |last| last + spacing) + ahead as f64 * spacing
 }

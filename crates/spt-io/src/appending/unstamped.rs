@@ -17,7 +17,7 @@ struct Match {
 
 /// The steps of the input that are new. `unchanged` has the stored step of each one that its fingerprint shows.
 pub(super) fn new_steps(
-    both: &mut Comparison<'_, '_>,
+    both: &mut Comparison<'_>,
     unchanged: &[Option<usize>],
 ) -> Result<Vec<usize>, AppendError> {
     let known =
@@ -48,14 +48,14 @@ pub(super) fn new_steps(
 }
 
 /// Fails unless `step` of the input is the `stored` one.
-fn require(both: &mut Comparison<'_, '_>, step: usize, stored: Option<usize>) -> Result<(), AppendError> {
+fn require(both: &mut Comparison<'_>, step: usize, stored: Option<usize>) -> Result<(), AppendError> {
     match stored {
         Some(stored) if both.are_same(stored, step)? => Ok(()),
         _ => Err(out_of_order(both, step)),
     }
 }
 
-fn out_of_order(both: &Comparison<'_, '_>, step: usize) -> AppendError {
+fn out_of_order(both: &Comparison<'_>, step: usize) -> AppendError {
     AppendError::Mismatch(format!(
         "{} is not in the store, and does not come after its last step: it came late, or it or a file near it has \
          changed; build the store again",
@@ -64,12 +64,12 @@ fn out_of_order(both: &Comparison<'_, '_>, step: usize) -> AppendError {
 }
 
 /// One step that both have, when no file is as it was. With none, the whole input is new.
-fn find_anchor(both: &mut Comparison<'_, '_>) -> Result<Option<Match>, AppendError> {
+fn find_anchor(both: &mut Comparison<'_>) -> Result<Option<Match>, AppendError> {
     let steps = both.source.info().steps;
     let stored_steps = both.stored_steps();
     // What is in no file cannot have been moved or touched.
     let Some(origin) = both.source.step_origin(0) else { return Ok(None) };
-    let Some(last) = both.store.last_input.filter(|_| stored_steps > 0) else {
+    let Some(last) = both.store.last_input.clone().filter(|_| stored_steps > 0) else {
         return search(both, 0..stored_steps);
     };
     let first = Place::of(&origin);
@@ -102,7 +102,7 @@ fn find_anchor(both: &mut Comparison<'_, '_>) -> Result<Option<Match>, AppendErr
 }
 
 /// As [`find_anchor`], for files with new names. They are the store's own only if they start as it ends.
-fn anchor_in_renamed_files(both: &mut Comparison<'_, '_>) -> Result<Option<Match>, AppendError> {
+fn anchor_in_renamed_files(both: &mut Comparison<'_>) -> Result<Option<Match>, AppendError> {
     let stored_steps = both.stored_steps();
     'candidates: for first in stored_steps.saturating_sub(both.source.info().steps)..stored_steps {
         for stored in first..stored_steps {
@@ -117,7 +117,7 @@ fn anchor_in_renamed_files(both: &mut Comparison<'_, '_>) -> Result<Option<Match
 
 /// As [`find_anchor`], for the file of the store's last step, which may have grown or been filled with new steps.
 fn anchor_in_reused_file(
-    both: &mut Comparison<'_, '_>,
+    both: &mut Comparison<'_>,
     last_index: usize,
     first_index: usize,
 ) -> Result<Option<Match>, AppendError> {
@@ -135,7 +135,7 @@ fn anchor_in_reused_file(
 }
 
 /// The first of the `candidates` in the store that has the voxels of the input's first step.
-fn search(both: &mut Comparison<'_, '_>, candidates: Range<usize>) -> Result<Option<Match>, AppendError> {
+fn search(both: &mut Comparison<'_>, candidates: Range<usize>) -> Result<Option<Match>, AppendError> {
     for stored in candidates {
         if both.are_same(stored, 0)? {
             return Ok(Some(Match { step: 0, stored }));

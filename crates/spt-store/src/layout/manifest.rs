@@ -127,25 +127,16 @@ impl Manifest {
 
     /// The content of the root record.
     pub fn to_bytes(&mut self) -> Vec<u8> {
-        let mut times = Vec::new();
-        self.swap_times(&mut times);
-        let bytes = serde_json::to_vec(self).expect("every key is a string");
-        self.swap_times(&mut times);
-        bytes
+        serde_json::to_vec(&self.without_times()).expect("every key is a string")
     }
 
-    /// A copy whose steps are only counted, which is cheap however many there are.
+    /// A copy whose list of time stamps, if it has one, is empty. That is cheap however many steps there are.
     pub fn without_times(&mut self) -> Self {
-        let times = std::mem::take(&mut self.info.time.coordinates);
+        let Coordinates::Listed(times) = &mut self.info.time.coordinates else { return self.clone() };
+        let times = std::mem::take(times);
         let copy = self.clone();
-        self.info.time.coordinates = times;
+        self.info.time.coordinates = Coordinates::Listed(times);
         copy
-    }
-
-    fn swap_times(&mut self, other: &mut Vec<f64>) {
-        if let Coordinates::Listed(times) = &mut self.info.time.coordinates {
-            std::mem::swap(times, other);
-        }
     }
 
     /// The numbers of its steps, which start at 0 except in a part.

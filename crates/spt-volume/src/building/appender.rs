@@ -1,6 +1,6 @@
 //! Storing a running program's steps as they are made.
 
-use super::{BuildOptions, StoreKind, not_taken};
+use super::options::{BuildOptions, StoreKind, not_taken};
 use crate::Error;
 use ndarray::{ArrayView3, ArrayView4, Axis};
 use spt_core::{Sample, VolumeInfo};
@@ -35,11 +35,15 @@ impl Appender {
     /// If `path` exists and [`BuildOptions::replace`] is off, or the bound depends on steps that are still to come.
     pub fn create(path: &Path, info: &VolumeInfo, options: &BuildOptions) -> Result<Self, Error> {
         Ok(Self(match options.check(path)? {
-            StoreKind::Spt => {
-                Writer::Spt(ooc_build::Appender::create(path, info, &options.for_spt())?.into())
-            }
+            StoreKind::Spt => Writer::Spt(
+                ooc_build::Appender::create(path, info, &options.with_recipe(options.spt_recipe(), None))?
+                    .into(),
+            ),
             #[cfg(feature = "tvpredict")]
-            StoreKind::Tvp => Writer::Tvp(tvpredict::Writer::create(path, info, &options.for_tvp())?.into()),
+            StoreKind::Tvp => Writer::Tvp(
+                tvpredict::Writer::create(path, info, &options.with_recipe(options.tvp_recipe(), None))?
+                    .into(),
+            ),
             kind => return Err(not_taken(path, kind)),
         }))
     }
@@ -50,9 +54,13 @@ impl Appender {
     /// If it is not a store, has another writer, or was built with other settings than `options` names.
     pub fn open(path: &Path, options: &BuildOptions) -> Result<Self, Error> {
         Ok(Self(match options.check(path)? {
-            StoreKind::Spt => Writer::Spt(ooc_build::Appender::open(path, &options.for_spt())?.into()),
+            StoreKind::Spt => Writer::Spt(
+                ooc_build::Appender::open(path, &options.with_recipe(options.spt_recipe(), None))?.into(),
+            ),
             #[cfg(feature = "tvpredict")]
-            StoreKind::Tvp => Writer::Tvp(tvpredict::Writer::open(path, &options.for_tvp())?.into()),
+            StoreKind::Tvp => Writer::Tvp(
+                tvpredict::Writer::open(path, &options.with_recipe(options.tvp_recipe(), None))?.into(),
+            ),
             kind => return Err(not_taken(path, kind)),
         }))
     }

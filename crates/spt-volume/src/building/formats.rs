@@ -1,58 +1,50 @@
 //! A build's options in the terms of each format's crate.
 
-use super::BuildOptions;
-#[cfg(feature = "tvpredict")]
-use ooc_build::Bound;
+use super::options::BuildOptions;
 #[cfg(feature = "wavetree")]
 use spt_core::{SampleType, ValueRange};
+use spt_io::building;
 
 impl BuildOptions {
-    pub(super) fn for_spt(&self) -> ooc_build::BuildOptions {
-        let mut options = ooc_build::BuildOptions::default();
-        options.max_error = self.max_error;
-        options.range = self.range;
-        options.metric = self.metric;
-        options.brick_cells = self.brick_cells;
-        options.memory = self.memory;
+    /// The options for a format's `recipe`. `memory` stands in if they name none.
+    pub(super) fn with_recipe<R>(&self, recipe: R, memory: Option<u64>) -> building::BuildOptions<R> {
+        let mut options = building::BuildOptions::from(recipe);
+        options.memory = self.memory.or(memory).unwrap_or(options.memory);
         options.scratch = self.scratch.clone();
         options.replace = self.replace;
         options.checkpoint_bytes = self.checkpoint_bytes;
         options
+    }
+
+    pub(super) fn spt_recipe(&self) -> ooc_build::Recipe {
+        let mut recipe = ooc_build::Recipe::default();
+        recipe.max_error = self.max_error;
+        recipe.range = self.range;
+        recipe.metric = self.metric;
+        recipe.brick_cells = self.brick_cells;
+        recipe
     }
 
     #[cfg(feature = "tvpredict")]
-    pub(super) fn for_tvp(&self) -> tvpredict::FileOptions {
-        use tvpredict::Target;
-        let mut options = tvpredict::FileOptions::default();
-        options.target = match self.epsilon.or(self.max_error) {
-            Some(Bound::Absolute(error)) => Some(Target::Absolute(error)),
-            Some(Bound::Percent(percent)) => Some(Target::Percent(percent)),
-            None => self.psnr.map(Target::Psnr),
-        };
-        options.range = self.range;
-        options.paper = self.paper.clone();
-        options.key_interval = self.key_interval;
-        options.memory = self.memory;
-        options.scratch = self.scratch.clone();
-        options.replace = self.replace;
-        options.checkpoint_bytes = self.checkpoint_bytes;
-        options
+    pub(super) fn tvp_recipe(&self) -> tvpredict::Recipe {
+        let mut recipe = tvpredict::Recipe::default();
+        recipe.max_error = self.epsilon.or(self.max_error);
+        recipe.psnr = self.psnr;
+        recipe.range = self.range;
+        recipe.paper = self.paper.clone();
+        recipe.key_interval = self.key_interval;
+        recipe
     }
 
     #[cfg(feature = "wavetree")]
-    pub(super) fn for_wvt(&self, sample_type: SampleType) -> wavetree::BuildOptions {
+    pub(super) fn wvt_recipe(&self, sample_type: SampleType) -> wavetree::Recipe {
         let peak = if sample_type == SampleType::U8 { u8::MAX.into() } else { u16::MAX.into() };
         let range = self.range.unwrap_or(ValueRange { min: 0.0, max: peak });
-        let mut options = wavetree::BuildOptions::from(wavetree::Recipe {
+        wavetree::Recipe {
             coding: self.coding.unwrap_or_default(),
             psnr: self.psnr,
             max_error: self.max_error.map(|bound| bound.resolve(Some(range)) as u16),
             background: self.background,
-        });
-        options.memory = self.memory;
-        options.scratch = self.scratch.clone();
-        options.replace = self.replace;
-        options.checkpoint_bytes = self.checkpoint_bytes;
-        options
+        }
     }
 }

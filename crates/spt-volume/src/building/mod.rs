@@ -9,26 +9,16 @@ mod unfinished;
 pub use appender::Appender;
 pub use loss::ChannelLoss;
 pub use options::{BuildOptions, StoreKind, Task};
+pub use spt_io::building::BuildReport;
 
 use crate::{Error, Selected, Volume};
+use ooc_build::SptWriter;
+use options::not_taken;
 use spt_core::{Progress, Source};
 use spt_io::appending::name_of_step;
-use spt_io::{Draft, Parts};
+use spt_io::building::{self, PartWriter, StepWriter, least_memory};
+use spt_io::{BuildError, Draft, Parts};
 use std::path::Path;
-
-/// What a build or an append did.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[non_exhaustive]
-pub struct BuildReport {
-    /// Steps of the input that were added. Of a `.wvt`, which has one step, slices are counted.
-    pub added: usize,
-    /// Steps of the input that the store already held.
-    pub already_held: usize,
-    /// The size of the store, or of the part that was built.
-    pub store_bytes: u64,
-    /// The peak signal-to-noise ratio that a `.wvt` came to, in decibels. It is infinite if nothing was lost.
-    pub psnr: Option<f64>,
-}
 
 impl Volume {
     /// Builds the volume into the kind of store that `output` is named as. Progress is in bytes, and runs again for each
@@ -63,14 +53,8 @@ impl Volume {
         [output, &Draft::name(output), &Parts::folder(output)]
             .iter()
             .try_for_each(|path| self.protected().check(path))?;
-        let build = |source: &dyn Source| match kind {
-            StoreKind::Spt => build_spt(source, output, options, progress),
-            #[cfg(feature = "tvpredict")]
-            StoreKind::Tvp => build_tvp(source, output, options, progress),
-            #[cfg(feature = "wavetree")]
-            StoreKind::Wvt => build_wvt(source, output, options, progress),
-            #[allow(unreachable_patterns, reason = "a format's feature may be off")]
-            _ => Err(not_taken(output, kind)),
+        let build = |source: &dyn Source| {
+            Build { source, output, options, memory: self.budget(), progress }.run(kind)
         };
         let lent = |source: &dyn Source| {
             let location = self.location.clone();
@@ -92,85 +76,79 @@ impl Volume {
         lent(&*self.source(&[]))
     }
 
-    /// The least memory in which [`Volume::build`] can start, beside the volume's own. A `.wvt` says what it needs
-    /// before it reads anything, so nothing is counted for it.
+    /// The least memory in which [`Volume::build`] works, beside the volume's own. It is 0 if the options do not fit
+    /// the volume, since no memory would help.
     pub fn least_memory_to_build(&self, kind: StoreKind, options: &BuildOptions) -> u64 {
-        let mut layout = self.info().crop(0..0, self.info().region());
-        layout.shape = options.selection.region.map_or(layout.shape, |region| region.shape());
-        match kind {
-            StoreKind::Spt => options.for_spt().least_memory(&layout),
-            #[cfg(feature = "tvpredict")]
-            StoreKind::Tvp => tvpredict::Encoder::memory(&layout),
-            _ => 0,
+        let info = self.info();
+        let mut layout = info.crop(0..info.steps.min(1), info.region());
+        if let Some(region) = options.selection.region.map(|region| region.intersection(&info.region())) {
+            layout = layout.crop(0..layout.steps, region);
         }
+        if let Some(channels) = &options.selection.channels {
+            layout.channels =
+                channels.iter().filter_map(|&index| info.channels.get(index).cloned()).collect();
+        }
+        let least = match kind {
+            StoreKind::Spt => least_memory::<SptWriter>(&options.spt_recipe(), &layout),
+            #[cfg(feature = "tvpredict")]
+            StoreKind::Tvp => least_memory::<tvpredict::TvpWriter>(&options.tvp_recipe(), &layout),
+            #[cfg(feature = "wavetree")]
+            StoreKind::Wvt => {
+                least_memory::<wavetree::WvtWriter>(&options.wvt_recipe(layout.sample_type), &layout)
+            }
+            #[allow(unreachable_patterns, reason = "a format's feature may be off")]
+            _ => Ok(0),
+        };
+        least.unwrap_or(0)
     }
 }
 
-/// The failure to write steps to a `kind` of store that takes none, or whose cargo feature is off.
-fn not_taken(output: &Path, kind: StoreKind) -> Error {
-    let cause = match kind {
-        StoreKind::Wvt if cfg!(feature = "wavetree") => "a wavelet tree holds one step, and takes no more",
-        _ => "the cargo feature for this kind of store is off",
-    };
-    Error::Options { name: spt_io::name_of(output), cause: cause.into() }
+/// One call of the build driver.
+struct Build<'a> {
+    source: &'a dyn Source,
+    output: &'a Path,
+    options: &'a BuildOptions,
+    /// For options that name none.
+    memory: u64,
+    progress: Progress<'a>,
 }
 
-fn adds_in_place(output: &Path, options: &BuildOptions) -> bool {
-    options.task == Task::Append && !options.replace && output.symlink_metadata().is_ok()
-}
+impl Build<'_> {
+    fn run(&self, kind: StoreKind) -> Result<BuildReport, Error> {
+        let options = self.options;
+        Ok(match (kind, options.task) {
+            (StoreKind::Spt, Task::Append) => self.build_or_append::<SptWriter>(options.spt_recipe()),
+            (StoreKind::Spt, _) => self.build_or_merge::<SptWriter>(options.spt_recipe()),
+            #[cfg(feature = "tvpredict")]
+            (StoreKind::Tvp, _) => self.build_or_append::<tvpredict::TvpWriter>(options.tvp_recipe()),
+            #[cfg(feature = "wavetree")]
+            (StoreKind::Wvt, _) => {
+                self.build_or_merge::<wavetree::WvtWriter>(options.wvt_recipe(self.source.info().sample_type))
+            }
+            #[allow(unreachable_patterns, reason = "a format's feature may be off")]
+            _ => return Err(not_taken(self.output, kind)),
+        }?)
+    }
 
-fn build_spt(
-    source: &dyn Source,
-    output: &Path,
-    options: &BuildOptions,
-    progress: Progress<'_>,
-) -> Result<BuildReport, Error> {
-    let own = &options.for_spt();
-    let report = match options.task {
-        _ if adds_in_place(output, options) => {
-            ooc_build::Appender::open(output, own)?.append(source, progress)
+    /// Adds to the output if that is the task and it is there to add to, and else builds it whole.
+    fn build_or_append<W: StepWriter>(&self, recipe: W::Recipe) -> Result<BuildReport, BuildError> {
+        let Self { source, output, progress, .. } = *self;
+        let options = &self.options.with_recipe(recipe, Some(self.memory));
+        if self.options.task == Task::Append && !options.replace && output.symlink_metadata().is_ok() {
+            building::Appender::<W>::open(output, options)?.append(source, progress)
+        } else {
+            building::build::<W>(source, output, options, progress)
         }
-        Task::Whole | Task::Append => ooc_build::build(source, output, own, progress),
-        Task::Part(part) => ooc_build::build_part(source, output, part, own, progress),
-        Task::Merge(count) => ooc_build::merge_parts(source, output, count, own, progress),
-    }?;
-    let ooc_build::BuildReport { added, already_held, store_bytes, .. } = report;
-    Ok(BuildReport { added, already_held, store_bytes, psnr: None })
-}
+    }
 
-#[cfg(feature = "tvpredict")]
-fn build_tvp(
-    source: &dyn Source,
-    output: &Path,
-    options: &BuildOptions,
-    progress: Progress<'_>,
-) -> Result<BuildReport, Error> {
-    let own = &options.for_tvp();
-    let tvpredict::Report { added, already_held, file_bytes, .. } = match adds_in_place(output, options) {
-        true => tvpredict::Writer::open(output, own)?.append(source, progress)?,
-        false => tvpredict::build(source, output, own, progress)?,
-    };
-    Ok(BuildReport { added, already_held, store_bytes: file_bytes, psnr: None })
-}
-
-#[cfg(feature = "wavetree")]
-fn build_wvt(
-    source: &dyn Source,
-    output: &Path,
-    options: &BuildOptions,
-    progress: Progress<'_>,
-) -> Result<BuildReport, Error> {
-    let own = &options.for_wvt(source.info().sample_type);
-    let report = match options.task {
-        Task::Whole => wavetree::build(source, output, own, progress),
-        Task::Part(part) => wavetree::build_part(source, output, part, own, progress),
-        Task::Merge(count) => wavetree::merge_parts(source, output, count, own, progress),
-        Task::Append => return Err(not_taken(output, StoreKind::Wvt)),
-    }?;
-    Ok(BuildReport {
-        added: report.slices,
-        already_held: 0,
-        store_bytes: report.bytes,
-        psnr: Some(report.psnr),
-    })
+    /// Builds the whole output or a part of it, or merges the parts.
+    fn build_or_merge<W: PartWriter>(&self, recipe: W::Recipe) -> Result<BuildReport, BuildError> {
+        let Self { source, output, progress, .. } = *self;
+        let options = &self.options.with_recipe(recipe, Some(self.memory));
+        match self.options.task {
+            Task::Whole | Task::Append => building::build::<W>(source, output, options, progress),
+            Task::Part(part) => building::build_part::<W>(source, output, part, options, progress),
+            Task::Merge(count) => building::merge_parts::<W>(source, output, count, options, progress),
+        }
+    }
 }

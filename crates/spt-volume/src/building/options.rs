@@ -69,8 +69,9 @@ pub struct BuildOptions {
     /// a `.wvt` takes its type's.
     pub range: Option<ValueRange>,
 
-    /// The most memory to use, in bytes, with the volume's own; by default 1 GiB.
-    pub memory: u64,
+    /// The most memory to use, in bytes, with the volume's own. By default it is the [volume's
+    /// budget](crate::Volume::budget), and 1 GiB for an [`Appender`](crate::Appender).
+    pub memory: Option<u64>,
     /// Where to put what does not fit in memory; by default beside the output.
     pub scratch: Option<PathBuf>,
     /// Whether to replace whatever the output holds, once the new store is whole.
@@ -107,7 +108,7 @@ impl Default for BuildOptions {
             max_error: None,
             psnr: None,
             range: None,
-            memory: 1 << 30,
+            memory: None,
             scratch: None,
             replace: false,
             finished: false,
@@ -191,4 +192,13 @@ impl BuildOptions {
         }
         (limits > 1).then_some("a stream takes only one of --max-error, --psnr and --epsilon")
     }
+}
+
+/// The failure to write steps to a `kind` of store that takes none, or whose cargo feature is off.
+pub(super) fn not_taken(output: &Path, kind: StoreKind) -> Error {
+    let cause = match kind {
+        StoreKind::Wvt if cfg!(feature = "wavetree") => "a wavelet tree holds one step, and takes no more",
+        _ => "the cargo feature for this kind of store is off",
+    };
+    Error::Options { name: spt_io::name_of(output), cause: cause.into() }
 }

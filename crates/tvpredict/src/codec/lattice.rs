@@ -30,9 +30,9 @@ impl Needs {
     pub fn of<T: Sample>(samples: &[T], channel: &Channel, bound: f64) -> Self {
         let fill = channel.fill_as();
         let parts = || samples.chunks(1 << 18);
-        let surveys = parallel::map(parts(), |part| ValueRange::survey(part, fill));
-        let range = surveys.iter().fold(ValueRange::EMPTY, |all, &(range, _)| all.union(range));
-        let all_valid = surveys.iter().all(|&(_, all_valid)| all_valid);
+        let ranges = parallel::map(parts(), |part| ValueRange::min_max(part, fill));
+        let range = ranges.iter().fold(ValueRange::EMPTY, |all, &(range, _)| all.union(range));
+        let all_valid = ranges.iter().all(|&(_, all_valid)| all_valid);
         let range = if range.is_empty() { ValueRange { min: 0.0, max: 0.0 } } else { range };
         let unpacking = channel.unpacking_error(T::TYPE, range.physical(channel));
         let bound = ((bound - unpacking) / channel.scale.abs()).clamp(0.0, f64::MAX);

@@ -1,6 +1,5 @@
 //! The root record, the table, and the records of the payloads.
 
-use super::Target;
 use crate::description::Description;
 use crate::packet::Entry;
 use serde::{Deserialize, Serialize};
@@ -16,6 +15,18 @@ pub const FORMAT: Format = Format { kind: *b"tvp ", version: 1, features: 0 };
 const PIECES: Codec = Codec(32);
 /// The most bytes of a payload that are written as one record.
 pub(super) const LONGEST: usize = 256 << 20;
+
+/// Where each channel's max error, or in paper mode its ε, came from.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(super) enum Target {
+    /// It is this, in physical units.
+    Absolute(f64),
+    /// It is so many hundredths of the channel's value range.
+    Percent(f64),
+    /// It is the one that gave the channel this PSNR.
+    Psnr(f64),
+}
 
 /// One channel of one step.
 #[derive(Clone, Copy, Debug, FromBytes, IntoBytes, Immutable)]

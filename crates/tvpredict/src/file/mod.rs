@@ -1,10 +1,10 @@
 //! `.tvp` files.
 
 mod layout;
-mod options;
 mod reading;
+mod recipe;
 mod writing;
 
 pub use layout::FORMAT;
-pub use options::{FileOptions, Target};
-pub use writing::{Report, Writer, build};
+pub use recipe::{FileOptions, Recipe};
+pub use writing::{TvpWriter, Writer, build};

@@ -9,13 +9,13 @@ use spt_core::{
 use std::ops::{ControlFlow, Range};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use tvpredict::{EncoderOptions, Error, FileOptions, Packet, Paper, Rms, Stream, Target, Writer, build};
+use tvpredict::{Bound, BuildError, EncoderOptions, FileOptions, Packet, Paper, Rms, Stream, Writer, build};
 
 pub const WEATHER: Weather = Weather { seed: 7, shape: [10, 35, 40], amplitude: 1.0, offset: 0.0 };
 
 pub fn options(bound: f64) -> FileOptions {
     let mut options = FileOptions::default();
-    (options.target, options.key_interval) = (Some(Target::Absolute(bound)), Some(8));
+    (options.max_error, options.key_interval) = (Some(Bound::Absolute(bound)), Some(8));
     options
 }
 
@@ -130,7 +130,7 @@ fn a_percentage_is_of_the_whole_range_and_appends_inherit_it() {
     let (folder, series) =
         (tempfile::tempdir().unwrap(), Array4::from_shape_fn([4, 2, 2, 2], |(t, ..)| 100.0 * t as f32));
     let (path, mut options) = (folder.path().join("a.tvp"), FileOptions::default());
-    options.target = Some(Target::Percent(1.0));
+    options.max_error = Some(Bound::Percent(1.0));
     assert_eq!(built(&series, &path, &options).bounds(), [3.0]);
     Writer::open(&path, &options)
         .unwrap()
@@ -139,10 +139,10 @@ fn a_percentage_is_of_the_whole_range_and_appends_inherit_it() {
     assert_eq!(Stream::open(&path, 1 << 20).unwrap().info().channels[0].max_error, 3.0);
     assert!(matches!(
         Writer::create(&folder.path().join("b.tvp"), &WEATHER.info::<f32>(None), &options),
-        Err(Error::Options(_))
+        Err(BuildError::Options(_))
     ));
-    options.target = Some(Target::Percent(2.0));
-    assert!(matches!(Writer::open(&path, &options), Err(Error::Mismatch { .. })));
+    options.max_error = Some(Bound::Percent(2.0));
+    assert!(matches!(Writer::open(&path, &options), Err(BuildError::Mismatch { .. })));
 }
 
 #[test]
@@ -165,7 +165,7 @@ fn appends_and_a_resumed_build_give_the_packets_of_one_build() {
         }
         let mut writer = Writer::open(&appended, &options).unwrap();
         assert!(
-            matches!(Writer::open(&appended, &options), Err(Error::Write(_))),
+            matches!(Writer::open(&appended, &options), Err(BuildError::Write(_))),
             "a second writer is refused"
         );
         assert_eq!(writer.append(&named(&series, 4..13), &no_progress).unwrap().already_held, 9);
@@ -178,7 +178,7 @@ fn appends_and_a_resumed_build_give_the_packets_of_one_build() {
         });
         options.replace = false;
         assert!(
-            matches!(build(&source, &resumed, &options, &stop), Err(Error::Read(ReadError::Cancelled)))
+            matches!(build(&source, &resumed, &options, &stop), Err(BuildError::Read(ReadError::Cancelled)))
                 && !resumed.exists()
         );
         let reports = [0; 2].map(|_| build(&source, &resumed, &options, &no_progress).unwrap());
@@ -188,7 +188,7 @@ fn appends_and_a_resumed_build_give_the_packets_of_one_build() {
         assert_eq!((a.statistics(0).unwrap(), a.info()), (b.statistics(0).unwrap(), b.info()));
         assert!(matches!(
             build(&named(&series, 1..20), &resumed, &options, &no_progress),
-            Err(Error::Exists { .. })
+            Err(BuildError::Exists { .. })
         ));
     }
 }

@@ -1,70 +1,60 @@
 //! Writing layers, and committing them.
 
 use super::blocks::Block;
-use super::census::Census;
+use super::coarse;
+use super::histogram::Histogram;
 use super::input::Input;
+use super::plan::{Plan, block_shape};
 use super::rate::BlockCoder;
-use super::{BuildError, BuildOptions, BuildReport, coarse};
 use crate::index::{Index, Layer};
 use crate::layout::{Layout, TILE};
 use crate::manifest::{LayerKey, Manifest};
 use crate::page::{Coded, PageFormat};
-use crate::{ColourRange, Node};
-use spt_core::{Progress, ReadError, Region, Source, SourceExt};
-use spt_io::{ContainerWriter, Draft, Scratch, folder_of};
+use crate::{Colour, ColourRange, Node};
+use spt_core::{Progress, ReadError, Region, Source};
+use spt_io::building::pipeline;
+use spt_io::{BuildError, ContainerWriter, Scratch};
 use std::ops::Range;
-use std::path::Path;
 
 /// The root record has a copy of the coarsest levels, up to this many nodes in all.
 const TOP_NODES: usize = 1024;
-/// For the writer's buffers, the manifest, the counts, and the index while coarse layers are made.
-const SMALL_THINGS: u64 = 12 << 20;
 const INDEX_MEMORY: u64 = 2 << 20;
-/// For a thread's encoder, decoder, counts and stack.
-const THREAD_BYTES: u64 = 4 << 20;
 
-pub(super) struct Builder {
-    manifest: Manifest,
-    layout: Layout,
-    format: PageFormat,
-    writer: ContainerWriter,
+/// A `.wvt` file that is open for writing.
+pub struct WvtWriter {
+    pub(super) container: ContainerWriter,
+    pub(super) manifest: Manifest,
+    pub(super) layout: Layout,
+    pub(super) format: PageFormat,
     coder: BlockCoder,
-    census: Census,
+    histogram: Histogram,
     scratch: Scratch,
-    checkpoint_bytes: u64,
-    /// The slices that have been coded since it was made.
-    slices: usize,
 }
 
-impl Builder {
-    /// Carries on with `draft` if it is unfinished, and else starts it with `manifest`.
-    pub fn new(
-        draft: &Draft,
+/// One tile of the finest level, as it was read.
+struct Loaded {
+    nodes: Region,
+    /// Its colour, if the source knows that it has only one. The block is then not filled.
+    uniform: Option<Colour>,
+    block: Block,
+}
+
+impl WvtWriter {
+    pub(super) fn new(
+        container: ContainerWriter,
         manifest: Manifest,
-        options: &BuildOptions,
-        output: &Path,
+        scratch: &Scratch,
     ) -> Result<Self, BuildError> {
-        let unfinished = draft.unfinished();
-        let manifest =
-            if let Some(container) = &unfinished { Manifest::read(container)?.0 } else { manifest };
-        let writer = draft.writer(unfinished.as_ref())?;
         let (layout, format) = manifest.skeleton().map_err(BuildError::Options)?;
-        let folder = options.scratch.clone().unwrap_or_else(|| folder_of(output).into());
         Ok(Self {
+            container,
             coder: BlockCoder::new(format, manifest.recipe),
-            census: Census::new(format.pixel, manifest.recipe.background),
+            histogram: Histogram::new(format.pixel, manifest.recipe.background),
             manifest,
             layout,
             format,
-            writer,
-            scratch: Scratch { memory: options.memory, folder },
-            checkpoint_bytes: options.checkpoint_bytes,
-            slices: 0,
+            scratch: scratch.clone(),
         })
-    }
-
-    pub fn finest_layers(&self) -> usize {
-        self.layout.levels[0].nodes[0]
     }
 
     fn find(&self, key: LayerKey) -> Result<usize, usize> {
@@ -79,95 +69,77 @@ impl Builder {
             .collect()
     }
 
-    /// The bytes in the largest block.
-    fn block_bytes(&self) -> u64 {
-        (self.layout.voxels(0, self.layout.levels[0].tile([0; 3])).len() * self.format.pixel.bytes()) as u64
-    }
-
-    /// The memory that is left once a block and its pages fit beside `taken` bytes.
-    fn spare_memory(&self, taken: u64) -> Result<u64, ReadError> {
-        let pages = self.layout.levels[0].tile([0; 3]).len() as u64 * self.format.largest() as u64;
-        let needed = taken
-            + self.block_bytes()
-            + pages
-            + SMALL_THINGS
-            + THREAD_BYTES * rayon::current_num_threads() as u64;
-        let budget = self.scratch.memory;
-        budget.checked_sub(needed).ok_or_else(|| ReadError::Budget {
-            task: "building this tree".into(),
-            needed,
-            budget,
-        })
-    }
-
-    /// Adds those of the finest `layers` that it lacks, and every coarser one that they complete.
-    pub fn add(
+    /// Adds those of the finest `layers` that it lacks, and every coarser one that they complete. Returns how many
+    /// slices that came to.
+    pub(super) fn add(
         &mut self,
         source: &dyn Source,
         layers: Range<usize>,
+        checkpoint_bytes: u64,
         progress: Progress<'_>,
-    ) -> Result<(), BuildError> {
-        let (pixel, side) = (self.format.pixel, self.layout.side);
-        let block = [side, TILE * side, TILE * side];
-        // A source with no reader of interleaved voxels is read through one channel's worth more.
-        let mut spare =
-            self.spare_memory(source.working_memory() + self.block_bytes() / pixel.channels as u64)?;
-        let for_spool = if Input::is_direct(source, block) { 0 } else { spare / 2 };
-        let reads_ahead = spare - for_spool >= self.block_bytes();
-        spare -= u64::from(reads_ahead) * self.block_bytes();
-        let mut input = Input::new(source, pixel, block, self.scratch.with_memory(spare));
-        let mut blocks = [Block::new(pixel), Block::new(pixel)];
+    ) -> Result<usize, BuildError> {
+        let pixel = self.format.pixel;
+        let layout = self.layout.clone();
+        let plan = Plan::new(&layout, self.format, self.scratch.memory, Some(source))?;
+        self.coder.workers = plan.workers;
+        let mut input =
+            Input::new(source, pixel, block_shape(&layout), self.scratch.with_memory(plan.spool_bytes));
 
-        let whole = Region::whole(self.layout.levels[0].nodes);
-        let bytes_of = |layout: &Layout, nodes| (layout.voxels(0, nodes).len() * pixel.bytes()) as u64;
-        let (total, mut done, mut uncommitted) =
-            (bytes_of(&self.layout, whole.with_range(0, layers.clone())), 0, 0);
-        for z in layers {
-            let layer = whole.with_range(0, z..z + 1);
-            if self.find((0, z)).is_ok() {
-                done += bytes_of(&self.layout, layer);
-                continue;
-            }
-            let (tiles, mut directory, mut ahead) = (self.tiles((0, z)), Vec::new(), None);
-            for (number, &nodes) in tiles.iter().enumerate() {
-                let ([current, next], region) = (&mut blocks, self.layout.voxels(0, nodes));
-                let uniform = ahead.take().unwrap_or_else(|| input.read(region, current))?;
-                let following =
-                    tiles.get(number + 1).filter(|_| reads_ahead).map(|&nodes| self.layout.voxels(0, nodes));
-                let summary;
-                (summary, ahead) = match uniform {
-                    Some(colour) => (
-                        Ok(Node::new(ColourRange::of(self.census.add_uniform(colour, region.len())), 0)),
-                        None,
-                    ),
-                    None => rayon::join(
-                        || self.add_finest(current),
-                        || following.map(|region| input.read(region, next)),
-                    ),
-                };
-                directory.push(summary?);
-                blocks.rotate_left(usize::from(ahead.is_some()));
-                done += bytes_of(&self.layout, nodes);
-                if progress(done, total).is_break() {
-                    return Err(ReadError::Cancelled.into());
-                }
-            }
-            self.add_layer((0, z), &directory)?;
-            self.add_above((0, z), &mut blocks[0], &|| progress(done, total).is_break())?;
-            self.slices += self.layout.voxels(0, layer).shape()[0];
-            uncommitted += bytes_of(&self.layout, layer);
-            if uncommitted >= self.checkpoint_bytes && done < total {
-                self.commit()?;
-                uncommitted = 0;
-            }
+        // Layers are built in order, so those that a resumed build has are the first.
+        let held = layers.clone().take_while(|&z| self.find((0, z)).is_ok()).count();
+        let whole = Region::whole(layout.levels[0].nodes);
+        let missing = whole.with_range(0, layers.start + held..layers.end);
+        if missing.is_empty() {
+            return Ok(0);
         }
-        Ok(())
+        let bytes_of = |nodes| (layout.voxels(0, nodes).len() * pixel.bytes()) as u64;
+        let total = bytes_of(whole.with_range(0, layers));
+        let mut done = total - bytes_of(missing);
+        let mut committed = done;
+        let mut directory = Vec::new();
+
+        let read = |nodes: Region, loaded: &mut Loaded| {
+            loaded.nodes = nodes;
+            loaded.uniform = input.read(layout.voxels(0, nodes), &mut loaded.block)?;
+            Ok(())
+        };
+        let encode = |&mut Loaded { nodes, uniform, ref mut block }: &mut Loaded| {
+            directory.push(match uniform {
+                Some(colour) => {
+                    let colour = self.histogram.add_uniform(colour, layout.voxels(0, nodes).len());
+                    Node::new(ColourRange::of(colour), 0)
+                }
+                None => self.add_finest(block)?,
+            });
+            done += bytes_of(nodes);
+            let is_cancelled = || progress(done, total).is_break();
+            if is_cancelled() {
+                return Err(ReadError::Cancelled.into());
+            }
+            let ends_layer = nodes.end[1..] == whole.end[1..];
+            if ends_layer {
+                let layer = (0, nodes.start[0]);
+                self.add_layer(layer, &std::mem::take(&mut directory))?;
+                self.add_above(layer, block, &is_cancelled)?;
+            }
+            if ends_layer && done - committed >= checkpoint_bytes && done < total {
+                self.commit()?;
+                committed = done;
+            }
+            Ok::<_, BuildError>(())
+        };
+        let empty = || Loaded { nodes: whole, uniform: None, block: Block::new(pixel) };
+        let mut buffers: Vec<_> = std::iter::repeat_with(empty).take(plan.blocks).collect();
+        // Coarse layers are made from the stored ones, so pages are written as soon as they are coded.
+        pipeline(missing.tiles([1, TILE, TILE]), &mut buffers, read, encode, Ok)?;
+        Ok(layout.voxels(0, missing).shape()[0])
     }
 
     /// Adds the coarse layers that lie over several of the parts whose layers it has.
-    pub fn add_straddling(&mut self, progress: Progress<'_>) -> Result<(), BuildError> {
-        self.spare_memory(0)?;
-        let (layers, mut block) = (self.manifest.layers.clone(), Block::new(self.format.pixel));
+    pub(super) fn add_straddling(&mut self, progress: Progress<'_>) -> Result<(), BuildError> {
+        self.coder.workers = Plan::new(&self.layout, self.format, self.scratch.memory, None)?.workers;
+        let layers = self.manifest.layers.clone();
+        let mut block = Block::new(self.format.pixel);
         (0..).zip(&layers).try_for_each(|(done, layer)| {
             self.add_above(layer.key(), &mut block, &|| progress(done, layers.len() as u64).is_break())
         })
@@ -175,7 +147,7 @@ impl Builder {
 
     /// Codes and writes a block of the input, and returns its row of the directory.
     fn add_finest(&mut self, block: &mut Block) -> Result<Node, BuildError> {
-        self.census.add(block.bytes_mut());
+        self.histogram.add(block.bytes_mut(), self.coder.workers);
         let pages = self.coder.code(block.cubes());
         pages.iter().for_each(|page| self.manifest.loss.add(page.loss));
         let nodes = pages.iter().map(|page| Node::new(page.range, page.loss.max_error)).collect();
@@ -185,18 +157,18 @@ impl Builder {
     /// Writes the pages of the `nodes` that are not uniform and then their tile, and returns its row of the directory.
     fn add_tile(&mut self, mut nodes: Vec<Node>, pages: &[Coded]) -> Result<Node, BuildError> {
         for (node, page) in nodes.iter_mut().zip(pages).filter(|(node, _)| node.range().uniform().is_none()) {
-            node.record = self.writer.append(self.format.codec(), &page.bytes)?;
+            node.record = self.container.append(self.format.codec(), &page.bytes)?;
         }
         let mut summary = nodes.iter().fold(Node::nothing(), Node::with);
         if summary.range().uniform().is_none() {
-            summary.record = self.writer.append_rows(&nodes)?;
+            summary.record = self.container.append_rows(&nodes)?;
         }
         Ok(summary)
     }
 
     fn add_layer(&mut self, key @ (level, z): LayerKey, directory: &[Node]) -> Result<(), BuildError> {
         let (place, directory) =
-            (self.find(key).unwrap_or_else(|place| place), self.writer.append_rows(directory)?);
+            (self.find(key).unwrap_or_else(|place| place), self.container.append_rows(directory)?);
         self.manifest.layers.insert(place, Layer { level, z, directory });
         Ok(())
     }
@@ -205,7 +177,7 @@ impl Builder {
     fn index(&mut self, layers: Vec<Layer>) -> Result<Index, BuildError> {
         Ok(Index::new(
             (self.layout.clone(), self.format),
-            self.writer.records()?,
+            self.container.records()?,
             layers,
             Vec::new(),
             INDEX_MEMORY,
@@ -251,7 +223,7 @@ impl Builder {
         if all.range().uniform().is_some() {
             return Ok(all);
         }
-        coarse::average(index, level, nodes, block)?;
+        coarse::average(index, level, nodes, block, self.coder.workers)?;
         let pages = self.coder.code(block.cubes());
         let over = |(node, page): (Region, &Coded)| {
             let beneath = index.union(level - 1, self.layout.children(level, node))?;
@@ -265,35 +237,36 @@ impl Builder {
         self.add_tile(nodes, &pages)
     }
 
-    fn commit(&mut self) -> Result<(), BuildError> {
-        self.census.drain(&mut self.manifest.statistics);
-        Ok(self.writer.commit(&serde_json::to_vec(&self.manifest).expect("every key is a string"))?)
+    pub(super) fn commit(&mut self) -> Result<(), BuildError> {
+        self.histogram.drain(&mut self.manifest.statistics);
+        Ok(self.container.commit(&serde_json::to_vec(&self.manifest).expect("every key is a string"))?)
     }
 
-    /// Commits what there is, and if that `is_head` of a tree and not a part, with what a reader needs first.
-    pub fn finish(mut self, is_head: bool) -> Result<BuildReport, BuildError> {
+    /// Adds to the manifest what a whole tree has and a part has not: the top tiles, and each channel's max error.
+    pub(super) fn add_head(&mut self) -> Result<(), BuildError> {
         // A build that was stopped between its last commit and its renaming has been here before.
-        if is_head && self.manifest.top.is_empty() {
-            let (index, mut count) = (self.index(self.manifest.layers.clone())?, 0);
-            for (level, grid) in self.layout.levels.iter().enumerate().rev() {
-                count += Region::whole(grid.nodes).len();
-                for nodes in
-                    Region::whole(grid.nodes).tiles([1, TILE, TILE]).take_while(|_| count <= TOP_NODES)
-                {
-                    let [z, y, x] = nodes.start;
-                    self.manifest.top.push((
-                        (level, [z, y / TILE, x / TILE]),
-                        index.tile(level, nodes.start)?.nodes().into(),
-                    ));
-                }
+        if !self.manifest.top.is_empty() {
+            return Ok(());
+        }
+        let index = self.index(self.manifest.layers.clone())?;
+        let mut node_count = 0;
+        for (level, grid) in self.layout.levels.iter().enumerate().rev() {
+            let all = Region::whole(grid.nodes);
+            node_count += all.len();
+            if node_count > TOP_NODES {
+                break;
             }
-            let Manifest { info, recipe, loss, .. } = &mut self.manifest;
-            let dropped = recipe.background.map_or(0, |background| background.tolerance);
-            for (c, channel) in info.channels.iter_mut().enumerate() {
-                channel.max_error += f64::from(loss.max_error) + if c < 3 { dropped.into() } else { 0.0 };
+            for nodes in all.tiles([1, TILE, TILE]) {
+                let [z, y, x] = nodes.start;
+                let tile = index.tile(level, nodes.start)?;
+                self.manifest.top.push(((level, [z, y / TILE, x / TILE]), tile.nodes().into()));
             }
         }
-        self.commit()?;
-        Ok(BuildReport::new(&self.manifest, self.format, self.writer.records()?.total_size()?, self.slices))
+        let Manifest { info, recipe, loss, .. } = &mut self.manifest;
+        let dropped = recipe.background.map_or(0, |background| background.tolerance);
+        for (c, channel) in info.channels.iter_mut().enumerate() {
+            channel.max_error += f64::from(loss.max_error) + if c < 3 { dropped.into() } else { 0.0 };
+        }
+        Ok(())
     }
 }

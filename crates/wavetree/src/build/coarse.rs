@@ -1,6 +1,7 @@
 //! The voxels of a coarse block, averaged from the stored level beneath it.
 
 use super::blocks::Block;
+use super::plan::Workers;
 use crate::Colour;
 use crate::index::Index;
 use crate::layout::magnified;
@@ -22,13 +23,20 @@ struct Workspace {
 }
 
 /// Fills `out` with the voxels of `nodes` of `level`.
-pub(super) fn average(index: &Index, level: usize, nodes: Region, out: &mut Block) -> Result<(), ReadError> {
+pub(super) fn average(
+    index: &Index,
+    level: usize,
+    nodes: Region,
+    out: &mut Block,
+    workers: Workers,
+) -> Result<(), ReadError> {
     let (layout, pixel) = (&index.layout, index.format.pixel);
     let (region, fan, fine) =
         (layout.voxels(level, nodes), layout.levels[level].fan, layout.levels[level - 1].shape);
     index.prefetch([(level - 1, layout.children(level, nodes))]);
     let parts = pixel.tiles(out.reset(region.shape()).into_bytes(), region, fan.map(|fan| layout.side / fan));
-    parts.into_par_iter().try_for_each_init(
+    let least_share = workers.least_share(parts.len());
+    parts.into_par_iter().with_min_len(least_share).try_for_each_init(
         Workspace::default,
         |Workspace { decoder, sums, row }, (part, mut out)| {
             let (child, [nz, ny, _]) = (magnified(part, fan, fine), part.shape());

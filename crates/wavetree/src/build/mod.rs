@@ -6,69 +6,71 @@
 
 mod blocks;
 mod builder;
-mod census;
 mod coarse;
+mod histogram;
 mod input;
-mod options;
-mod parts;
+mod plan;
 mod rate;
+mod writer;
 
-pub use options::{Background, BuildOptions, BuildReport};
-pub use parts::{build_part, merge_parts};
-pub use spt_io::{BuildError, Part};
+pub use builder::WvtWriter;
 
-use crate::FORMAT;
-use crate::manifest::Manifest;
-use builder::Builder;
-use spt_core::{Progress, Source, SourceExt};
-use spt_io::{Container, Draft};
+use crate::Recipe;
+use spt_core::{Progress, Source};
+use spt_io::{BuildError, Part, building};
+use std::num::NonZeroU16;
 use std::path::Path;
 
-/// Builds one step of RGB or RGBA into a tree at `output`. Progress is in bytes of the input.
-///
-/// The file grows as `OUTPUT.partial`, and takes its name once it is whole. If the source has a
-/// [fingerprint](Source::fingerprint), the same call resumes an unfinished build and finds a finished one done.
-///
-/// # Errors
-/// [`BuildError::Exists`] if `output` holds anything else and [`BuildOptions::replace`] is off. After any error,
-/// `output` is as it was.
+/// How to build a tree: a [`Recipe`], and the fields that all formats have.
+pub type BuildOptions = building::BuildOptions<Recipe>;
+
+/// What a build has made: the driver's report, in the terms of a tree.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct BuildReport {
+    /// The bytes in the tree with all its parts, or in the one part.
+    pub bytes: u64,
+    /// The slices that this call coded: fewer than all if it resumed, and none if the work was done.
+    pub slices: usize,
+    /// As [`WaveTree::psnr`](crate::WaveTree::psnr).
+    pub psnr: f64,
+}
+
+impl From<building::BuildReport> for BuildReport {
+    fn from(report: building::BuildReport) -> Self {
+        Self { bytes: report.store_bytes, slices: report.added, psnr: report.psnr.unwrap_or(f64::INFINITY) }
+    }
+}
+
+/// Builds one step of RGB or RGBA into a tree at `output`. It resumes and fails as [`building::build`] says.
 pub fn build(
     source: &dyn Source,
     output: &Path,
     options: &BuildOptions,
     progress: Progress<'_>,
 ) -> Result<BuildReport, BuildError> {
-    let (manifest, fingerprint) = (options.manifest(source.info())?, source.fingerprint());
-    let identity = identity(&manifest, fingerprint);
-    if let Some(report) = finished(output, identity, options)? {
-        return Ok(report);
-    }
-    Draft::open(output, FORMAT, identity)?.complete(fingerprint.is_some(), |draft| {
-        let mut builder = Builder::new(draft, manifest, options, output)?;
-        builder.add(source, 0..builder.finest_layers(), progress)?;
-        builder.finish(true)
-    })
+    building::build::<WvtWriter>(source, output, options, progress).map(Into::into)
 }
 
-/// A hash of all that decides a tree's content.
-fn identity(manifest: &Manifest, fingerprint: Option<u128>) -> u128 {
-    Draft::identity(&(&manifest.info, manifest.recipe), fingerprint)
-}
-
-/// The report of a build that finds `container` done.
-fn report_of(container: &Container) -> Result<BuildReport, BuildError> {
-    let (manifest, _, format) = Manifest::read(container)?;
-    Ok(BuildReport::new(&manifest, format, container.records.total_size()?, 0))
-}
-
-/// The report of a build that has nothing to do, if `output` is its result and is to stay.
-fn finished(
+/// Builds a slab of slices, and the coarse layers that lie over it alone, as [`building::build_part`] says.
+pub fn build_part(
+    source: &dyn Source,
     output: &Path,
-    identity: u128,
+    part: Part,
     options: &BuildOptions,
-) -> Result<Option<BuildReport>, BuildError> {
-    Draft::finished(output, (FORMAT, identity), options.replace, |_| true)?
-        .as_ref()
-        .map(report_of)
-        .transpose()
+    progress: Progress<'_>,
+) -> Result<BuildReport, BuildError> {
+    building::build_part::<WvtWriter>(source, output, part, options, progress).map(Into::into)
+}
+
+/// Joins `count` parts into the tree `output`, as [`building::merge_parts`] says. It has the same voxels on every level
+/// as one that was built whole.
+pub fn merge_parts(
+    source: &dyn Source,
+    output: &Path,
+    count: NonZeroU16,
+    options: &BuildOptions,
+    progress: Progress<'_>,
+) -> Result<BuildReport, BuildError> {
+    building::merge_parts::<WvtWriter>(source, output, count, options, progress).map(Into::into)
 }

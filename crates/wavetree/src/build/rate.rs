@@ -1,5 +1,6 @@
 //! Coding the pages of a block so that together they lose what the recipe allows, and no more.
 
+use super::plan::Workers;
 use crate::page::{Aim, Coded, Cubes, Encoder, LEAF, PageFormat};
 use crate::{Coding, Recipe};
 use rayon::prelude::*;
@@ -23,12 +24,13 @@ const GAIN: f64 = 0.09;
 pub(super) struct BlockCoder {
     format: PageFormat,
     recipe: Recipe,
+    pub workers: Workers,
     idle: Mutex<Vec<Encoder>>,
 }
 
 impl BlockCoder {
     pub fn new(format: PageFormat, recipe: Recipe) -> Self {
-        Self { format, recipe, idle: Mutex::default() }
+        Self { format, recipe, workers: Workers(1), idle: Mutex::default() }
     }
 
     fn with_encoder<R>(&self, work: impl FnOnce(&mut Encoder) -> R) -> R {
@@ -47,8 +49,11 @@ impl BlockCoder {
             let aim = Aim { coarseness, max_error };
             self.with_encoder(|encoder| encoder.encode(self.format, voxels, corners[page], aim))
         };
-        let encode_all =
-            |coarseness| (0..corners.len()).into_par_iter().map(|page| encode(page, coarseness)).collect();
+        let encode_some = |pages: &[usize], coarseness| -> Vec<Coded> {
+            let pages = pages.par_iter().with_min_len(self.workers.least_share(pages.len()));
+            pages.map(|&page| encode(page, coarseness)).collect()
+        };
+        let encode_all = |coarseness| encode_some(&Vec::from_iter(0..corners.len()), coarseness);
         let psnr = match (psnr, max_error) {
             (Some(psnr), None | Some(1..)) if coding == Coding::Adaptive => psnr,
             (_, None | Some(0)) => return encode_all(0.0),
@@ -81,7 +86,7 @@ impl BlockCoder {
                     (excess - pages[page].loss.squared_error * refinement * GAIN, left_in_round - 1);
                 chosen.extend((pages[page].loss.squared_error > 0.0).then_some(page));
             }
-            let finer: Vec<_> = chosen.par_iter().map(|&page| encode(page, coarseness)).collect();
+            let finer = encode_some(&chosen, coarseness);
             chosen.into_iter().zip(finer).for_each(|(page, coded)| pages[page] = coded);
         }
     }
@@ -97,7 +102,9 @@ impl BlockCoder {
         for _ in 0..SEARCH_ROUNDS {
             let aim = Aim { coarseness, max_error: None };
             let measure = |corners| self.with_encoder(|encoder| encoder.squared_error(voxels, corners, aim));
-            let error: f64 = corners.par_chunks(64).map(measure).collect::<Vec<_>>().iter().sum();
+            let runs = corners.par_chunks(64);
+            let least_share = self.workers.least_share(runs.len());
+            let error: f64 = runs.with_min_len(least_share).map(measure).collect::<Vec<_>>().iter().sum();
             // The error grows a little more slowly than the square of the step.
             let change =
                 (Aim::coarseness_of((wanted / error).powf(0.62)) - Aim::coarseness_of(1.0)).clamp(-8.0, 8.0);

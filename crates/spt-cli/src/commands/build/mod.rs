@@ -89,7 +89,7 @@ impl Arguments {
         options.max_error = self.max_error;
         options.psnr = self.psnr;
         options.range = self.range.map(|[min, max]| ValueRange { min, max });
-        options.memory = resources.memory;
+        options.memory = Some(resources.memory);
         options.scratch = self.scratch.clone();
         options.replace = self.force;
         options.finished = self.finished;

@@ -1,5 +1,6 @@
 //! What is done to the input before it is coded: dropping the background, and counting the values.
 
+use super::plan::Workers;
 use crate::colour::{Pixel, with_pixel};
 use crate::{Background, Colour};
 use rayon::prelude::*;
@@ -10,7 +11,7 @@ use std::array::from_fn;
 const TABLES: usize = 2;
 
 /// How often each value has occurred in each channel.
-pub(super) struct Census {
+pub(super) struct Histogram {
     pixel: Pixel,
     background: Option<Background>,
     counts: Vec<[u64; 4]>,
@@ -23,7 +24,7 @@ impl Background {
     }
 }
 
-impl Census {
+impl Histogram {
     pub fn new(pixel: Pixel, background: Option<Background>) -> Self {
         Self { pixel, background, counts: vec![[0; 4]; usize::from(pixel.peak()) + 1] }
     }
@@ -40,11 +41,11 @@ impl Census {
     }
 
     /// Takes the interleaved voxels in `bytes`, and changes those of the background.
-    pub fn add(&mut self, bytes: &mut [u8]) {
+    pub fn add(&mut self, bytes: &mut [u8], workers: Workers) {
         let (background, values) = (self.background, self.counts.len());
         let tallies: Vec<Vec<[[u32; 4]; TABLES]>> = with_pixel!(self.pixel, T, C => {
             let voxels: &mut [[T; C]] = bytemuck::cast_slice_mut(bytes);
-            let share = voxels.len().div_ceil(rayon::current_num_threads()).max(16 * values);
+            let share = voxels.len().div_ceil(workers.0).max(16 * values);
             let tally = |voxels: &mut [[T; C]]| {
                 if let Some(background) = background {
                     for voxel in voxels.iter_mut().filter(|voxel| background.holds(from_fn(|c| Into::<u16>::into(voxel[c])))) {
