@@ -46,7 +46,9 @@ impl<'a, A: Accumulate> SliceAccumulator<'a, A> {
 
     /// Takes the next slice, and hands `ready` each node that it completes, children before parents.
     pub fn push(&mut self, slice: &A::Slice<'_>, mut ready: impl FnMut(NodeId, A::Total)) {
-        let (all, z, cells) = (self.octree.voxels(self.top), self.next_slice, self.octree.brick_cells());
+        let all = self.octree.voxels(self.top);
+        let z = self.next_slice;
+        let cells = self.octree.brick_cells();
         self.next_slice += 1;
         let is_last = self.next_slice == all.end[0];
         if is_last || (z > all.start[0] && z.is_multiple_of(cells)) {
@@ -77,7 +79,8 @@ impl<'a, A: Accumulate> SliceAccumulator<'a, A> {
     /// The nodes within `all` that have the level and z of `corner`, the first of them.
     fn layer(&self, corner: NodeId, all: Region) -> impl Iterator<Item = NodeId> + use<A> {
         let last_leaf = NodeId::new(0, all.end.map(|end| end.saturating_sub(2) / self.octree.brick_cells()));
-        let ([z, y0, x0], [_, y1, x1]) = (corner.index, self.octree.ancestor(last_leaf, corner.level).index);
+        let [z, y0, x0] = corner.index;
+        let [_, y1, x1] = self.octree.ancestor(last_leaf, corner.level).index;
         (y0..=y1).flat_map(move |y| (x0..=x1).map(move |x| NodeId { level: corner.level, index: [z, y, x] }))
     }
 }

@@ -38,7 +38,8 @@ impl Parts {
         let replaced = Header::of_file(output).map_or(0, |old| old.part_set.get());
         let recipe = [identity, count.get().into(), replaced.into()].map(u128::to_le_bytes);
         let mut head = Header::new(format, identity);
-        (head.parts, head.part_set) = (count.get().into(), XxHash3_64::oneshot(recipe.as_flattened()).into());
+        head.parts = count.get().into();
+        head.part_set = XxHash3_64::oneshot(recipe.as_flattened()).into();
         Self { output: output.into(), head }
     }
 
@@ -80,7 +81,8 @@ impl Parts {
     /// # Panics
     /// If there is no such part.
     pub fn open(&self, part: u16) -> Result<Container, ReadError> {
-        let (path, count) = (self.path(part), self.head.parts);
+        let path = self.path(part);
+        let count = self.head.parts;
         if !path.exists() {
             let cause =
                 format!("part {part} of {count} has not been built from this input with these options");
@@ -118,7 +120,8 @@ pub(crate) struct PartFiles {
 impl PartFiles {
     /// Those that `header` names, if it is a head's.
     pub(crate) fn of(header: &Header) -> Option<Arc<Self>> {
-        let (part_set, count) = (header.part_set.get(), header.parts.get());
+        let part_set = header.part_set.get();
+        let count = header.parts.get();
         (header.part == 0 && count > 0)
             .then(|| Arc::new(Self { part_set, count, open: quick_cache::sync::Cache::new(OPEN_FILES) }))
     }

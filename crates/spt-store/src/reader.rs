@@ -31,9 +31,11 @@ impl StoreReader {
 
     /// Whether what a node's base gives is still within the tolerance once it is rounded to samples.
     fn accepts(&self, channel: usize, info: &NodeInfo) -> bool {
-        let (mut tolerance, sample_type) = (self.tolerances[channel], self.info.sample_type);
+        let mut tolerance = self.tolerances[channel];
+        let sample_type = self.info.sample_type;
         let channel = &self.info.channels[channel];
-        let (magnitude, scale) = (info.range.magnitude(), channel.scale.abs());
+        let magnitude = info.range.magnitude();
+        let scale = channel.scale.abs();
         let stored_magnitude = ((magnitude + channel.offset.abs()) / scale)
             .min(with_sample_type!(sample_type, T => Sample::to_f64(T::MAX)));
         let stored = (tolerance.total - channel.unpacking_error(sample_type, info.range)) / scale;
@@ -52,7 +54,8 @@ impl StoreReader {
     /// The bricks that own the voxels of `region`.
     fn cut(&self, step: usize, channel: usize, region: Region) -> Result<Vec<BrickKey>, ReadError> {
         if self.tolerances[channel].total == 0.0 {
-            let (span, layer) = (TimeSpan::step(step), Layer::Refined);
+            let span = TimeSpan::step(step);
+            let layer = Layer::Refined;
             let leaves =
                 self.store.octree().leaves_owning(region).indices().map(|index| NodeId::new(0, index));
             return Ok(leaves.map(|node| BrickKey { channel, span, node, layer }).collect());
@@ -79,9 +82,11 @@ impl StoreReader {
         Workspace { reader, resampler, brick, other }: &mut Workspace,
         mut sink: impl FnMut(Region, ArrayView3<'_, T>),
     ) -> Result<(), ReadError> {
-        let (records, octree, node) =
-            (self.store.records(), self.store.octree(), self.store.stored_node(key)?);
-        let (samples, fill) = (octree.samples(key.node), self.info.channels[key.channel].fill_as());
+        let records = self.store.records();
+        let octree = self.store.octree();
+        let node = self.store.stored_node(key)?;
+        let samples = octree.samples(key.node);
+        let fill = self.info.channels[key.channel].fill_as();
         let wanted = octree.owned_voxels(key.node).intersection(&region);
         reader.base(records, node.base, samples.shape(), brick)?;
         if key.node.level == 0 {

@@ -192,7 +192,8 @@ impl Store {
 
     /// Decodes the brick of `key` into `workspace.brick`, in stored units, and returns the bytes read.
     fn decode(&self, key: BrickKey, workspace: &mut Workspace) -> Result<u64, ReadError> {
-        let (node, Workspace { reader, brick, .. }) = (self.stored_node(key)?, workspace);
+        let node = self.stored_node(key)?;
+        let Workspace { reader, brick, .. } = workspace;
         reader.base(self.records(), node.base, self.octree().samples(key.node).shape(), brick)?;
         let Some((refinement, _)) = node.refinement.filter(|_| key.layer == Layer::Refined) else {
             return Ok(node.base.size());
@@ -232,7 +233,8 @@ impl BrickSource for Store {
 
     fn node(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
         let Shared { records, pages, octree, .. } = &*self.0;
-        let (row, ordinal) = (self.span_row(channel, span, node)?, octree.ordinal(node));
+        let row = self.span_row(channel, span, node)?;
+        let ordinal = octree.ordinal(node);
         let variation = pages.variation(records, row.variation, ordinal)?;
         Ok(pages.node(records, row.nodes, ordinal)?.info(&self.info().channels[channel], variation))
     }
@@ -252,7 +254,8 @@ impl BrickSource for Store {
     }
 
     fn prefetch_nodes(&self, channels: &[usize], steps: Range<usize>) {
-        let (Shared { manifest, records, pages, .. }, tree) = (&*self.0, self.time_tree());
+        let Shared { manifest, records, pages, .. } = &*self.0;
+        let tree = self.time_tree();
         let mut spans: Vec<_> =
             (steps.start..steps.end.min(tree.steps())).flat_map(|step| tree.path(step)).collect();
         spans.sort_unstable();

@@ -13,9 +13,11 @@ impl Store {
     /// # Errors
     /// [`ReadError::Cancelled`] if `progress` breaks.
     pub fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, ReadError> {
-        let (info, octree) = (self.info(), self.octree());
+        let info = self.info();
+        let octree = self.octree();
         let total = (self.time_tree().span_count() * info.channels.len()) as u64 * octree.node_count() as u64;
-        let (mut found, mut done) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut done = 0;
         let spans = (0..info.steps).flat_map(TimeSpan::ending_at);
         for (span, channel) in
             spans.flat_map(|span| (0..info.channels.len()).map(move |channel| (span, channel)))
@@ -32,8 +34,8 @@ impl Store {
                 self.prefetch(&keys);
                 self.for_each(&keys, |&key, workspace| {
                     if let Err(cause) = self.check(key, workspace) {
-                        let (region, is_finest) =
-                            (octree.owned_voxels(key.node), span.level == 0 && key.node.level == 0);
+                        let region = octree.owned_voxels(key.node);
+                        let is_finest = span.level == 0 && key.node.level == 0;
                         let mut damage = damage.lock().unwrap_or_else(PoisonError::into_inner);
                         let all = damage.get_or_insert(Damage {
                             channels: channel..channel + 1,
@@ -42,7 +44,8 @@ impl Store {
                             is_finest,
                             cause,
                         });
-                        (all.region, all.is_finest) = (all.region.union(&region), all.is_finest || is_finest);
+                        all.region = all.region.union(&region);
+                        all.is_finest = all.is_finest || is_finest;
                     }
                     Ok(())
                 })?;
@@ -57,7 +60,8 @@ impl Store {
     }
 
     fn check(&self, key: BrickKey, Workspace { reader, brick, .. }: &mut Workspace) -> Result<(), ReadError> {
-        let (info, node) = (self.node(key.channel, key.span, key.node)?, self.stored_node(key)?);
+        let info = self.node(key.channel, key.span, key.node)?;
+        let node = self.stored_node(key)?;
         if matches!(node.base, Payload::Absent) && key.span.level > 0 && info.error().is_infinite() {
             return Ok(());
         }

@@ -67,7 +67,8 @@ impl Encoder {
     /// If the options do not fit the volume, or [`Encoder::memory`] is more than they allow.
     pub fn new(info: &VolumeInfo, mut options: EncoderOptions) -> Result<Self, Error> {
         Self::budget(info, options.memory)?.rest()?;
-        let (channels, given) = (info.channels.len(), options.bounds.len());
+        let channels = info.channels.len();
+        let given = options.bounds.len();
         if given != 1 && given != channels {
             return Err(Error::options(format!("{given} bounds do not fit {channels} channels")));
         }
@@ -78,7 +79,8 @@ impl Encoder {
             return Err(Error::options("the interval between key frames is 0"));
         }
         options.bounds.resize(channels, options.bounds[0]);
-        let (mirror, input) = (Decoder::new(info, options.memory)?, Voxels::zeros(info.sample_type, [0; 3]));
+        let mirror = Decoder::new(info, options.memory)?;
+        let input = Voxels::zeros(info.sample_type, [0; 3]);
         Ok(Self { mirror, options, step: 0, wants_key: true, times: [None; 2], statistics: None, input })
     }
 
@@ -133,7 +135,8 @@ impl Encoder {
         frame: ArrayView4<'_, T>,
         time: Option<f64>,
     ) -> Result<Packet, Error> {
-        let ((z, y, x, given), channels) = (frame.dim(), self.mirror.tracks.len());
+        let (z, y, x, given) = frame.dim();
+        let channels = self.mirror.tracks.len();
         check_frame::<T>(&self.mirror.info, [z, y, x])?;
         if given != channels {
             return Err(Error::options(format!("the stream has {channels} channel(s), not {given}")));
@@ -215,7 +218,8 @@ impl Encoder {
 
     /// Makes `step` the next, which is a key frame unless it follows the mirror's.
     pub(crate) fn seek(&mut self, step: usize) {
-        (self.step, self.wants_key) = (step, false);
+        self.step = step;
+        self.wants_key = false;
     }
 
     fn stamp(&self, time: Option<f64>) -> Result<f64, Error> {
@@ -237,15 +241,10 @@ impl Encoder {
         }
     }
 
-    pub(crate) fn encode_channel<T: Sample>(
-        &mut self,
-        index: usize,
-        frame: ArrayView3<'_, T>,
-        time: f64,
-    ) -> Layers {
+    fn encode_channel<T: Sample>(&mut self, index: usize, frame: ArrayView3<'_, T>, time: f64) -> Layers {
         let Self { mirror: Decoder { info, tracks, refinements, .. }, options, step, .. } = self;
-        let (channel, is_key) =
-            (&info.channels[index], self.wants_key || step.is_multiple_of(options.key_interval));
+        let channel = &info.channels[index];
+        let is_key = self.wants_key || step.is_multiple_of(options.key_interval);
         refinements[index] = Default::default();
         let order = Order {
             step: *step,

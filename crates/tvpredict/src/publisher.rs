@@ -87,7 +87,8 @@ impl Publisher {
         let (packet, statistics) = self.encoder.counting(|encoder| encoder.encode_channels(frame, time))?;
         let State { description, backlog, latest_key, .. } = &mut *lock(&self.live.state);
         if packet.is_key() {
-            (*latest_key, self.bytes_since_key) = (description.info.steps, 0);
+            *latest_key = description.info.steps;
+            self.bytes_since_key = 0;
         }
         self.bytes_since_key += weight(&packet);
         let entries: Vec<_> = packet.0.iter().map(|layers| layers.entry).collect();

@@ -1,22 +1,32 @@
 //! Finding the ε, or the max error, that just meets a quality target.
 
-use crate::{Encoder, EncoderOptions, Error};
+use crate::Error;
+use crate::encoder::{Encoder, EncoderOptions};
 use rayon::prelude::*;
-use spt_core::{
-    ChannelKind, Progress, ReadError, Sample, Source, SourceExt, ValueRange, Voxels, with_sample_type,
-};
+use spt_core::{ChannelKind, Progress, ReadError, Sample, Source, ValueRange, Voxels, with_sample_type};
 
 /// A search ends after this many trials, or once its ends or its quality are this close.
 const MAX_TRIALS: usize = 16;
 const CLOSE_RATIO: f64 = 1.02;
 const CLOSE_QUALITY: f64 = 0.1;
+/// Samples in one thread's share of a frame.
+const SHARE_SAMPLES: usize = 1 << 16;
 
-/// One search, on a logarithmic scale. Each end is an ε with how far its quality is above the target.
+/// An ε that has been tried.
+#[derive(Clone, Copy)]
+struct Trial {
+    epsilon: f64,
+    /// How far its quality is above the target.
+    excess: f64,
+}
+
+/// One search, on a logarithmic scale.
 #[derive(Clone, Copy)]
 struct Search {
     next: Option<f64>,
-    passing: Option<(f64, f64)>,
-    failing: Option<(f64, f64)>,
+    /// The closest trials on each side of the target.
+    passing: Option<Trial>,
+    failing: Option<Trial>,
     trials: usize,
 }
 
@@ -28,17 +38,19 @@ impl Search {
     /// Takes how far the quality at the `next` ε was above the target.
     fn report(&mut self, excess: f64) {
         let Some(tried) = self.next.take() else { return };
-        *(if excess >= 0.0 { &mut self.passing } else { &mut self.failing }) = Some((tried, excess));
+        let side = if excess >= 0.0 { &mut self.passing } else { &mut self.failing };
+        *side = Some(Trial { epsilon: tried, excess });
         self.trials += 1;
         self.next = match (self.passing, self.failing) {
             _ if tried == 0.0 => None,
             (None, _) => Some(if self.trials < MAX_TRIALS { tried / 4.0 } else { 0.0 }),
-            (Some((_, excess)), _) if excess < CLOSE_QUALITY || self.trials >= MAX_TRIALS => None,
+            (Some(passing), _) if passing.excess < CLOSE_QUALITY || self.trials >= MAX_TRIALS => None,
             (Some(_), None) => Some(tried * 4.0).filter(|next| next.is_finite()),
-            (Some((low, above)), Some((high, below))) => {
-                let share = above / (above - below);
+            (Some(low), Some(high)) => {
+                let share = low.excess / (low.excess - high.excess);
                 let share = if share.is_nan() { 0.5 } else { share.clamp(0.02, 0.9) };
-                (high / low > CLOSE_RATIO).then(|| low * (high / low).powf(share))
+                let ratio = high.epsilon / low.epsilon;
+                (ratio > CLOSE_RATIO).then(|| low.epsilon * ratio.powf(share))
             }
         };
     }
@@ -60,7 +72,7 @@ pub fn search_epsilon<E>(
     while let Some(epsilon) = search.next {
         search.report(quality(epsilon)? - target);
     }
-    Ok(search.passing.map(|(epsilon, _)| epsilon))
+    Ok(search.passing.map(|trial| trial.epsilon))
 }
 
 /// For each channel, the bound with which `options` give all of `source` a PSNR of at least `decibels`.
@@ -104,7 +116,8 @@ pub fn search_psnr(
             search.next = search.next.filter(|next| search.passing.is_none() || next <= peak);
         }
     }
-    let found = searches.iter().map(|search| search.passing.map(|(bound, _)| bound)).collect::<Option<_>>();
+    let found =
+        searches.iter().map(|search| search.passing.map(|trial| trial.epsilon)).collect::<Option<_>>();
     found.ok_or_else(|| Error::options(format!("with these options no bound gives a PSNR of {decibels} dB")))
 }
 
@@ -115,46 +128,51 @@ fn relative_errors(
     peaks: &[f64],
     progress: Progress<'_>,
 ) -> Result<Vec<f64>, Error> {
-    let info = source.info().clone();
-    let (mut encoder, mut sums) = (Encoder::new(&info, options)?, vec![(0.0, 0); peaks.len()]);
+    let info = source.info();
+    let mut encoder = Encoder::new(info, options)?;
+    let mut errors = vec![SquaredError::default(); peaks.len()];
+    let mut frame = Voxels::default();
     let mut decoded = Voxels::zeros(info.sample_type, info.shape);
-    for_each_frame(source, progress, |step, index, frame| {
-        let (channel, (sum, count)) = (&info.channels[index], &mut sums[index]);
-        // In stored units. Its inverse may overflow.
-        let peak = (peaks[index] / channel.scale.abs()).max(0f64.next_up());
-        encoder.seek(step);
-        let parts: Vec<(f64, usize)> = with_sample_type!(info.sample_type, T => {
-            encoder.encode_channel(index, frame.view::<T>(), 0.0);
-            encoder.mirror().read_into(index, decoded.as_mut().into_view::<T>())?;
-            let [actual, decoded] = [frame, &decoded].map(|voxels| bytemuck::cast_slice::<_, T>(voxels.bytes()).par_chunks(1 << 16));
-            actual.zip(decoded).map(|(actual, decoded)| squares(actual, decoded, channel.fill_as(), peak)).collect()
-        });
-        parts.into_iter().for_each(|part| (*sum, *count) = (*sum + part.0, *count + part.1));
-        Ok(())
-    })?;
-    Ok(sums.into_iter().map(|(sum, count)| sum / count.max(1) as f64).collect())
-}
-
-/// The sum of the squared differences, each as a share of `peak`, at the valid samples of `actual`; and their number.
-fn squares<T: Sample>(actual: &[T], decoded: &[T], fill: Option<T>, peak: f64) -> (f64, usize) {
-    let valid = actual.iter().zip(decoded).filter(|(actual, _)| actual.is_valid(fill));
-    valid.fold((0.0, 0), |(sum, count), (a, b)| (sum + (a.distance(*b) / peak).powi(2), count + 1))
-}
-
-/// Hands `visit` each step and channel of `source`. Progress is in bytes.
-fn for_each_frame(
-    source: &dyn Source,
-    progress: Progress<'_>,
-    mut visit: impl FnMut(usize, usize, &Voxels) -> Result<(), Error>,
-) -> Result<(), Error> {
-    let info = source.info().clone();
-    let (channels, mut frame) = (info.channels.len(), Voxels::zeros(info.sample_type, [0; 3]));
-    for index in 0..info.steps * channels {
-        source.read_into(index / channels, index % channels, info.region(), &mut frame)?;
-        visit(index / channels, index % channels, &frame)?;
-        if progress((index as u64 + 1) * info.step_bytes(), info.total_bytes()).is_break() {
-            return Err(ReadError::Cancelled.into());
+    let mut done = 0;
+    for step in 0..info.steps {
+        for (index, channel) in info.channels.iter().enumerate() {
+            Encoder::read_frame(source, step, index, &mut frame)?;
+            encoder.encode_frame(index, &frame, 0.0)?;
+            // In stored units. Its inverse may overflow.
+            let peak = (peaks[index] / channel.scale.abs()).max(0f64.next_up());
+            with_sample_type!(info.sample_type, T => encoder.mirror().read_into(index, decoded.as_mut().into_view::<T>()))?;
+            let [actual, decoded] = [&frame, &decoded]
+                .map(|voxels| voxels.bytes().par_chunks(SHARE_SAMPLES * info.sample_type.size()));
+            let measure = |(actual, decoded)| with_sample_type!(info.sample_type, T => SquaredError::of::<T>(actual, decoded, channel.fill_as(), peak));
+            // They are added in order, so that the sum does not depend on the threads.
+            let shares: Vec<_> = actual.zip(decoded).map(measure).collect();
+            errors[index] = shares.into_iter().fold(errors[index], SquaredError::plus);
+            done += info.step_bytes();
+            if progress(done, info.total_bytes()).is_break() {
+                return Err(ReadError::Cancelled.into());
+            }
         }
     }
-    Ok(())
+    Ok(errors.into_iter().map(|error| error.sum / error.count.max(1) as f64).collect())
+}
+
+/// The sum of the squared errors of so many samples, each as a share of the peak.
+#[derive(Clone, Copy, Default)]
+struct SquaredError {
+    sum: f64,
+    count: usize,
+}
+
+impl SquaredError {
+    /// That of the samples in `decoded`, where those in `actual` are valid.
+    fn of<T: Sample>(actual: &[u8], decoded: &[u8], fill: Option<T>, peak: f64) -> Self {
+        let [actual, decoded] = [actual, decoded].map(bytemuck::cast_slice::<u8, T>);
+        let valid = actual.iter().zip(decoded).filter(|(actual, _)| actual.is_valid(fill));
+        let errors = valid.map(|(a, b)| Self { sum: (a.distance(*b) / peak).powi(2), count: 1 });
+        errors.fold(Self::default(), Self::plus)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { sum: self.sum + other.sum, count: self.count + other.count }
+    }
 }

@@ -20,7 +20,8 @@ impl Moments {
 
     #[inline(always)]
     fn sums(self) -> Sums {
-        let (count, deviation) = (f64::from(self.count), f64::from(self.deviation));
+        let count = f64::from(self.count);
+        let deviation = f64::from(self.deviation);
         Sums { count, mean: self.mean, squares: deviation * deviation * count, deviations: deviation }
     }
 
@@ -47,10 +48,15 @@ impl Sums {
     fn of(voxels: &[Moments]) -> Self {
         // Measured from one of the values, so that a large mean costs no digits.
         let origin = voxels.iter().find(|voxel| voxel.count > 0).map_or(0.0, |voxel| voxel.mean);
-        let [mut count, mut sum, mut squares, mut deviations] = [0.0; 4];
+        let mut count = 0.0;
+        let mut sum = 0.0;
+        let mut squares = 0.0;
+        let mut deviations = 0.0;
         for voxel in voxels.iter().map(|voxel| voxel.sums()) {
             let weighted = voxel.count * (voxel.mean - origin);
-            (count, sum, deviations) = (count + voxel.count, sum + weighted, deviations + voxel.deviations);
+            count += voxel.count;
+            sum += weighted;
+            deviations += voxel.deviations;
             squares += voxel.squares + weighted * (voxel.mean - origin);
         }
         let shift = sum / f64::max(count, 1.0);
@@ -60,7 +66,8 @@ impl Sums {
     /// The pairwise update of Chan, Golub and LeVeque.
     #[inline(always)]
     fn merge(self, other: Self) -> Self {
-        let (count, gap) = (self.count + other.count, other.mean - self.mean);
+        let count = self.count + other.count;
+        let gap = other.mean - self.mean;
         let share = other.count / count.max(1.0);
         Self {
             count,

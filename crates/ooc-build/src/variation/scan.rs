@@ -5,10 +5,13 @@ use crate::accumulation::{Accumulate, SliceAccumulator};
 use rayon::prelude::*;
 use spt_core::metrics::VariationSums;
 use spt_core::{
-    NodeId, Octree, ReadError, Region, Sample, Source, SourceExt, TimeSpan, Variation, Voxels,
+    Budget, Claim, NodeId, Octree, ReadError, Region, Sample, Source, SourceExt, TimeSpan, Variation, Voxels,
     with_sample_type,
 };
 use spt_io::{Retiled, Scratch, Spool};
+
+/// Longer runs of rows are no faster.
+const MOST_FOR_ROWS: u64 = 16 << 20;
 
 /// Computes the [`Variation`] of every node of every span of one channel, reading each step once.
 ///
@@ -66,16 +69,21 @@ impl VariationScan {
         }
         // The spool of the longest span that is merged takes the result.
         let target = self.waiting.len() - (spans.len() - 1).max(1);
-        let (octree, [_, ny, nx]) = (&self.octree, self.octree.shape());
+        let octree = &self.octree;
+        let [_, ny, nx] = self.octree.shape();
         let cells = Cells { brick_cells: octree.brick_cells(), slice: [ny, nx] };
         let mut sums: Vec<_> = spans
             .iter()
             .map(|_| (SliceAccumulator::new(octree, octree.root(), cells), cells.empty()))
             .collect();
-        let source = Retiled::new(source, 1, working.with_memory(working.memory * 3 / 4));
-        let rows_at_once = ((working.memory / 4).min(16 << 20) as usize / (48 * nx)).clamp(1, ny);
-        let (mut voxels, mut moments, mut earlier) =
-            (Voxels::zeros(source.info().sample_type, [0; 3]), Vec::new(), Vec::new());
+        let claims = [Claim::new("slices", 3), Claim::new("rows", 1).at_most(MOST_FOR_ROWS)];
+        let [window, rows] = Budget::new("the variation", working.memory).share(claims)?;
+        let source = Retiled::new(source, 1, working.with_memory(window.bytes()));
+        // A row is held as voxels, as their moments, and as those of the span before.
+        let rows_at_once = (rows.bytes() as usize / (3 * size_of::<Moments>() * nx)).clamp(1, ny);
+        let mut voxels = Voxels::zeros(source.info().sample_type, [0; 3]);
+        let mut moments = Vec::new();
+        let mut earlier = Vec::new();
 
         for run in Region::whole(octree.shape()).runs(rows_at_once * nx) {
             source.read_into(self.steps, self.channel, run, &mut voxels)?;
@@ -100,12 +108,14 @@ impl VariationScan {
                     moments.par_chunks(nx).with_min_len(16).map(|row| cells.row(row)).collect();
                 run.range(1).zip(&rows).for_each(|(y, row)| cells.add_row(slice, y, row));
                 if run.end[1] == ny {
-                    let (span, mut outcome) = (spans[level], Ok(()));
+                    let span = spans[level];
+                    let mut outcome = Ok(());
                     accumulator.push(&std::mem::replace(slice, cells.empty()), |node, total| {
                         let sums = VariationSums { squares: total.squares, deviations: total.deviations };
                         let variation = sums.variation(octree, node, span.steps().len());
-                        outcome = std::mem::replace(&mut outcome, Ok(()))
-                            .and_then(|()| ready(span, node, variation));
+                        if outcome.is_ok() {
+                            outcome = ready(span, node, variation);
+                        }
                     });
                     outcome?;
                 }

@@ -105,7 +105,8 @@ impl Manifest {
         let mut manifest: Self =
             serde_json::from_slice(&container.root).map_err(|error| records.corrupt(error))?;
         let Self { info, statistics, spans, steps, bounds, first_step, .. } = &mut manifest;
-        let (channels, first) = (info.channels.len(), first_step.unwrap_or(0));
+        let channels = info.channels.len();
+        let first = first_step.unwrap_or(0);
         let spans_before = |step| TimeTree::new(step).span_count();
         let consistent = info.steps.saturating_add(first) <= VolumeInfo::MAX_STEPS
             && first_step.is_some() == records.is_part()

@@ -167,8 +167,8 @@ impl WvtWriter {
     }
 
     fn add_layer(&mut self, key @ (level, z): LayerKey, directory: &[Node]) -> Result<(), BuildError> {
-        let (place, directory) =
-            (self.find(key).unwrap_or_else(|place| place), self.container.append_rows(directory)?);
+        let place = self.find(key).unwrap_or_else(|place| place);
+        let directory = self.container.append_rows(directory)?;
         self.manifest.layers.insert(place, Layer { level, z, directory });
         Ok(())
     }
@@ -197,7 +197,8 @@ impl WvtWriter {
             let children =
                 children.map(|z| self.find((level - 1, z)).map(|place| self.manifest.layers[place]));
             let (Ok(children), Err(_)) = (children.collect(), self.find((level, z))) else { break };
-            let (index, mut directory) = (self.index(children)?, Vec::new());
+            let index = self.index(children)?;
+            let mut directory = Vec::new();
             for nodes in self.tiles((level, z)) {
                 directory.push(self.add_coarse(&index, level, nodes, block)?);
                 if is_cancelled() {

@@ -30,16 +30,19 @@ pub(super) fn average(
     out: &mut Block,
     workers: Workers,
 ) -> Result<(), ReadError> {
-    let (layout, pixel) = (&index.layout, index.format.pixel);
-    let (region, fan, fine) =
-        (layout.voxels(level, nodes), layout.levels[level].fan, layout.levels[level - 1].shape);
+    let layout = &index.layout;
+    let pixel = index.format.pixel;
+    let region = layout.voxels(level, nodes);
+    let fan = layout.levels[level].fan;
+    let fine = layout.levels[level - 1].shape;
     index.prefetch([(level - 1, layout.children(level, nodes))]);
     let parts = pixel.tiles(out.reset(region.shape()).into_bytes(), region, fan.map(|fan| layout.side / fan));
     let least_share = workers.least_share(parts.len());
     parts.into_par_iter().with_min_len(least_share).try_for_each_init(
         Workspace::default,
         |Workspace { decoder, sums, row }, (part, mut out)| {
-            let (child, [nz, ny, _]) = (magnified(part, fan, fine), part.shape());
+            let child = magnified(part, fan, fine);
+            let [nz, ny, _] = part.shape();
             let [depth, height, width] = child.shape();
             sums.clear();
             sums.resize(nz * ny * width, [0.0; 4]);

@@ -42,7 +42,8 @@ impl Histogram {
 
     /// Takes the interleaved voxels in `bytes`, and changes those of the background.
     pub fn add(&mut self, bytes: &mut [u8], workers: Workers) {
-        let (background, values) = (self.background, self.counts.len());
+        let background = self.background;
+        let values = self.counts.len();
         let tallies: Vec<Vec<[[u32; 4]; TABLES]>> = with_pixel!(self.pixel, T, C => {
             let voxels: &mut [[T; C]] = bytemuck::cast_slice_mut(bytes);
             let share = voxels.len().div_ceil(workers.0).max(16 * values);
@@ -53,7 +54,8 @@ impl Histogram {
                     }
                 }
                 let mut tables = vec![[[0; 4]; TABLES]; values];
-                let (rows, (groups, rest)) = (&mut tables[..=T::MAX.into()], voxels.as_chunks::<TABLES>());
+                let rows = &mut tables[..=T::MAX.into()];
+                let (groups, rest) = voxels.as_chunks::<TABLES>();
                 let mut count = |table: usize, voxel: &[T; C]| (0..C).for_each(|c| rows[usize::from(voxel[c])][table][c] += 1);
                 groups.iter().for_each(|group| (0..TABLES).for_each(|table| count(table, &group[table])));
                 rest.iter().for_each(|voxel| count(0, voxel));

@@ -73,21 +73,20 @@ impl<'a> Input<'a> {
 
     /// Where in the spool of `layer` the voxel at `index` of its `block` lies.
     fn offset(&self, layer: Region, block: Region, index: [usize; 3]) -> u64 {
-        let ([depth, height, width], [z, y, x]) =
-            (block.shape(), std::array::from_fn(|a| index[a] - block.start[a]));
+        let [depth, height, width] = block.shape();
+        let [z, y, x] = std::array::from_fn(|a| index[a] - block.start[a]);
         let before = depth * (block.start[1] * layer.shape()[2] + height * block.start[2]);
         ((before + (z * height + y) * width + x) * self.pixel.bytes()) as u64
     }
 
     /// The shape of the boxes in which the source likes to give a layer, which come in order of z, y and x.
     fn piece_shape(&self, layer: Region) -> [usize; 3] {
-        let ([nz, ny, nx], memory) = (layer.shape(), self.scratch.memory / 2);
+        let [nz, ny, nx] = layer.shape();
+        let memory = self.scratch.memory / 2;
         match self.source.access() {
             Access::InOrder => {
-                let (slices, rows) = (
-                    self.source.parallel_slices().clamp(1, nz),
-                    memory.min(BAND_BYTES) as usize / (nx * self.pixel.bytes()),
-                );
+                let slices = self.source.parallel_slices().clamp(1, nz);
+                let rows = memory.min(BAND_BYTES) as usize / (nx * self.pixel.bytes());
                 if rows >= ny * slices { [rows / ny, ny, nx] } else { [slices, (rows / slices).max(1), nx] }
             }
             access => access.box_shape([nz, ny, nx], [1; 3], self.pixel.bytes(), memory),
@@ -95,16 +94,19 @@ impl<'a> Input<'a> {
     }
 
     fn fill(&mut self, spool: &mut Spool, layer: Region) -> Result<(), ReadError> {
-        let (size, mut run) = (self.pixel.bytes(), Vec::new());
+        let size = self.pixel.bytes();
+        let mut run = Vec::new();
         let pieces = Region::whole(layer.shape()).tiles(self.piece_shape(layer));
         for piece in pieces
             .map(|piece| piece.with_range(0, layer.start[0] + piece.start[0]..layer.start[0] + piece.end[0]))
         {
             self.source.read_interleaved(0, piece, self.piece.reset(piece.shape()))?;
-            let (bytes, [_, ny, nx]) = (self.piece.cubes().bytes, piece.shape());
+            let bytes = self.piece.cubes().bytes;
+            let [_, ny, nx] = piece.shape();
             for part in piece.tiles([1, self.block[1], self.block[2]]) {
                 let block = crate::layout::magnified(covering(part, self.block), self.block, layer.end);
-                let (within, is_wide) = (part.relative_to(&piece), part.shape()[2] == block.shape()[2]);
+                let within = part.relative_to(&piece);
+                let is_wide = part.shape()[2] == block.shape()[2];
                 // Rows as wide as their block follow each other in the spool.
                 for rows in part.tiles([1, if is_wide { self.block[1] } else { 1 }, self.block[2]]) {
                     run.clear();

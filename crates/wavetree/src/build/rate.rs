@@ -43,7 +43,8 @@ impl BlockCoder {
 
     /// The pages of a block, x fastest.
     pub fn code(&self, voxels: Cubes<'_>) -> Vec<Coded> {
-        let (Recipe { psnr, max_error, coding, .. }, whole) = (self.recipe, Region::whole(voxels.shape));
+        let Recipe { psnr, max_error, coding, .. } = self.recipe;
+        let whole = Region::whole(voxels.shape);
         let corners: Vec<_> = whole.tiles([coding.page_side(); 3]).map(|page| page.start).collect();
         let encode = |page: usize, coarseness: f32| {
             let aim = Aim { coarseness, max_error };
@@ -67,7 +68,8 @@ impl BlockCoder {
         let mut coarseness = self.search(voxels, allowed, Aim::coarseness_of((12.0 * mean).sqrt()));
         let mut pages: Vec<Coded> = encode_all(coarseness);
         let mut order = scattered(pages.len()).cycle();
-        let (mut left_in_round, mut refinement) = (0, 0.0);
+        let mut left_in_round = 0;
+        let mut refinement = 0.0;
         loop {
             let mut excess = pages.iter().map(|page| page.loss.squared_error).sum::<f64>() - allowed;
             if excess <= 0.0 {
@@ -77,13 +79,14 @@ impl BlockCoder {
                 // Few pages are coded again, but not so much finer that one of them overshoots.
                 refinement =
                     (excess / allowed * pages.len() as f64 / GAIN / 4.0).clamp(REFINEMENT[0], REFINEMENT[1]);
-                (coarseness, left_in_round) = (coarseness - refinement as f32, pages.len());
+                coarseness -= refinement as f32;
+                left_in_round = pages.len();
             }
             let mut chosen = Vec::new();
             while excess > 0.0 && left_in_round > 0 {
                 let page = order.next().expect("a block has a page");
-                (excess, left_in_round) =
-                    (excess - pages[page].loss.squared_error * refinement * GAIN, left_in_round - 1);
+                excess -= pages[page].loss.squared_error * refinement * GAIN;
+                left_in_round -= 1;
                 chosen.extend((pages[page].loss.squared_error > 0.0).then_some(page));
             }
             let finer = encode_some(&chosen, coarseness);
@@ -98,7 +101,8 @@ impl BlockCoder {
         let sample = scattered(count).take((count / SAMPLED_SHARE).max(SAMPLED_LEAVES));
         let corners: Vec<[usize; 3]> =
             sample.map(|i| from_fn(|a| [i / (ny * nx), i / nx % ny, i % nx][a] * LEAF)).collect();
-        let (wanted, mut coarseness) = (allowed * corners.len() as f64 / count as f64, nominal + 2.0);
+        let wanted = allowed * corners.len() as f64 / count as f64;
+        let mut coarseness = nominal + 2.0;
         for _ in 0..SEARCH_ROUNDS {
             let aim = Aim { coarseness, max_error: None };
             let measure = |corners| self.with_encoder(|encoder| encoder.squared_error(voxels, corners, aim));

@@ -73,16 +73,14 @@ struct Batch {
 
 impl Default for Batch {
     fn default() -> Self {
-        let (len, extents, planes, leaves, losses) = Default::default();
-        let codes = from_fn(|level| from_fn(|_| vec![Codes::default(); groups(level)]));
         Self {
-            len,
+            len: 0,
             source: bytemuck::zeroed_box(),
-            extents,
-            planes,
-            codes,
-            leaves,
-            losses,
+            extents: Default::default(),
+            planes: Planes::default(),
+            codes: from_fn(|level| from_fn(|_| vec![Codes::default(); groups(level)])),
+            leaves: Default::default(),
+            losses: Default::default(),
             range: ColourRange::EMPTY,
         }
     }
@@ -129,7 +127,8 @@ impl Batch {
                 let tried = passed.map(|coarseness| aim.limited(coarseness + stride));
                 dispatch!(Level::new(), simd => attempt(simd, self, pixel, aim, tried));
                 for lane in (0..LANES).filter(|&lane| self.losses[lane].max_error <= limit) {
-                    (passed[lane], chosen[lane]) = (passed[lane] + stride, tried[lane]);
+                    passed[lane] += stride;
+                    chosen[lane] = tried[lane];
                 }
             }
         }
@@ -151,7 +150,8 @@ impl Batch {
 /// Codes each leaf with its `coarseness`, decodes it again, and measures what it has lost.
 #[simd]
 fn attempt<S: Simd>(simd: S, batch: &mut Batch, pixel: Pixel, aim: Aim, coarseness: [u8; LANES]) {
-    let (fractions, none) = (coarseness.map(|coarseness| fraction(coarseness) as i32), i32x8::splat(simd, 0));
+    let fractions = coarseness.map(|coarseness| fraction(coarseness) as i32);
+    let none = i32x8::splat(simd, 0);
     let shift = i32x8::load_array(simd, fractions);
     for at in 0..VOXELS {
         let [red, green, blue, alpha] = batch.components(simd, at);
@@ -172,30 +172,39 @@ fn attempt<S: Simd>(simd: S, batch: &mut Batch, pixel: Pixel, aim: Aim, coarsene
             *detail = exists.select(i32x8::load_array(simd, *detail), none).to_array();
         }
         for level in 0..LEVELS {
-            let (steps, prices) = (coarseness.map(|q| steps(q, level, c)), coarseness.map(|q| aim.price(q)));
+            let steps = coarseness.map(|q| steps(q, level, c));
+            let prices = coarseness.map(|q| aim.price(q));
             let bands =
                 quantise(simd, &mut batch.planes.0[c], &mut batch.codes[level][c], level, &steps, prices);
             batch.leaves.iter_mut().zip(bands).for_each(|(leaf, band)| leaf.bands[level][c] = band);
         }
         for (lane, leaf) in batch.leaves.iter_mut().enumerate() {
-            let (mean, dropped) = (&mut batch.planes.0[c][0][lane], fractions[lane] / 2);
+            let mean = &mut batch.planes.0[c][0][lane];
+            let dropped = fractions[lane] / 2;
             *mean = (*mean + ((1 << dropped) >> 1)) >> dropped << dropped;
-            (leaf.coarseness, leaf.means[c]) = (coarseness[lane], *mean);
+            leaf.coarseness = coarseness[lane];
+            leaf.means[c] = *mean;
         }
     }
     reconstruct(simd, &mut batch.planes.0, pixel, fractions);
 
-    let (mut squares, mut worst) = (f32x8::splat(simd, 0.0), none);
-    let (mut lows, mut highs) = ([none + 0xffff; 4], [none; 4]);
+    let mut squares = f32x8::splat(simd, 0.0);
+    let mut worst = none;
+    let mut lows = [none + 0xffff; 4];
+    let mut highs = [none; 4];
     for at in 0..VOXELS {
-        let (exists, source) = (batch.holds(simd, at), batch.components(simd, at));
-        let (inside, mut sum) = (exists.select(none + 0xffff, none), f32x8::splat(simd, 0.0));
+        let exists = batch.holds(simd, at);
+        let source = batch.components(simd, at);
+        let inside = exists.select(none + 0xffff, none);
+        let mut sum = f32x8::splat(simd, 0.0);
         for c in 0..4 {
             let decoded = i32x8::load_array(simd, batch.planes.0[c][at]);
             let error = (decoded - source[c]).abs() & inside;
             let real: f32x8<S> = error.to_float();
-            (sum, worst) = (sum + real * real, worst.max(error));
-            (lows[c], highs[c]) = (lows[c].min(decoded | (inside ^ 0xffff)), highs[c].max(decoded & inside));
+            sum += real * real;
+            worst = worst.max(error);
+            lows[c] = lows[c].min(decoded | (inside ^ 0xffff));
+            highs[c] = highs[c].max(decoded & inside);
         }
         squares += sum;
     }
@@ -235,7 +244,8 @@ impl Encoder {
     fn code(
         &mut self,
         voxels: Cubes<'_>,
-        (corners, chosen): (&[[usize; 3]], &[usize]),
+        corners: &[[usize; 3]],
+        chosen: &[usize],
         aim: Aim,
         mut each: impl FnMut(&Batch),
     ) {
@@ -251,9 +261,10 @@ impl Encoder {
     }
 
     pub fn squared_error(&mut self, voxels: Cubes<'_>, corners: &[[usize; 3]], aim: Aim) -> f64 {
-        let (uniform, mut loss) = (self.gather(voxels, corners), Loss::default());
+        let uniform = self.gather(voxels, corners);
+        let mut loss = Loss::default();
         let chosen: Vec<usize> = (0..corners.len()).filter(|&n| uniform[n].is_none()).collect();
-        self.code(voxels, (corners, &chosen), aim, |batch| {
+        self.code(voxels, corners, &chosen, aim, |batch| {
             batch.losses.iter().for_each(|&lane| loss.add(lane))
         });
         loss.squared_error
@@ -277,9 +288,10 @@ impl Encoder {
         begin(writer, largest(voxels.pixel), fill.unwrap_or(self.cubes[0][0]));
         writer.put_long(stored.iter().map(|&n| 1 << leaf_number(within[n])).sum());
         stored.iter().for_each(|_| writer.put(0, ADDRESS_BITS));
-        let (mut range, mut loss) = (fill.map_or(ColourRange::EMPTY, ColourRange::of), Loss::default());
+        let mut range = fill.map_or(ColourRange::EMPTY, ColourRange::of);
+        let mut loss = Loss::default();
         let mut addresses = Vec::with_capacity(stored.len());
-        self.code(voxels, (&corners, &stored), aim, |batch| {
+        self.code(voxels, &corners, &stored, aim, |batch| {
             range = range.union(batch.range);
             for lane in 0..batch.len {
                 addresses.push(writer.position());
