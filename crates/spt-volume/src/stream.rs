@@ -2,7 +2,7 @@
 
 pub use tvpredict::*;
 
-use crate::{Bound, Scene, Volume};
+use crate::{Scene, Volume};
 use spt_core::{Budget, Claim, ReadError};
 
 impl Volume {

@@ -6,7 +6,7 @@ use crate::index::{Layer, Node};
 use crate::layout::Layout;
 use crate::page::{Loss, PageFormat};
 use serde::{Deserialize, Serialize};
-use spt_core::{ReadError, Statistics, VolumeInfo};
+use spt_core::{ReadError, SampleType, Statistics, VolumeInfo};
 use spt_io::{Container, Format};
 
 /// The kind and version of the container in a `.wvt` file.
@@ -19,6 +19,14 @@ pub struct Background {
     pub colour: [u16; 3],
     /// A voxel with no component further from them takes exactly that colour. Alpha is left as it is.
     pub tolerance: u16,
+}
+
+impl Background {
+    /// The background whose red, green and blue are these shares, from 0 to 1, of the most that `sample_type` holds.
+    pub fn of_fractions(rgb: [f64; 3], tolerance: u16, sample_type: SampleType) -> Self {
+        let peak = if sample_type == SampleType::U8 { u8::MAX.into() } else { u16::MAX };
+        Self { colour: rgb.map(|share| (share * f64::from(peak)).round() as u16), tolerance }
+    }
 }
 
 /// All that decides a tree's voxels, apart from its input. The default loses nothing.

@@ -73,7 +73,12 @@ mod tests {
     fn all_three_stages_run_at_once() {
         // It opens only when item 0 is being written, 1 encoded and 2 read.
         let barrier = Barrier::new(3);
-        let meet = |is_due: bool| Ok::<_, ()>(drop(is_due.then(|| barrier.wait())));
+        let meet = |is_due: bool| {
+            if is_due {
+                barrier.wait();
+            }
+            Ok::<_, ()>(())
+        };
         let mut written = Vec::new();
         let run = || {
             pipeline(

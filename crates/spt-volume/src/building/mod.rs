@@ -9,12 +9,23 @@ mod unfinished;
 pub use appender::Appender;
 pub use loss::ChannelLoss;
 pub use options::{BuildOptions, StoreKind, Task};
+/// ```
+/// use spt_volume::{BuildOptions, Volume, demo::Waves, no_progress};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("waves.spt");
+/// let report = Volume::from_source(Waves::new(3, [16; 3]))?.build(&path, &BuildOptions::default(), &no_progress)?;
+/// assert_eq!(report.added, 3);
+/// assert_eq!(report.store_bytes, path.metadata()?.len());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[doc(inline)]
 pub use spt_io::building::BuildReport;
 
 use crate::{Error, Selected, Volume};
 use ooc_build::SptWriter;
 use options::not_taken;
-use spt_core::{Progress, Source};
+use spt_core::{Progress, Source, SourceExt};
 use spt_io::appending::name_of_step;
 use spt_io::building::{self, PartWriter, StepWriter, least_memory};
 use spt_io::{BuildError, Draft, Parts};
@@ -53,27 +64,31 @@ impl Volume {
         [output, &Draft::name(output), &Parts::folder(output)]
             .iter()
             .try_for_each(|path| self.protected().check(path))?;
+        if options.memory.is_none() {
+            // The volume's own share grows with its budget, so only it can say what total would serve.
+            self.memory_for(
+                || format!("building {}", output.display()),
+                self.least_memory_to_build(kind, options),
+            )?;
+        }
         let build = |source: &dyn Source| {
             Build { source, output, options, memory: self.budget(), progress }.run(kind)
         };
-        let lent = |source: &dyn Source| {
-            let location = self.location.clone();
-            let mut source = Selected::new(source, &options.selection)?.of_store(location);
-            let may_be_growing = options.task == Task::Append && self.input().is_some() && !options.finished;
-            let steps = source.info().steps;
-            let whole =
-                if may_be_growing { unfinished::whole_steps(&source, output, self.memory())? } else { steps };
-            if whole == steps {
-                return build(&mut source);
-            }
-            let step = name_of_step(&source, whole);
-            if whole > 0 {
-                source.truncate(whole);
-                build(&mut source)?;
-            }
-            Err(Error::Unfinished { step })
-        };
-        lent(&*self.source(&[]))
+
+        let mut source = Selected::new(self.source(&[]), &options.selection)?.of_store(self.location.clone());
+        let steps = source.info().steps;
+        let may_be_growing = options.task == Task::Append && self.input().is_some() && !options.finished;
+        let spare = self.budget().saturating_sub(source.working_memory());
+        let whole = if may_be_growing { unfinished::whole_steps(&source, output, spare)? } else { steps };
+        if whole == steps {
+            return build(&source);
+        }
+        let step = name_of_step(&source, whole);
+        if whole > 0 {
+            source.truncate(whole);
+            build(&source)?;
+        }
+        Err(Error::Unfinished { step })
     }
 
     /// The least memory in which [`Volume::build`] works, beside the volume's own. It is 0 if the options do not fit

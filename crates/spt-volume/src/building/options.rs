@@ -2,12 +2,20 @@
 
 use crate::{Error, Selection};
 use ooc_build::{Bound, Part};
-use spt_core::ValueRange;
+use spt_core::{ReadError, ValueRange};
 use spt_store::Metric;
+use std::io;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
 /// The three kinds of store.
+///
+/// ```
+/// use spt_volume::StoreKind;
+///
+/// assert_eq!(StoreKind::of_name("run.tvp".as_ref()), Some(StoreKind::Tvp));
+/// assert_eq!(StoreKind::of_name("run.npy".as_ref()), None);
+/// ```
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum StoreKind {
     /// An SPT tree, to explore at any time, place and tolerance.
@@ -38,6 +46,21 @@ impl StoreKind {
 }
 
 /// How much of a build one call does.
+///
+/// ```
+/// use spt_volume::{BuildOptions, Task, Volume, no_progress};
+///
+/// # let folder = tempfile::tempdir()?;
+/// let path = folder.path().join("run.spt");
+/// let mut options = BuildOptions::default();
+/// options.task = Task::Append;
+/// for value in [1.0f32, 2.0] {
+///     let two_steps = ndarray::Array4::from_elem([2, 8, 8, 8], value);
+///     Volume::from_array(two_steps)?.build(&path, &options, &no_progress)?;
+/// }
+/// assert_eq!(Volume::open(&path)?.info().steps, 4);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Task {
     /// All of it.
@@ -54,6 +77,17 @@ pub enum Task {
 /// How to build. What is `None` takes its default in a new store, and the store's own setting in an append.
 ///
 /// By default nothing is lost, not a bit. An option that the kind of store does not take is an error.
+///
+/// ```
+/// use spt_volume::{Bound, BuildOptions, StoreKind};
+///
+/// let mut options = BuildOptions::default();
+/// options.max_error = Some(Bound::Percent(1.0));
+/// options.key_interval = Some(16);
+/// assert_eq!(options.check("run.tvp".as_ref())?, StoreKind::Tvp);
+/// assert!(options.check("run.spt".as_ref()).is_err());
+/// # Ok::<(), spt_volume::Error>(())
+/// ```
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct BuildOptions {
@@ -131,15 +165,21 @@ impl BuildOptions {
     /// The kind of store that these options build at `output`, which is an `.spt` unless it is named as another.
     ///
     /// # Errors
-    /// [`Error::Options`] if they do not fit that kind, or each other.
+    /// [`Error::Options`] if they do not fit that kind or each other, and an error of the kind
+    /// [`NotFound`](crate::ErrorKind::NotFound) if the folder of `output` or the scratch folder is missing.
     pub fn check(&self, output: &Path) -> Result<StoreKind, Error> {
         let kind = StoreKind::of_name(output).unwrap_or(StoreKind::Spt);
         let misfit =
             self.unfit_option(kind).map(|flag| format!("{flag} does not apply to this kind of store"));
-        match misfit.or_else(|| self.contradiction(output, kind).map(Into::into)) {
-            Some(cause) => Err(Error::Options { name: spt_io::name_of(output), cause }),
-            None => Ok(kind),
+        if let Some(cause) = misfit.or_else(|| self.contradiction(output, kind).map(Into::into)) {
+            return Err(Error::Options { name: spt_io::name_of(output), cause });
         }
+        let mut folders = [spt_io::folder_of(output)].into_iter().chain(self.scratch.as_deref());
+        if let Some(missing) = folders.find(|folder| !folder.is_dir()) {
+            let error = io::Error::new(io::ErrorKind::NotFound, "there is no such folder");
+            return Err(ReadError::io(missing.display(), error).into());
+        }
+        Ok(kind)
     }
 
     /// The command's flag for an option that is given, and that `kind` does not take.

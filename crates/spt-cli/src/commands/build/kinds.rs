@@ -131,12 +131,9 @@ impl WaveletArguments {
     pub fn apply(&self, options: &mut BuildOptions, sample_type: SampleType) {
         let fanout = self.fanout.unwrap_or(DEFAULT_FANOUT);
         options.coding = self.bits.map(|bits| Coding::Paper { fanout, bits });
-        let peak = if sample_type == SampleType::U8 { 255.0 } else { 65535.0 };
         options.background = self.background.map(|(colour, tolerance)| match colour {
             Colour::Values(colour) => Background { colour, tolerance },
-            Colour::Fractions(rgb) => {
-                Background { colour: rgb.map(|part| (part * peak).round() as u16), tolerance }
-            }
+            Colour::Fractions(rgb) => Background::of_fractions(rgb, tolerance, sample_type),
         });
     }
 }

@@ -89,7 +89,6 @@ impl Arguments {
         options.max_error = self.max_error;
         options.psnr = self.psnr;
         options.range = self.range.map(|[min, max]| ValueRange { min, max });
-        options.memory = Some(resources.memory);
         options.scratch = self.scratch.clone();
         options.replace = self.force;
         options.finished = self.finished;
@@ -125,9 +124,6 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
         )));
     }
     let scratch = arguments.scratch.as_deref().unwrap_or(folder_of(output));
-    if let Some(missing) = [folder_of(output), scratch].into_iter().find(|folder| !folder.is_dir()) {
-        return Err(Failure::no_such_folder(missing));
-    }
     let volume = arguments.input.open(&arguments.inputs, scratch, resources)?;
     let mut options = arguments.options(resources, volume.info().sample_type)?;
     options.selection = arguments.selection.resolve(volume.info())?;
