@@ -1,12 +1,14 @@
 //! Leaves: bricks of source samples, in one layer or two, kept exactly or to a bound.
 
 use crate::base::{Base, Numbers, before_map};
+use crate::refinement::Output;
 use crate::refinement::{self, Exact};
 use crate::rounding::to_samples;
 use crate::step::MAX_CODE;
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, compiled_here, vectorized};
+use std::ops::Range;
 
 /// A base under a refinement is at least good to this fraction of its brick's range, and so of the volume's.
 const BASE_PRECISION: f64 = 1.0 / 512.0;
@@ -259,23 +261,44 @@ impl Decoder {
         refinement: Option<&[u8]>,
         fill: Option<T>,
     ) -> Result<ArrayView3<'_, T>, DecodeError> {
-        type Kernel<T> = fn(&mut Decoder, &Brick, Option<&[u8]>, Option<T>) -> Result<(), DecodeError>;
-        compiled_here!(Decoder::samples_kernel::<T> as Kernel<T>)(self, base, refinement, fill)?;
-        Ok(self.samples.0.view())
+        self.slices(base, refinement, fill, 0..base.shape()[0])
     }
 
-    /// Leaves the samples in `self.samples`.
+    /// As [`Decoder::samples`], for some `slices` alone. It takes less time, and may not check the rest of the payload.
+    ///
+    /// # Errors
+    /// As [`Decoder::samples`].
+    ///
+    /// # Panics
+    /// If the base has no such slices.
+    pub fn slices<T: Sample>(
+        &mut self,
+        base: &Brick,
+        refinement: Option<&[u8]>,
+        fill: Option<T>,
+        slices: Range<usize>,
+    ) -> Result<ArrayView3<'_, T>, DecodeError> {
+        type Kernel<T> =
+            fn(&mut Decoder, &Brick, Option<&[u8]>, Option<T>, Range<usize>) -> Result<(), DecodeError>;
+        let [_, rows, columns] = base.shape();
+        let wanted = slices.start * rows * columns..slices.end * rows * columns;
+        compiled_here!(Decoder::samples_kernel::<T> as Kernel<T>)(self, base, refinement, fill, wanted)?;
+        Ok(self.samples.0.view().slice_axis_move(ndarray::Axis(0), slices.into()))
+    }
+
+    /// Leaves at least the `wanted` samples in `self.samples`.
     fn samples_kernel<T: Sample>(
         &mut self,
         base: &Brick,
         refinement: Option<&[u8]>,
         fill: Option<T>,
+        wanted: Range<usize>,
     ) -> Result<(), DecodeError> {
         let samples = self.samples.shaped::<T>(base.shape());
         let Some(bytes) = refinement else {
             to_samples(base, fill, samples);
             return Ok(());
         };
-        refinement::apply(bytes, base, fill, &mut self.words, &mut self.lattice, samples)
+        refinement::apply(bytes, base, fill, &mut self.words, &mut self.lattice, Output { samples, wanted })
     }
 }

@@ -9,6 +9,7 @@ use crate::rounding::{missing, to_sample, to_samples};
 use crate::step::Step;
 use crate::{Packer, room};
 use spt_core::{Brick, Sample, vectorized};
+use std::ops::Range;
 
 /// The first byte of a payload: what its residuals are measured from.
 const FROM_BASE: u8 = 0;
@@ -206,6 +207,13 @@ fn add_steps<T: Sample>(counts: &[i64], step: f64, samples: &mut [T]) {
     }
 }
 
+/// Room for the samples of a brick.
+pub(crate) struct Output<'a, T> {
+    pub(crate) samples: &'a mut [T],
+    /// Those that must be filled. The others may be left as they are.
+    pub(crate) wanted: Range<usize>,
+}
+
 /// Fills `samples` from their `base` and a payload.
 pub(crate) fn apply<T: Sample>(
     mut input: &[u8],
@@ -213,7 +221,7 @@ pub(crate) fn apply<T: Sample>(
     fill: Option<T>,
     buffers: &mut Words,
     lattice: &mut LatticeDecoder,
-    samples: &mut [T],
+    Output { samples, wanted }: Output<'_, T>,
 ) -> Result<(), DecodeError> {
     match take_array(&mut input)? {
         [IN_STEPS] => {
@@ -226,9 +234,9 @@ pub(crate) fn apply<T: Sample>(
         }
         [kind @ ..=BITS_AND_MAGNITUDES] => {
             if const { size_of::<T>() == 8 } {
-                apply_exact::<T, i64>(kind, input, base, fill, buffers, lattice, samples)
+                apply_exact::<T, i64>(kind, input, base, fill, buffers, lattice, Output { samples, wanted })
             } else {
-                apply_exact::<T, i32>(kind, input, base, fill, buffers, lattice, samples)
+                apply_exact::<T, i32>(kind, input, base, fill, buffers, lattice, Output { samples, wanted })
             }
         }
         _ => Err(DecodeError::Malformed("an unknown kind of refinement")),
@@ -242,7 +250,7 @@ fn apply_exact<T: Sample, W: Key>(
     fill: Option<T>,
     buffers: &mut Words,
     lattice: &mut LatticeDecoder,
-    samples: &mut [T],
+    Output { samples, wanted }: Output<'_, T>,
 ) -> Result<(), DecodeError> {
     let zeros = u32::from(take_array::<1>(&mut input)?[0]);
     if zeros >= 8 * size_of::<T>() as u32 {
@@ -263,7 +271,7 @@ fn apply_exact<T: Sample, W: Key>(
             lattice.decode(&mut input, base.shape(), codes)?;
             intervals.magnitudes = Some((magnitudes, codes));
         }
-        return intervals.decode::<W>(input, samples);
+        return intervals.decode::<W>(input, samples, wanted);
     }
     let residuals = words::<W>(&mut buffers.residuals, samples.len());
     W::unpack(&mut input, &mut buffers.halves, &mut lattice.unpacker, residuals)?;

@@ -10,6 +10,7 @@ use crate::room;
 use crate::rounding::{missing, to_sample};
 use spt_core::{Brick, Sample, SampleType, ValueMap, vectorized};
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 /// Samples that go through each stage together.
 const RUN: usize = 512;
@@ -185,8 +186,13 @@ impl<T: Sample> Intervals<'_, T> {
         end.inspect(|&end| out.extend_from_slice(&buffer[..end])).is_some()
     }
 
-    /// Undoes [`Intervals::encode`] on all of `input`.
-    pub(crate) fn decode<W: Key>(self, input: &[u8], samples: &mut [T]) -> Result<(), DecodeError> {
+    /// Undoes [`Intervals::encode`] for the runs that hold the `wanted` samples.
+    pub(crate) fn decode<W: Key>(
+        self,
+        input: &[u8],
+        samples: &mut [T],
+        wanted: Range<usize>,
+    ) -> Result<(), DecodeError> {
         let used = vectorized(
             #[inline(always)]
             || {
@@ -194,8 +200,13 @@ impl<T: Sample> Intervals<'_, T> {
                 let mut widths = [0; RUN];
                 let mut words = [0; RUN];
                 let mut at = 0;
-                for (index, samples) in samples.chunks_mut(RUN).enumerate() {
+                for (index, samples) in samples.chunks_mut(RUN).enumerate().take(wanted.end.div_ceil(RUN)) {
                     self.find(index * RUN, &mut keys, &mut highs, &mut widths);
+                    if index < wanted.start / RUN {
+                        // Only the widths of earlier runs matter: they say where the wanted bits start.
+                        at += widths.iter().sum::<u32>() as usize;
+                        continue;
+                    }
                     for i in 0..words_in_run::<W>() {
                         let length = widths[i] + partner::<W>(i).map_or(0, |other| widths[other]);
                         words[i] = take_bits(input, at, length);
@@ -213,7 +224,8 @@ impl<T: Sample> Intervals<'_, T> {
                 at
             },
         );
-        crate::bytes::finish(input.get(used.div_ceil(8)..).ok_or(DecodeError::Truncated)?)
+        let rest = input.get(used.div_ceil(8)..).ok_or(DecodeError::Truncated)?;
+        if wanted.end == samples.len() { crate::bytes::finish(rest) } else { Ok(()) }
     }
 }
 

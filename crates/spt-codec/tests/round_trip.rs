@@ -71,6 +71,12 @@ fn check<T: Sample>(field: Field, has_fill: bool, max_error: f64) {
     decoder.base(leaf.base.as_ref(), field.shape, &mut base).unwrap();
     let decoded =
         decoder.samples(&base, leaf.refinement.as_ref().map(|layer| &layer.bytes[..]), fill).unwrap();
+    let middle = field.shape[0] / 2;
+    let mut partial = Decoder::new();
+    let refinement = leaf.refinement.as_ref().map(|layer| &layer.bytes[..]);
+    let slice = partial.slices(&base, refinement, fill, middle..middle + 1).unwrap();
+    let bits = |sample: &T| sample.to_bits();
+    assert!(slice.iter().map(bits).eq(decoded.index_axis(ndarray::Axis(0), middle).iter().map(bits)));
     for ((&source, &decoded), &value) in samples.iter().zip(&decoded).zip(base.values()) {
         let (number, coarse) = (source.unmasked(fill), base.map.apply(value));
         if max_error == 0.0 {

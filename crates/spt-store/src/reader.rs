@@ -90,8 +90,10 @@ impl StoreReader {
         let wanted = octree.owned_voxels(key.node).intersection(&region);
         reader.base(records, node.base, samples.shape(), brick)?;
         if key.node.level == 0 {
-            let all = reader.samples(records, brick, (key.layer == Layer::Refined).then_some(&node), fill)?;
-            sink(wanted, all.slice(wanted.relative_to(&samples).slice()));
+            let inside = wanted.relative_to(&samples);
+            let refine = (key.layer == Layer::Refined).then_some(&node);
+            let slices = reader.slices(records, brick, refine, fill, inside.range(0))?;
+            sink(wanted, slices.slice(inside.with_range(0, 0..inside.shape()[0]).slice()));
             return Ok(());
         }
         wanted.tiles([octree.brick_cells(); 3]).try_for_each(|tile| {
@@ -156,12 +158,21 @@ impl Source for StoreReader {
         let mut keys = self.cut(step, channel, region)?;
         keys.sort_by_cached_key(|&key| self.store.place_of(key));
         self.store.prefetch(&keys);
+        let [_, rows, columns] = region.shape();
         with_sample_type!(self.info.sample_type, T => {
-            let out = Mutex::new(out.into_view::<T>());
+            // Copying into fresh memory can take as long as decoding, so each slice has a lock of its own.
+            let out = out.into_view::<T>().into_slice().expect("voxels are in standard layout");
+            let slices: Vec<_> = out.chunks_exact_mut(rows * columns).map(Mutex::new).collect();
             self.store.for_each(&keys, |&key, workspace| {
                 self.reconstruct(key, region, workspace, |part, voxels| {
-                    let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
-                    out.slice_mut(part.relative_to(&region).slice()).assign(&voxels);
+                    let part = part.relative_to(&region);
+                    for (slice, from) in slices[part.range(0)].iter().zip(voxels.outer_iter()) {
+                        let mut slice = slice.lock().unwrap_or_else(PoisonError::into_inner);
+                        for (y, row) in part.range(1).zip(from.outer_iter()) {
+                            let row = row.to_slice().expect("a brick's rows are contiguous");
+                            slice[y * columns..][part.range(2)].copy_from_slice(row);
+                        }
+                    }
                 })
             })
         })

@@ -52,6 +52,18 @@ impl BrickReader {
         refine: Option<&Node>,
         fill: Option<T>,
     ) -> Result<ArrayView3<'_, T>, ReadError> {
+        self.slices(records, base, refine, fill, 0..base.shape()[0])
+    }
+
+    /// As [`BrickReader::samples`], for some `slices` alone.
+    pub(crate) fn slices<T: Sample>(
+        &mut self,
+        records: &Records,
+        base: &Brick,
+        refine: Option<&Node>,
+        fill: Option<T>,
+        slices: std::ops::Range<usize>,
+    ) -> Result<ArrayView3<'_, T>, ReadError> {
         let refinement = refine.and_then(|node| node.refinement);
         if let Some((record, _)) = refinement {
             records.read_stored(
@@ -62,7 +74,7 @@ impl BrickReader {
             )?;
         }
         self.decoder
-            .samples(base, refinement.map(|_| &self.bytes[..]), fill)
+            .slices(base, refinement.map(|_| &self.bytes[..]), fill, slices)
             .map_err(|error| records.corrupt(error))
     }
 }
