@@ -37,6 +37,13 @@ impl Failure {
         }
     }
 
+    /// Bad usage, for a caller who is no shell. The paragraphs after the first are about one.
+    pub(crate) fn of_parser(error: clap::Error) -> Self {
+        let text = error.to_string();
+        let cause = text.split("\n\n").next().unwrap_or_default();
+        Self::Usage(cause.trim_start_matches("error: ").into())
+    }
+
     pub(crate) fn no_such_folder(path: &std::path::Path) -> Self {
         Self::Failed(ErrorKind::NotFound, format!("{}: there is no such folder", path.display()))
     }

@@ -9,6 +9,8 @@ mod allocator;
 mod cluster;
 mod commands;
 mod drawing;
+#[doc(hidden)]
+pub mod embedded;
 mod failure;
 mod geometry;
 mod host;
@@ -129,6 +131,11 @@ impl Command {
 ///
 /// It takes over the process: its signals, rayon's global pool, and standard output and error.
 pub fn main(words: Vec<OsString>) -> u8 {
+    main_beside(words, 0)
+}
+
+/// As [`main`], in a process that holds `other_bytes` of its own, such as an interpreter. `--memory` covers those too.
+pub fn main_beside(words: Vec<OsString>, other_bytes: u64) -> u8 {
     let parsed = Arguments::command()
         .try_get_matches_from(&words)
         .and_then(|matches| Ok((Arguments::from_arg_matches(&matches)?, matches)));
@@ -143,7 +150,7 @@ pub fn main(words: Vec<OsString>) -> u8 {
     let terminal = Arc::new(Terminal::default());
     let cluster =
         if command.is_shared() { Cluster::join(&words[1..], &*terminal) } else { Cluster::default() };
-    let process = Process::new(&asked, cluster.on_this_node());
+    let process = Process::new(&asked, cluster.on_this_node(), other_bytes);
     let resources = Resources {
         host: terminal.clone(),
         cluster: &cluster,
@@ -178,16 +185,11 @@ pub fn run(words: &[OsString], host: Arc<dyn Host>) -> Result<(), Failure> {
         parser = parser
             .mut_subcommand("render", |render| render.mut_arg("output", |output| output.required(false)));
     }
-    let usage = |error: clap::Error| {
-        // The paragraphs after the first are about a shell.
-        let text = error.to_string();
-        let cause = text.split("\n\n").next().unwrap_or_default();
-        Failure::Usage(cause.trim_start_matches("error: ").into())
-    };
-    let matches = parser.try_get_matches_from(words).map_err(usage)?;
-    let Arguments { command, resources: asked } = Arguments::from_arg_matches(&matches).map_err(usage)?;
+    let matches = parser.try_get_matches_from(words).map_err(Failure::of_parser)?;
+    let Arguments { command, resources: asked } =
+        Arguments::from_arg_matches(&matches).map_err(Failure::of_parser)?;
     let work = || {
-        let memory = asked.memory.unwrap_or_else(|| spt_volume::machine::default_memory(1));
+        let memory = asked.budget();
         command.run(
             &matches,
             &Resources { host, cluster: &Cluster::default(), memory, gpu_memory: asked.gpu_memory },

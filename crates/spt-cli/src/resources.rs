@@ -32,19 +32,33 @@ pub struct ResourceArguments {
     pub threads: Option<NonZeroUsize>,
 }
 
+impl ResourceArguments {
+    /// The library's budget inside another program, whose own memory is not counted.
+    pub fn budget(&self) -> u64 {
+        self.memory.unwrap_or_else(|| default_memory(1))
+    }
+}
+
 /// A process that runs one command and nothing else, so that `--memory` covers all of it.
 pub struct Process {
     memory: u64,
     /// Those that were asked for.
     threads: Option<NonZeroUsize>,
     cores: usize,
+    /// What it holds before it has threads or work.
+    program_bytes: u64,
 }
 
 impl Process {
-    /// One of so many `processes` that share this machine.
-    pub fn new(arguments: &ResourceArguments, processes: usize) -> Self {
+    /// One of so many `processes` that share this machine, which holds `other_bytes` beside the command.
+    pub fn new(arguments: &ResourceArguments, processes: usize, other_bytes: u64) -> Self {
         let memory = arguments.memory.unwrap_or_else(|| default_memory(processes));
-        Self { memory, threads: arguments.threads, cores: default_threads(processes) }
+        Self {
+            memory,
+            threads: arguments.threads,
+            cores: default_threads(processes),
+            program_bytes: PROGRAM_BYTES + other_bytes,
+        }
     }
 
     fn threads_with(&self, memory: u64) -> usize {
@@ -54,7 +68,7 @@ impl Process {
 
     /// What the program itself takes of so much `memory`.
     fn overhead_with(&self, memory: u64) -> u64 {
-        PROGRAM_BYTES.saturating_add((self.threads_with(memory) as u64).saturating_mul(THREAD_BYTES))
+        self.program_bytes.saturating_add((self.threads_with(memory) as u64).saturating_mul(THREAD_BYTES))
     }
 
     /// The library's budget.

@@ -85,6 +85,18 @@ impl Input {
         Self { volume, pyramid: None, options, plan, grant: None, hash_of_files: OnceLock::new() }
     }
 
+    /// A `volume` that is in no file, so that only its owner can give it a `fingerprint`.
+    pub(crate) fn of_external(
+        mut volume: Volume,
+        fingerprint: Option<u128>,
+        options: &InputOptions,
+    ) -> Result<Self, ReadError> {
+        overrides::apply(&mut volume.info, options, None)
+            .map_err(|why| ReadError::invalid(volume.path.display(), why))?;
+        volume.findings.notes.extend(overrides::assume_spacing(&mut volume.info));
+        Ok(Self { hash_of_files: fingerprint.into(), ..Self::new(volume, options.clone()) })
+    }
+
     fn resources(&self) -> Resources<'_> {
         self.plan.resources()
     }

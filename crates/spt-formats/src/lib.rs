@@ -11,6 +11,7 @@ mod cf;
 #[cfg(feature = "deflate")]
 mod codec;
 mod dtype;
+mod external;
 mod fault;
 mod files;
 mod flagged;
@@ -32,6 +33,8 @@ mod writers;
 #[cfg(feature = "xml")]
 mod xml;
 
+pub use cf::Value as AttributeValue;
+pub use external::{ExternalArray, ExternalArrays, ReadBox};
 pub use input::{Input, open};
 pub use options::{Affine, AxisCoordinates, AxisOrder, InputOptions, NumberList, RawLayout, Role, Xyz};
 pub use pyramid::Pyramid;

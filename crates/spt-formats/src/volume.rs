@@ -40,7 +40,7 @@ impl Volume {
         blaming(name, || Self::named(name, formats::open_together(paths, options)?, options))
     }
 
-    fn named(path: &Path, mut variable: Variable, options: &InputOptions) -> Result<Self> {
+    pub fn named(path: &Path, mut variable: Variable, options: &InputOptions) -> Result<Self> {
         assign_roles(&mut variable, options.axes.as_ref())?;
         unify_lengths(&mut variable.dimensions);
         options.fill.map(|value| variable.also_missing(value)).transpose()?;

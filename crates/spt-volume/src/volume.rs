@@ -4,7 +4,9 @@ use crate::content::{self, Content};
 use crate::describe::{InputDescription, StoreDescription};
 use crate::memory::{MemoryPlan, Reader, Work};
 use crate::{BackendOptions, Error, Physical};
-use spt_core::{BrickSource, Grant, Progress, ReadError, Source, Statistics, Tolerance, VolumeInfo};
+use spt_core::{
+    BrickSource, Grant, Progress, ReadError, Source, SourceExt, Statistics, Tolerance, VolumeInfo,
+};
 use spt_io::{Damage, Protected};
 use spt_render::{RenderOptions, Renderer};
 use std::any::Any;
@@ -130,6 +132,18 @@ impl Volume {
     pub(crate) fn sampled_statistics(&self) -> Result<Vec<Statistics>, ReadError> {
         let bricks = self.bricks();
         (0..self.info().channels.len()).map(|channel| bricks.statistics(channel)).collect()
+    }
+
+    /// A number that tells whether another opening has the same voxels. Appending to a store does not change it.
+    ///
+    /// A live stream has none, and neither has an array or an input at a URL.
+    pub fn identity(&self) -> Option<u128> {
+        #[cfg(feature = "tvpredict")]
+        if let Some(stream) = self.downcast::<tvpredict::Stream>() {
+            return stream.identity();
+        }
+        let source = self.source(&[]);
+        if self.location.is_some() { source.step_fingerprint(0) } else { source.fingerprint() }
     }
 
     /// The same store with the steps that have been appended since it was opened, if there are any.

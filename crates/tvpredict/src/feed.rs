@@ -58,6 +58,10 @@ pub(crate) trait Feed: Send + Sync {
         false
     }
 
+    fn identity(&self) -> Option<u128> {
+        None
+    }
+
     fn file_bytes(&self) -> Option<u64> {
         None
     }

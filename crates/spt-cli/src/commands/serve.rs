@@ -24,10 +24,13 @@ pub struct Arguments {
     input: InputArguments,
 }
 
+/// The address that `--listen` names: a port alone is on loopback.
+pub fn with_host(listen: &str) -> String {
+    listen.parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"))
+}
+
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
     let volume = arguments.input.open(&arguments.paths, &std::env::temp_dir(), resources)?;
-    let with_host =
-        |listen: &str| listen.parse::<u16>().map_or(listen.into(), |port| format!("127.0.0.1:{port}"));
     let server = volume.serve(arguments.listen.as_deref().map(with_host).as_deref(), arguments.max_error)?;
     resources.print(server.url())?;
     let address = server.address();

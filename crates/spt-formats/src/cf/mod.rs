@@ -38,10 +38,14 @@ pub(crate) const CONSUMED: [&str; 15] = [
     CHANNEL_NAMES,
 ];
 
+/// The value of an attribute.
 #[derive(Clone, Debug)]
-pub(crate) enum Value {
+pub enum Value {
+    /// Text.
     Text(String),
+    /// One or more whole numbers.
     Integers(Vec<i128>),
+    /// One or more floats.
     Floats(Vec<f64>),
 }
 

@@ -24,9 +24,9 @@ const fn foreign(
     Foreign { name, way, endings, magic }
 }
 
-const BIOIO: &str = "Python's bioio or Bio-Formats can save as OME-TIFF or OME-Zarr";
+const BIOIO: &str = "Python's bioio can open for spt_volume.build, or Bio-Formats save as OME-TIFF";
 const BIO_FORMATS: &str = "Bio-Formats' bfconvert can save as OME-TIFF";
-const YT: &str = "Python's yt can sample on a covering grid for numpy.save";
+const YT: &str = "Python's yt can sample on a covering grid for spt_volume.build";
 const ITK: &str = "Python's itk can save as NRRD or NIfTI";
 const NIBABEL: &str = "Python's nibabel can save as NIfTI";
 const PILLOW: &str = "Python's Pillow can save as PNG or TIFF";
@@ -39,7 +39,7 @@ const LIF: Foreign = foreign("Leica LIF", BIOIO, "lif lof xlef", &[]);
 const DELTAVISION: Foreign = foreign("DeltaVision", BIOIO, "dv r3d", &[]);
 const GRIB: Foreign = foreign(
     "GRIB",
-    "Python's cfgrib and xarray can save as NetCDF or Zarr",
+    "Python's cfgrib and xarray can open for spt_volume.build",
     "grb grb1 grb2 grib grib1 grib2 gb2",
     &[b"GRIB"],
 );
@@ -49,7 +49,7 @@ const AMREX: Foreign =
 const RAMSES: Foreign = foreign("RAMSES's AMR output", YT, "", &[b"ncpu        ="]);
 const N5: Foreign = foreign("N5", TENSORSTORE, "n5", &[]);
 const ADIOS: Foreign =
-    foreign("ADIOS BP", "Python's adios2 can load for numpy.save", "bp bp4 bp5", &[b"ADIOS-BP"]);
+    foreign("ADIOS BP", "Python's adios2 can load for spt_volume.build", "bp bp4 bp5", &[b"ADIOS-BP"]);
 const OPENFOAM: Foreign = foreign("an OpenFOAM case", PARAVIEW, "foam", &[]);
 const PRECOMPUTED: Foreign = foreign("Neuroglancer's precomputed format", TENSORSTORE, "", &[]);
 
@@ -62,20 +62,25 @@ const KNOWN: &[Foreign] = &[
     foreign("Image Cytometry Standard (ICS)", BIO_FORMATS, "ics ids", &[b"\t\nics_version"]),
     foreign("Gatan DigitalMicrograph", BIO_FORMATS, "dm3 dm4", &[]),
     foreign("Amira or Avizo", BIO_FORMATS, "am amiramesh", &[b"# AmiraMesh", b"# Avizo"]),
-    foreign("Zeiss Xradia TXM", "Python's dxchange can load for numpy.save", "txm txrm", &[]),
+    foreign("Zeiss Xradia TXM", "Python's dxchange can load for spt_volume.build", "txm txrm", &[]),
     foreign("Scanco ISQ or AIM", ITK, "isq aim", &[b"CTDATA-HEADER", b"AIMDATA_V"]),
     foreign("FreeSurfer MGH", NIBABEL, "mgh mgz", &[]),
     foreign("AFNI", NIBABEL, "brik brik.gz head", &[]),
     foreign(
         "FITS",
-        "Python's astropy can load for numpy.save",
+        "Python's astropy can load for spt_volume.build",
         "fits fit fts fits.gz fits.fz",
         &[b"SIMPLE  ="],
     ),
-    foreign("SEG-Y", "Python's segyio can load for numpy.save", "sgy segy", &[]),
-    foreign("HDF4", "Python's pyhdf can load for numpy.save", "hdf4 h4", &[b"\x0e\x03\x13\x01"]),
-    foreign("a MATLAB file", "Python's scipy.io can load for numpy.save", "mat", &[b"MATLAB 5.0"]),
-    foreign("OpenVDB", "Python's openvdb can copy into an array for numpy.save", "vdb", &[b" BDV\0\0\0\0"]),
+    foreign("SEG-Y", "Python's segyio can load for spt_volume.build", "sgy segy", &[]),
+    foreign("HDF4", "Python's pyhdf can load for spt_volume.build", "hdf4 h4", &[b"\x0e\x03\x13\x01"]),
+    foreign("a MATLAB file", "Python's scipy.io can load for spt_volume.build", "mat", &[b"MATLAB 5.0"]),
+    foreign(
+        "OpenVDB",
+        "Python's openvdb can copy into an array for spt_volume.build",
+        "vdb",
+        &[b" BDV\0\0\0\0"],
+    ),
     foreign("Tecplot", PARAVIEW, "plt", &[b"#!TDV"]),
     foreign("Silo", PARAVIEW, "silo", &[]),
     LIF,

@@ -17,10 +17,15 @@ pub(super) struct Commit {
     pub manifest: Manifest,
 }
 
+pub(super) struct OpenFile {
+    bytes: Arc<dyn ByteSource>,
+    identity: u128,
+}
+
 struct FileFeed {
     name: String,
     /// Where to look for a later commit.
-    bytes: Option<Arc<dyn ByteSource>>,
+    file: Option<OpenFile>,
     commit: Mutex<Arc<Commit>>,
     /// After that, the commit may be out of date.
     was_described: AtomicBool,
@@ -30,16 +35,15 @@ struct FileFeed {
 }
 
 impl Commit {
-    fn open(bytes: &Arc<dyn ByteSource>) -> Result<Self, ReadError> {
-        let container = Container::open(bytes.clone(), FORMAT)?;
+    fn of(container: Container) -> Result<Self, ReadError> {
         Ok(Self { manifest: Manifest::read(&container)?, records: container.records })
     }
 
-    /// The stream of this commit, and of the later ones in `bytes`.
-    pub fn into_stream(self, bytes: Option<Arc<dyn ByteSource>>, memory: u64) -> Result<Stream, ReadError> {
+    /// The stream of this commit, and of the later ones in `file`.
+    pub fn into_stream(self, file: Option<OpenFile>, memory: u64) -> Result<Stream, ReadError> {
         let feed = FileFeed {
             name: self.records.name().into(),
-            bytes,
+            file,
             commit: Mutex::new(Arc::new(self)),
             was_described: AtomicBool::new(false),
             pages: Cache::new(TABLE_CACHE),
@@ -55,7 +59,14 @@ impl Stream {
     /// # Errors
     /// If it is another kind of file, a newer one, truncated or corrupt.
     pub fn from_bytes(bytes: Arc<dyn ByteSource>, memory: u64) -> Result<Self, ReadError> {
-        Commit::open(&bytes)?.into_stream(Some(bytes), memory)
+        let container = Container::open(bytes.clone(), FORMAT)?;
+        let file = OpenFile { bytes, identity: container.identity };
+        Commit::of(container)?.into_stream(Some(file), memory)
+    }
+
+    /// What tells its file from every other build's, if it has one. Appending does not change it.
+    pub fn identity(&self) -> Option<u128> {
+        self.shared.link.feed.identity()
     }
 }
 
@@ -95,8 +106,10 @@ impl Feed for FileFeed {
 
     fn describe(&self) -> Result<Description, ReadError> {
         let mut commit = lock(&self.commit);
-        if let Some(bytes) = self.bytes.as_ref().filter(|_| self.was_described.swap(true, Relaxed)) {
-            *commit = Arc::new(Commit::open(bytes)?);
+        if let Some(OpenFile { bytes, .. }) =
+            self.file.as_ref().filter(|_| self.was_described.swap(true, Relaxed))
+        {
+            *commit = Arc::new(Commit::of(Container::open(bytes.clone(), FORMAT)?)?);
         }
         Ok(commit.manifest.description.clone())
     }
@@ -126,6 +139,10 @@ impl Feed for FileFeed {
         }
         read_payload(&commit.records, record, max_payload(&commit.manifest.description.info) as usize)
             .map(Arc::new)
+    }
+
+    fn identity(&self) -> Option<u128> {
+        Some(self.file.as_ref()?.identity)
     }
 
     fn file_bytes(&self) -> Option<u64> {

@@ -1,6 +1,6 @@
 //! `spt build`.
 
-mod kinds;
+pub mod kinds;
 
 use crate::failure::Failure;
 use crate::host::Unit;

@@ -20,7 +20,7 @@ fn a_foreign_file_is_named_by_its_ending_or_its_content_with_a_way_forward() {
         ("lif", b"\x70\0\0\0\x10\0\0\0\x2a\x05\0\0\0<\0", ["Leica LIF", "bioio"]),
         ("dv", &deltavision, ["DeltaVision", "bioio"]),
         ("grib2", b"GRIB\0\0\0\x02", ["GRIB", "cfgrib"]),
-        ("fits", b"SIMPLE  =   T", ["FITS", "astropy"]),
+        ("fits", b"SIMPLE  =   T", ["FITS", "astropy can load for spt_volume.build"]),
         ("hierarchy", b"InitialCycleNumber = 0", ["Enzo", "yt"]),
     ] {
         let folder = Folder::new();
