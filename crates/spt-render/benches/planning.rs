@@ -26,7 +26,7 @@ fn now() -> f64 {
     std::time::UNIX_EPOCH.elapsed().map_or(0.0, |time| time.as_secs_f64() * 1e3)
 }
 
-/// Draws `scene`, turned by 3° a frame. If steps are `played`, each frame has the next.
+/// Draws `scene`, turned by 3° a frame. If it `is_played`, each frame has the next step.
 fn measure(name: &str, source: &Arc<Corner>, scene: &Scene, accuracy: Accuracy, is_played: bool) {
     let playing = is_played.then_some(0..1024);
     let options =
@@ -61,7 +61,11 @@ fn run() {
     let close = |scene: Scene| Scene { camera: Camera { zoom: Some(2.0), ..Camera::default() }, ..scene };
     measure("orbit, exact", &still, &fog, Accuracy::Exact, false);
     measure("orbit, default", &still, &fog, Accuracy::Invisible, false);
-    measure("orbit, default, rough levels", &Corner::new(32, 32, 0, 0.3), &fog, Accuracy::Invisible, false);
+    // Much of the volume is then so far away that its first coarse level is finer than a pixel.
+    let far = Scene { camera: Camera { zoom: Some(0.8), ..Camera::default() }, ..fog.clone() };
+    measure("far orbit, default", &still, &far, Accuracy::Invisible, false);
+    let rough = Corner::new(32, 32, 0, 0.3);
+    measure("far orbit, default, rough levels", &rough, &far, Accuracy::Invisible, false);
     measure("orbit, draft", &still, &fog, Accuracy::Draft, false);
     measure("close orbit, exact", &still, &close(Corner::fog(false)), Accuracy::Exact, false);
     measure("close orbit, default, shaded", &still, &close(Corner::fog(true)), Accuracy::Invisible, false);

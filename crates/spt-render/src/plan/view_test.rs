@@ -158,7 +158,8 @@ impl NodeTest for ViewTest {
         };
         let unresolved = fine_levels(self.pixel_rule.map(|_| self.detail.pixels))?;
         let coarsened = fine_levels(self.all_round)?;
-        let waived = if unresolved > 0 { self.detail.waived } else { 0.0 };
+        // Leaves have no coarse sampling to waive.
+        let waived = if unresolved > 1 { self.detail.waived } else { 0.0 };
         let flags = u32::from_le_bytes([1, u8::from(is_in_view), unresolved, coarsened]);
         Some(u64::from(waived.to_bits()) << 32 | u64::from(flags))
     }

@@ -16,7 +16,7 @@ use std::time::Instant;
 
 /// The fewest and the most pixels that a picture is cut into bands of. One of 3840 x 2160 can still be one band.
 const BAND_PIXELS: [usize; 2] = [1 << 20, 1 << 23];
-/// Between those, a band gains a pixel for so many spare bytes. It takes 9, and 16 more in several passes.
+/// Between those, a band has a pixel for so many spare bytes. It takes 9, and 16 more in several passes.
 const BUDGET_A_PIXEL: u64 = 32;
 
 /// Some rows of a picture.
@@ -192,7 +192,7 @@ impl<'a> Renderer<'a> {
         let mut total = FrameStats { time: step, ms: milliseconds(started), ..FrameStats::NOTHING };
         let [width, height] = self.options.size;
         let spare = self.options.memory.saturating_sub(self.options.least_memory(&*self.source));
-        let pixels = BAND_PIXELS[1].min(BAND_PIXELS[0] + (spare / BUDGET_A_PIXEL) as usize);
+        let pixels = ((spare / BUDGET_A_PIXEL) as usize).clamp(BAND_PIXELS[0], BAND_PIXELS[1]);
         let rows = height.div_ceil((width * height).div_ceil(pixels));
         for start in (0..height).step_by(rows) {
             let frame = self.draw(&Band { rows: start..height.min(start + rows), ..whole.clone() })?;
