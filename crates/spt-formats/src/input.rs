@@ -38,7 +38,7 @@ pub fn open(inputs: &[PathBuf], options: &InputOptions) -> Result<Input, ReadErr
     let name = |input: &PathBuf| if is_url(input) { spt_io::name_of(input).into() } else { input.clone() };
     let names: Vec<PathBuf> = inputs.iter().map(name).collect();
     let own_options = InputOptions { memory: reader.bytes(), ..options.clone() };
-    let opened = Session::new(remote).checked(|| open_in_session(&names, &own_options));
+    let opened = Session::new(remote, options.map).checked(|| open_in_session(&names, &own_options));
     let mut input = opened.map_err(|error| reader.restate(error))?;
     input.plan.working += fetched.bytes();
     input.grant = Some(reader);

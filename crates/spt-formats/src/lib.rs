@@ -38,5 +38,6 @@ pub use external::{ExternalArray, ExternalArrays, ReadBox};
 pub use input::{Input, open};
 pub use options::{Affine, AxisCoordinates, AxisOrder, InputOptions, NumberList, RawLayout, Role, Xyz};
 pub use pyramid::Pyramid;
+pub use spt_io::MayMap;
 pub use variable::VariableSummary;
 pub use writers::{WriteError, WriteOptions, least_memory_to_write, write};

@@ -36,6 +36,9 @@ pub struct InputOptions {
     pub colour: Option<bool>,
     /// `--by-number`: places the files of a series by the number in their names, so that gaps stay gaps.
     pub by_number: bool,
+    /// Reads local files through memory maps. That is much faster for boxes that take few bytes of each row of an
+    /// uncompressed file. The pages of a map count against no budget.
+    pub map: Option<spt_io::MayMap>,
     /// The most bytes that the reader may hold; by default 1 GiB.
     pub memory: u64,
     /// Where decoded data goes if it must be read again and does not fit in memory.
@@ -59,6 +62,7 @@ impl Default for InputOptions {
             fill: None,
             colour: None,
             by_number: false,
+            map: None,
             memory: 1 << 30,
             scratch: std::env::temp_dir(),
         }

@@ -49,6 +49,10 @@ impl FileBytes {
         Self { file, name, path: PathBuf::new(), syncing: Mutex::default() }
     }
 
+    pub(crate) fn handle(&self) -> &File {
+        &self.file
+    }
+
     pub(crate) fn known_as(mut self, path: &Path) -> Self {
         self.path = std::path::absolute(path).unwrap_or_else(|_| path.into());
         self

@@ -36,7 +36,7 @@ pub use draft::Draft;
 pub use error::{BuildError, WriteError};
 pub use file::{FileBytes, folder_of};
 pub use location::{connect, is_url, name_of, open_bytes};
-pub use mapped::MappedBytes;
+pub use mapped::{MappedBytes, MayMap};
 pub use parts::Parts;
 pub use protected::Protected;
 pub use record::{Codec, RecordRef, Records};

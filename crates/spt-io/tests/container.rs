@@ -155,6 +155,6 @@ fn a_memory_map_reads_as_the_file_does() {
         9,
     );
     // SAFETY: the file is this test's own, and nothing writes it again.
-    let map = unsafe { MappedBytes::open(&path) }.unwrap();
+    let map = MappedBytes::open(&path, unsafe { spt_io::MayMap::promise() }).unwrap();
     assert_eq!(committed_number(Arc::new(map)), 9);
 }

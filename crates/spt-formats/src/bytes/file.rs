@@ -2,7 +2,7 @@
 
 use super::{Bytes, Session};
 use crate::fault::{Fault, Result, invalid};
-use spt_io::{ByteSource, FileBytes, is_url};
+use spt_io::{ByteSource, FileBytes, MappedBytes, is_url};
 use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
@@ -52,7 +52,10 @@ impl DataFile {
         } else {
             // Checked first, since opening a pipe would wait for a writer.
             match path.metadata() {
-                Ok(metadata) if metadata.is_file() => Arc::new(FileBytes::open(path)?),
+                Ok(metadata) if metadata.is_file() => match session.map {
+                    Some(may_map) => Arc::new(MappedBytes::open(path, may_map)?) as Arc<dyn ByteSource>,
+                    None => Arc::new(FileBytes::open(path)?),
+                },
                 Ok(_) => return Err(invalid!("it is not a regular file")),
                 Err(error) if error.kind() == io::ErrorKind::NotFound && session.has_seen(path) => {
                     return Err(session.report_change(path).into());

@@ -6,7 +6,7 @@
 use super::file::OpenFile;
 use crate::fault::{Result, invalid};
 use spt_core::ReadError;
-use spt_io::RemoteFiles;
+use spt_io::{MayMap, RemoteFiles};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -21,6 +21,8 @@ thread_local! {
 #[derive(Default)]
 pub(crate) struct Session {
     remote: Option<Arc<dyn RemoteFiles>>,
+    /// Set if local files are to be mapped.
+    pub(super) map: Option<MayMap>,
     /// What was first seen of each file, by a hash of its path. A series may have a hundred thousand.
     first_seen: Mutex<HashMap<u64, u64>>,
     /// The files that have been read since their versions were last looked at.
@@ -42,8 +44,8 @@ fn hash_of(path: &Path) -> u64 {
 }
 
 impl Session {
-    pub fn new(remote: Option<Arc<dyn RemoteFiles>>) -> Arc<Self> {
-        Arc::new(Self { remote, ..Self::default() })
+    pub fn new(remote: Option<Arc<dyn RemoteFiles>>, map: Option<MayMap>) -> Arc<Self> {
+        Arc::new(Self { remote, map, ..Self::default() })
     }
 
     /// The session that this thread has entered, or else one of its own. Other threads must enter it themselves.

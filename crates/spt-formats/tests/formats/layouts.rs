@@ -157,3 +157,15 @@ fn rayon_jobs_can_share_a_stream_and_its_window() {
         });
     });
 }
+
+#[test]
+fn mapped_files_give_the_same_voxels() {
+    let folder = Folder::new();
+    for name in SERIES_FORMATS {
+        let expected = counting::<f64>([2, 3, 4, 5, 1]);
+        let path = folder.export(name, source(counting::<u16>([2, 3, 4, 5, 1])));
+        // SAFETY: the files are this test's own, and nothing writes them again.
+        let may_map = unsafe { spt_formats::MayMap::promise() };
+        assert_eq!(values(&open_with(path, |o| o.map = Some(may_map)).unwrap()), expected, "{name}");
+    }
+}
