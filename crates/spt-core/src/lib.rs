@@ -8,6 +8,7 @@ mod calendar;
 mod cut;
 mod error;
 mod info;
+mod lock;
 pub mod metrics;
 mod node;
 mod octree;
@@ -34,6 +35,8 @@ pub use cut::{Cut, CutBrick, CutChange, CutFinder, CutOrder, NodeTest, Tolerance
 pub use error::ReadError;
 pub use half::f16;
 pub use info::{Axis, Channel, ChannelKind, Coordinates, TimeAxis, VolumeInfo};
+#[doc(hidden)]
+pub use lock::lock;
 pub use node::{BrickKey, BrickSink, BrickSource, Layer, NodeInfo, Refinement, Variation};
 pub use octree::{DEFAULT_BRICK_CELLS, NodeId, Octree};
 pub use overview::{CellBounds, Distribution, Overview, OverviewCache};

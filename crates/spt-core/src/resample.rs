@@ -166,7 +166,7 @@ impl Resampler {
     }
 }
 
-/// Interpolates along x, y and then z, so that the dearest axis has the fewest samples.
+/// Interpolates along x, y and then z, so that the costliest axis has the fewest samples.
 #[simd]
 fn enlarge<S: Simd>(
     simd: S,

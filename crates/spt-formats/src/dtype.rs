@@ -1,6 +1,6 @@
 //! NumPy's codes for types, such as `<f4`, which `.npy` and Zarr use.
 
-use crate::array::Endian;
+use crate::endian::Endian;
 use spt_core::SampleType;
 
 /// The code of `sample_type`, without a byte order.

@@ -87,7 +87,7 @@ impl ExternalArrays {
         let piece_bytes = (options.memory / 4 / COPIES).clamp(1 << 20, MOST_PIECE_BYTES);
         let array = |index: usize, sample_type| self.arrays[index].array(index, sample_type, piece_bytes);
         let container = Container { entries: &entries, attributes: &self.attributes, array: &array };
-        Session::new(None).checked(|| {
+        Session::new(None, None).checked(|| {
             let volume = blaming(name, || {
                 let mut variable = container.open(options.variable.as_deref().or(self.chosen.as_deref()))?;
                 variable.findings.format = "array";

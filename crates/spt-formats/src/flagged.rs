@@ -71,7 +71,7 @@ impl Flags {
             return Ok(true);
         }
         let [bits, missing] = self.meaning.pattern();
-        let mut buffer = Voxels::zeros(self.sample_type, [0; 3]);
+        let mut buffer = Voxels::default();
         Resources::for_metadata(&*self.array, |resources| {
             for run in Region::whole(space).runs(FLAGS_AT_ONCE) {
                 let corner = [&vec![0; outer.len()][..], &run.start].concat();
@@ -189,7 +189,7 @@ impl Array for Flagged {
         let [_, ny, nx] = selection.shape;
         let slices = (FLAGS_AT_ONCE / (ny * nx)).max(1);
         let rows = (FLAGS_AT_ONCE / nx).max(1);
-        let mut buffer = Voxels::zeros(self.flags.sample_type, [0; 3]);
+        let mut buffer = Voxels::default();
         for (z, slab) in out.cut(0, slices, slices).into_iter().enumerate() {
             for (y, strip) in slab.cut(1, rows, rows).into_iter().enumerate() {
                 let mut part = Selection { shape: strip.shape(), ..selection.clone() };

@@ -1,6 +1,6 @@
 //! The front door for reading.
 
-use crate::array::{Layout, RecentlyOpened, Resources};
+use crate::array::{Layout, MOST_OPEN, Resources};
 use crate::bytes::{DataFile, Session};
 use crate::files::{self, Arrangement};
 use crate::memory::MemoryPlan;
@@ -199,11 +199,7 @@ impl Source for Input {
             Layout::Chunks(chunk) => Access::Chunks([chunk[2], chunk[3], chunk[4]]),
             Layout::InOrder => Access::InOrder,
         };
-        let slices = if self.volume.has_separate_slices() {
-            self.plan.tasks.min(RecentlyOpened::<()>::SLICES - 1)
-        } else {
-            1
-        };
+        let slices = if self.volume.has_separate_slices() { self.plan.tasks.min(MOST_OPEN - 1) } else { 1 };
         Hints::default()
             .with_access(access)
             .with_parallel_slices(slices)
@@ -228,8 +224,10 @@ impl Source for Input {
         if !self.volume.keeps_pixels() {
             return self.read_channel_by_channel(step, region, out);
         }
-        let (count, bytes) = (region.shape()[0], out.into_bytes());
-        let (slice_bytes, run) = (bytes.len() / count, count.div_ceil(self.parallel_slices()));
+        let count = region.shape()[0];
+        let bytes = out.into_bytes();
+        let slice_bytes = bytes.len() / count;
+        let run = count.div_ceil(self.parallel_slices());
         let resources = Resources { tasks: self.plan.tasks / count.div_ceil(run), ..self.resources() };
         bytes
             .par_chunks_mut(run * slice_bytes)
@@ -262,8 +260,9 @@ mod tests {
 
     /// How often each chunk of 4 steps is decoded, on average, to read 12 steps of 4 MiB in thin slabs.
     fn decodes_per_chunk(memory: u64) -> f64 {
-        let (shape, chunk, count) =
-            ([12, 1, 16, 512, 512], [4, 1, 8, 128, 128], Arc::new(AtomicUsize::new(0)));
+        let shape = [12, 1, 16, 512, 512];
+        let chunk = [4, 1, 8, 128, 128];
+        let count = Arc::new(AtomicUsize::new(0));
         let counter = count.clone();
         let decode = move |index: &[usize]| {
             counter.fetch_add(1, Ordering::Relaxed);

@@ -11,6 +11,7 @@ mod cf;
 #[cfg(feature = "deflate")]
 mod codec;
 mod dtype;
+mod endian;
 mod external;
 mod fault;
 mod files;
@@ -24,6 +25,7 @@ mod overrides;
 mod pyramid;
 mod quantity;
 mod series;
+mod series_files;
 mod space;
 mod text;
 mod units;

@@ -20,7 +20,8 @@ pub(crate) fn apply(
     }
     if let Some((role, places)) = places {
         let coordinates = coordinates_of(info, role);
-        let (origin, step) = (coordinates.at(0), coordinates.spacing().unwrap_or(1.0));
+        let origin = coordinates.at(0);
+        let step = coordinates.spacing().unwrap_or(1.0);
         *coordinates = Coordinates::Listed(places.iter().map(|place| origin + place * step).collect());
     }
     for AxisCoordinates { role, positions } in &options.coordinates {

@@ -4,7 +4,7 @@ use crate::array::Array;
 use crate::fault::{Result, invalid};
 use crate::mask::Mask;
 use crate::options::Role;
-use crate::series::SeriesFiles;
+use crate::series_files::SeriesFiles;
 use crate::text::joined;
 use spt_core::{AnySample, Axis, Channel, Coordinates, SampleType, VolumeInfo};
 use std::collections::BTreeMap;

@@ -23,10 +23,17 @@ pub(crate) struct Volume {
     /// Smaller copies, finest first.
     pub levels: Vec<Volume>,
     array: Box<dyn Array>,
-    /// The role and length of each dimension of the array. Several may make up the channels.
-    dimensions: Vec<(Option<Role>, usize)>,
+    /// Those of the array. Several may make up the channels.
+    dimensions: Vec<Extent>,
     mask: Option<Mask>,
     session: Arc<Session>,
+}
+
+/// What is kept of a [`Dimension`] once its axis is in the volume's description.
+#[derive(PartialEq)]
+struct Extent {
+    role: Option<Role>,
+    len: usize,
 }
 
 impl Volume {
@@ -49,7 +56,7 @@ impl Volume {
         let info = describe(&variable)?;
         let Variable { dimensions, array, mask, mut findings, .. } = variable;
         findings.axes = joined(dimensions.iter().filter_map(|dimension| dimension.role), "");
-        let dimensions = dimensions.iter().map(|dimension| (dimension.role, dimension.len)).collect();
+        let dimensions = dimensions.iter().map(|&Dimension { role, len, .. }| Extent { role, len }).collect();
         Ok(Self {
             path: path.into(),
             info,
@@ -68,7 +75,7 @@ impl Volume {
         let dimensions = Role::ALL.map(Some).into_iter().zip([info.steps, info.channels.len(), nz, ny, nx]);
         Self {
             path,
-            dimensions: dimensions.collect(),
+            dimensions: dimensions.map(|(role, len)| Extent { role, len }).collect(),
             info,
             findings,
             levels: Vec::new(),
@@ -86,15 +93,19 @@ impl Volume {
         resources: Resources<'a>,
     ) -> Selection<'a> {
         let mut corner = vec![0; self.dimensions.len()];
-        for (start, &(role, len)) in corner.iter_mut().zip(&self.dimensions).rev() {
+        for (start, &Extent { role, len }) in corner.iter_mut().zip(&self.dimensions).rev() {
             match (role, role.and_then(Role::space_axis)) {
                 (_, Some(axis)) => *start = region.start[axis],
                 (Some(Role::Time), _) => *start = step,
-                _ => (*start, channel) = (channel % len, channel / len),
+                _ => {
+                    *start = channel % len;
+                    channel /= len;
+                }
             }
         }
-        let find = |role| self.dimensions.iter().position(|dimension| dimension.0 == Some(role));
-        let (dimensions, time) = (Role::SPACE.map(find), find(Role::Time));
+        let find = |role| self.dimensions.iter().position(|dimension| dimension.role == Some(role));
+        let dimensions = Role::SPACE.map(find);
+        let time = find(Role::Time);
         Selection { corner, shape: region.shape(), dimensions, time, resources }
     }
 
@@ -124,7 +135,7 @@ impl Volume {
         let channels = self.info.channels.len();
         let is_flat = |chunk: &[usize]| chunk[..3] == [1, channels, 1];
         self.array.pictures().is_some()
-            || (self.dimensions.last() == Some(&(Some(Role::Channel), channels))
+            || (self.dimensions.last() == Some(&Extent { role: Some(Role::Channel), len: channels })
                 && self.mask.is_none()
                 && if let Layout::Chunks(chunk) = self.layout() { is_flat(&chunk) } else { true })
     }
@@ -150,7 +161,8 @@ impl Volume {
             resources.admit(self.task_memory())?;
             // The box extends along y, x and the channels, in place of z, y and x.
             let mut selection = self.select(step, 0, slice, resources);
-            let ([_, ny, nx], [_, y, x]) = (selection.shape, selection.dimensions);
+            let [_, ny, nx] = selection.shape;
+            let [_, y, x] = selection.dimensions;
             selection.shape = [ny, nx, self.info.channels.len()];
             selection.dimensions = [y, x, Some(self.dimensions.len() - 1)];
             self.array.read(&selection, Block::new(out, selection.shape, self.info.sample_type.size()))
@@ -165,7 +177,8 @@ impl Volume {
         region: Region,
         resources: Resources<'_>,
     ) -> Option<AnySample> {
-        let (selection, sample_type) = (self.select(step, channel, region, resources), self.info.sample_type);
+        let selection = self.select(step, channel, region, resources);
+        let sample_type = self.info.sample_type;
         let bytes = self.session.enter(|| self.array.unwritten(&selection, sample_type.size()));
         let bytes = bytes.filter(|_| self.mask.is_none())?;
         with_sample_type!(sample_type, T => bytemuck::try_pod_read_unaligned::<T>(&bytes).ok().map(AnySample::new))
@@ -190,7 +203,12 @@ impl Volume {
         let layout = self.array.layout();
         let Layout::Chunks(chunk) = &layout else { return layout };
         let along = |role| {
-            self.dimensions.iter().zip(chunk).filter(|(d, _)| d.0 == Some(role)).map(|(_, len)| len).product()
+            self.dimensions
+                .iter()
+                .zip(chunk)
+                .filter(|(d, _)| d.role == Some(role))
+                .map(|(_, len)| len)
+                .product()
         };
         Layout::Chunks(Role::ALL.map(along).to_vec())
     }
@@ -203,7 +221,8 @@ impl Volume {
 fn describe(variable: &Variable) -> Result<VolumeInfo> {
     let with_role = |role| variable.dimensions.iter().filter(move |dimension| dimension.role == Some(role));
     let only = |role| with_role(role).next().cloned().unwrap_or(Dimension::unnamed(1));
-    let (time, space) = (only(Role::Time), Role::SPACE.map(only));
+    let time = only(Role::Time);
+    let space = Role::SPACE.map(only);
     let mut info = VolumeInfo::new(time.len, space.each_ref().map(|d| d.len), variable.sample_type);
     let is_flat = space[0].role.is_none();
     info.axes = space.map(|dimension| dimension.axis);
@@ -215,9 +234,11 @@ fn describe(variable: &Variable) -> Result<VolumeInfo> {
         info.axes[0] = level;
     }
     let stamps = variable.instant.clone().filter(|_| time.role.is_none()).unwrap_or(time.axis);
-    (info.time.units, info.time.coordinates) = (stamps.units, stamps.coordinates);
+    info.time.units = stamps.units;
+    info.time.coordinates = stamps.coordinates;
     info.time.calendar = variable.calendar.clone();
-    (info.affine, info.attributes) = (variable.affine, variable.attributes.clone());
+    info.affine = variable.affine;
+    info.attributes = variable.attributes.clone();
     if variable.first_row_on_top {
         info.put_first_row_on_top();
     }

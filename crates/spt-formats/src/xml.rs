@@ -35,11 +35,13 @@ impl Element {
         let mark = if source.fill_buf()?.starts_with("\u{feff}".as_bytes()) { 3 } else { 0 };
         source.consume(mark);
         let mut reader = quick_xml::Reader::from_reader(source);
-        let (mut open, mut buffer) = (Vec::<Self>::new(), Vec::new());
+        let mut open = Vec::<Self>::new();
+        let mut buffer = Vec::new();
         let mut entities = Entities::default();
         loop {
             buffer.clear();
-            let (mut closing, mut stopped) = (0, false);
+            let mut closing = 0;
+            let mut stopped = false;
             match reader
                 .read_event_into(&mut buffer)
                 .map_err(|error| invalid!("its XML is malformed: {error}"))?
@@ -90,7 +92,8 @@ impl Element {
 
     /// Moves `source` from `position` to the next tag.
     fn pass_text(&mut self, source: &mut impl BufRead, position: u64, entities: &Entities) -> Result<()> {
-        let (mut text, mut range) = (Vec::new(), position..position);
+        let mut text = Vec::new();
+        let mut range = position..position;
         loop {
             let available = source.fill_buf()?;
             let run = &available[..memchr::memchr(b'<', available).unwrap_or(available.len())];

@@ -3,13 +3,13 @@
 #[cfg(feature = "faults")]
 use crate::faults::{self, Operation};
 use crate::{ByteSource, ByteStore, WriteError};
-use spt_core::ReadError;
+use spt_core::{ReadError, lock};
 use std::fs::{File, Metadata};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 /// A local file. If it shrinks while it is open, reads fail with an error.
@@ -186,11 +186,12 @@ impl ByteStore for FileBytes {
     }
 
     fn start_sync(&self, unneeded: Vec<Range<u64>>) -> io::Result<()> {
-        let mut syncing = self.syncing.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut syncing = lock(&self.syncing);
         syncing.unneeded.extend(unneeded);
         if syncing.thread.as_ref().is_none_or(JoinHandle::is_finished) {
             syncing.finish()?;
-            let (file, unneeded) = (self.file.try_clone()?, std::mem::take(&mut syncing.unneeded));
+            let file = self.file.try_clone()?;
+            let unneeded = std::mem::take(&mut syncing.unneeded);
             let sync = move || sync_if_possible(file.sync_data()).map(|()| uncache(&file, &unneeded));
             // It only waits for the disk, so it must not take one of the caller's threads.
             syncing.thread = Some(std::thread::Builder::new().spawn(sync)?);
@@ -199,7 +200,7 @@ impl ByteStore for FileBytes {
     }
 
     fn sync(&self) -> io::Result<()> {
-        self.syncing.lock().unwrap_or_else(PoisonError::into_inner).finish()?;
+        lock(&self.syncing).finish()?;
         #[cfg(feature = "faults")]
         faults::before(self.name.as_ref(), Operation::Sync)?;
         sync_if_possible(self.file.sync_data())

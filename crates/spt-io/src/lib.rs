@@ -23,6 +23,7 @@ mod remote;
 mod remote_files;
 mod retiled;
 mod scratch;
+mod secrets;
 mod share;
 mod staged;
 mod table;

@@ -58,7 +58,7 @@ pub trait RemoteFiles: Send + Sync {
     /// As [`RemoteFiles::open`].
     fn fetch(&self, name: &str, portion: Portion) -> io::Result<Fetched>;
 
-    /// Starts on what is `wanted`, in order and many at once. If it `is_urgent`, it goes before earlier wishes.
+    /// Starts on what is `wanted`, in order and many at once. If it `is_urgent`, it goes before earlier requests.
     fn prefetch(&self, wanted: &[Wanted<'_>], is_urgent: bool);
 
     /// The most bytes that are fetched ahead of the reads.

@@ -109,8 +109,9 @@ impl ScratchVolume {
 
     /// The length in bytes of the contiguous runs of `region`, and their offsets.
     fn runs(&self, region: Region) -> (usize, impl Iterator<Item = u64> + use<>) {
-        let ([depth, ny, nx], [_, rows, columns], size) =
-            (self.shape, region.shape(), self.sample_type.size());
+        let [depth, ny, nx] = self.shape;
+        let [_, rows, columns] = region.shape();
+        let size = self.sample_type.size();
         let rows_in_run = if columns == nx { rows } else { 1 };
         let starts =
             region.range(0).flat_map(move |z| region.range(1).step_by(rows_in_run).map(move |y| (z, y)));

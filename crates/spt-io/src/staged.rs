@@ -8,18 +8,18 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// The folders of this process's unfinished outputs.
-static WORKSHOPS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+static STAGING_FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 
-fn workshops() -> MutexGuard<'static, Vec<PathBuf>> {
-    WORKSHOPS.lock().unwrap_or_else(PoisonError::into_inner)
+fn staging_folders() -> MutexGuard<'static, Vec<PathBuf>> {
+    STAGING_FOLDERS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Removes every unfinished [`Staged`] output, and ends the process with `status` before any can be published.
 pub fn exit_without_litter(status: i32) -> ! {
-    let workshops = workshops();
-    for workshop in workshops.iter() {
+    let staging_folders = staging_folders();
+    for staging in staging_folders.iter() {
         // Other threads may still be adding files.
-        let _ = (0..100).find(|_| fs::remove_dir_all(workshop).is_ok());
+        let _ = (0..100).find(|_| fs::remove_dir_all(staging).is_ok());
     }
     std::process::exit(status)
 }
@@ -33,7 +33,7 @@ pub struct Staged {
     target: PathBuf,
     replace: bool,
     /// Beside the target, so that renaming never copies.
-    workshop: PathBuf,
+    staging: PathBuf,
     lock: Option<FileBytes>,
 }
 
@@ -46,22 +46,22 @@ impl Staged {
         let failed = |error| WriteError::io(output.display(), error);
         // Where the output is a link, what it points to is replaced.
         let target = output.canonicalize().or_else(|_| std::path::absolute(output)).map_err(failed)?;
-        let workshop = target.with_added_extension("spt-partial");
+        let staging = target.with_added_extension("spt-partial");
         Self::check(output, replace)?;
 
-        let mut workshops = workshops();
-        match fs::create_dir(&workshop) {
-            Err(_) if workshop.symlink_metadata().is_ok_and(|old| old.is_dir()) => {}
+        let mut staging_folders = staging_folders();
+        match fs::create_dir(&staging) {
+            Err(_) if staging.symlink_metadata().is_ok_and(|old| old.is_dir()) => {}
             created => created.map_err(failed)?,
         }
-        let lock = FileBytes::lock(&workshop.join("lock")).map_err(|error| match error {
+        let lock = FileBytes::lock(&staging.join("lock")).map_err(|error| match error {
             WriteError::Locked { .. } => WriteError::Locked { name: output.display().to_string() },
             other => other,
         })?;
-        workshops.push(workshop.clone());
-        drop(workshops);
+        staging_folders.push(staging.clone());
+        drop(staging_folders);
 
-        let staged = Self { name: output.into(), target, replace, workshop, lock: Some(lock) };
+        let staged = Self { name: output.into(), target, replace, staging, lock: Some(lock) };
         staged.clear().map_err(failed)?;
         staged.keep_private();
         Self::check(output, replace).map(|()| staged)
@@ -92,7 +92,7 @@ impl Staged {
 
     /// Where to make the file or folder.
     pub fn path(&self) -> PathBuf {
-        self.workshop.join("new")
+        self.staging.join("new")
     }
 
     /// Makes it a file.
@@ -117,13 +117,13 @@ impl Staged {
         let Ok(replaced) = self.target.metadata() else { return fs::rename(new, &self.target) };
         // A crash must not find the old output gone and the new one still in the page cache.
         sync_all_in(&new)?;
-        let _not_while_exiting = workshops();
+        let _not_while_exiting = staging_folders();
         let is_folder = new.is_dir();
         if !is_folder && !replaced.is_dir() {
             copy_access(&replaced, &new);
             return fs::rename(new, &self.target);
         }
-        fs::rename(&self.target, self.workshop.join("old"))?;
+        fs::rename(&self.target, self.staging.join("old"))?;
         fs::rename(new, &self.target)?;
         if is_folder && replaced.is_dir() {
             copy_access(&replaced, &self.target);
@@ -137,13 +137,13 @@ impl Staged {
         if self.target.exists() {
             use std::os::unix::fs::PermissionsExt;
             // Some file systems have no permissions.
-            let _ = fs::set_permissions(&self.workshop, fs::Permissions::from_mode(0o700));
+            let _ = fs::set_permissions(&self.staging, fs::Permissions::from_mode(0o700));
         }
     }
 
-    /// Empties the workshop. An old output that was moved aside, and never replaced, goes back.
+    /// Empties the staging folder. An old output that was moved aside, and never replaced, goes back.
     fn clear(&self) -> io::Result<()> {
-        let old = self.workshop.join("old");
+        let old = self.staging.join("old");
         if self.path().exists() && old.exists() && !self.target.exists() {
             fs::rename(&old, &self.target)?;
         }
@@ -161,9 +161,9 @@ impl Drop for Staged {
         let _ = self.clear();
         // Closed first, since a network file system keeps an open file in its folder.
         self.lock = None;
-        let _ = fs::remove_file(self.workshop.join("lock"));
-        let _ = fs::remove_dir(&self.workshop);
-        workshops().retain(|workshop| *workshop != self.workshop);
+        let _ = fs::remove_file(self.staging.join("lock"));
+        let _ = fs::remove_dir(&self.staging);
+        staging_folders().retain(|staging| *staging != self.staging);
     }
 }
 

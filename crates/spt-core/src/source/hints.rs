@@ -201,9 +201,11 @@ mod tests {
 
     #[test]
     fn a_derived_volume_keeps_all_but_constants_and_has_fingerprints_of_its_own() {
-        let (prefetched, region) = (RefCell::default(), Region::whole([1; 3]));
+        let prefetched = RefCell::default();
+        let region = Region::whole([1; 3]);
         let plain = || telling(1, &prefetched).with_access(Access::InOrder);
-        let (doubled, halved) = (plain().derived("doubled"), plain().derived("halved"));
+        let doubled = plain().derived("doubled");
+        let halved = plain().derived("halved");
         assert_eq!((doubled.access, doubled.working_memory), (Access::InOrder, 100));
         assert_eq!((doubled.constant_in)(0, 0, region), None);
         assert_eq!((doubled.step_origin)(3), (plain().step_origin)(3));
@@ -216,9 +218,11 @@ mod tests {
 
     #[test]
     fn a_step_is_the_same_wherever_it_is_moved() {
-        let (prefetched, region) = (RefCell::default(), Region::whole([1; 3]));
+        let prefetched = RefCell::default();
+        let region = Region::whole([1; 3]);
         let plain = || telling(1, &prefetched);
-        let (odd, even) = (plain().map_steps(3, |i| 2 * i + 1), plain().map_steps(3, |i| 2 * i));
+        let odd = plain().map_steps(3, |i| 2 * i + 1);
+        let even = plain().map_steps(3, |i| 2 * i);
         (odd.prefetch)(2, 0, region);
         assert_eq!(*prefetched.borrow(), [[1, 5, 0]]);
         assert_eq!((odd.constant_in)(2, 0, region), Some(AnySample::new(51u8)));
@@ -229,7 +233,8 @@ mod tests {
 
     #[test]
     fn joined_channels_are_asked_of_their_own_source() {
-        let (prefetched, region) = (RefCell::default(), Region::whole([1; 3]));
+        let prefetched = RefCell::default();
+        let region = Region::whole([1; 3]);
         let first = || telling(1, &prefetched).with_access(Access::Chunks([4, 8, 1]));
         let both = first().join(2, telling(100, &prefetched).with_access(Access::Chunks([2, 16, 1])));
         (1..4).for_each(|channel| (both.prefetch)(7, channel, region));

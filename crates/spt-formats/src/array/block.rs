@@ -1,7 +1,7 @@
 //! The part of a caller's buffer that one task fills.
 
 use ndarray::{ArrayViewMut3, Axis};
-use spt_core::{VoxelsMut, vectorized};
+use spt_core::VoxelsMut;
 
 /// Evaluates an expression with a constant bound to a sample size of 1, 2, 4 or 8 bytes.
 macro_rules! with_size {
@@ -19,53 +19,6 @@ macro_rules! with_size {
     };
 }
 
-/// The order of the bytes in a sample.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Endian {
-    Little,
-    Big,
-}
-
-impl Endian {
-    pub const NATIVE: Self = Self::big_if(cfg!(target_endian = "big"));
-
-    pub const fn big_if(big: bool) -> Self {
-        if big { Self::Big } else { Self::Little }
-    }
-
-    /// Turns samples of `size` bytes from this order into the machine's, or back.
-    pub fn convert(self, samples: &mut [u8], size: usize) {
-        if self == Self::NATIVE {
-            return;
-        }
-        macro_rules! swap {
-            ($Word:ty) => {
-                for sample in samples.as_chunks_mut().0 {
-                    *sample = <$Word>::from_le_bytes(*sample).to_be_bytes();
-                }
-            };
-        }
-        vectorized(
-            #[inline(always)]
-            || match size {
-                2 => swap!(u16),
-                4 => swap!(u32),
-                8 => swap!(u64),
-                _ => {}
-            },
-        );
-    }
-
-    /// The unsigned number in up to eight `bytes`.
-    pub fn unsigned(self, bytes: &[u8]) -> u64 {
-        let push = |number: u64, &byte: &u8| number << 8 | u64::from(byte);
-        match self {
-            Self::Big => bytes.iter().fold(0, push),
-            Self::Little => bytes.iter().rev().fold(0, push),
-        }
-    }
-}
-
 /// A (z, y, x) box of samples whose rows are contiguous.
 pub(crate) struct Block<'a> {
     /// The last axis counts bytes.
@@ -75,7 +28,8 @@ pub(crate) struct Block<'a> {
 
 impl<'a> From<VoxelsMut<'a>> for Block<'a> {
     fn from(voxels: VoxelsMut<'a>) -> Self {
-        let (shape, size) = (voxels.shape(), voxels.sample_type().size());
+        let shape = voxels.shape();
+        let size = voxels.sample_type().size();
         Self::new(voxels.into_bytes(), shape, size)
     }
 }
@@ -115,7 +69,8 @@ impl<'a> Block<'a> {
 
     /// Pieces along `axis`: one of `first` samples, then others of `next`, as far as the block goes.
     pub fn cut(mut self, axis: usize, first: usize, next: usize) -> Vec<Self> {
-        let (mut pieces, mut len) = (Vec::new(), first);
+        let mut pieces = Vec::new();
+        let mut len = first;
         while len < self.shape()[axis] {
             let piece;
             (piece, self) = self.split_at(axis, len);
@@ -137,7 +92,8 @@ impl<'a> Block<'a> {
 
     /// Copies in the samples that lie `strides` bytes apart from the start of `from`.
     pub fn gather(&mut self, from: &[u8], strides: [u64; 3]) {
-        let ([nz, ny, nx], size) = (self.shape(), self.size);
+        let [nz, ny, nx] = self.shape();
+        let size = self.size;
         let [slice, row, sample] = strides.map(|stride| stride as usize);
         // Where a row is one pixel, it pays to take all that follow each other at once.
         if sample == size && row == nx * size && self.bytes.stride_of(Axis(1)) == row as isize {

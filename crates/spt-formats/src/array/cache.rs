@@ -4,12 +4,14 @@
 //! least recently used, and not for `spt_io::Cache`, which favours the pages that are wanted often.
 
 use super::strided::{packed_strides, read_strided};
-use super::{Block, Chunk, Endian, Selection};
+use super::{Block, Chunk, Selection};
+use crate::endian::Endian;
 use crate::fault::Result;
 use lru::LruCache;
+use spt_core::lock;
 use spt_io::Spool;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// What the bookkeeping of one chunk costs, at most.
 const ENTRY_BYTES: u64 = 320;
@@ -98,18 +100,14 @@ impl ChunkCache {
         self.memory
     }
 
-    fn lock(&self) -> MutexGuard<'_, Tiers> {
-        self.tiers.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub(super) fn contains(&self, key: &ChunkKey, part: &Selection<'_>) -> bool {
-        let Tiers { memory, scratch } = &*self.lock();
+        let Tiers { memory, scratch } = &*lock(&self.tiers);
         memory.chunks.contains(key) || scratch.as_ref().is_some_and(|scratch| scratch.contains(key, part))
     }
 
     /// Fills `out` with `part` of the chunk, and says whether it was there.
     pub(super) fn serve(&self, key: &ChunkKey, part: &Selection<'_>, out: &mut Block<'_>) -> Result<bool> {
-        let mut tiers = self.lock();
+        let mut tiers = lock(&self.tiers);
         let Some(chunk) = tiers.memory.chunks.get(key).map(|kept| kept.chunk.clone()) else {
             return tiers.scratch.as_mut().map_or(Ok(false), |scratch| scratch.serve(key, part, out));
         };
@@ -120,7 +118,7 @@ impl ChunkCache {
 
     /// Keeps a chunk of which only `part` was wanted. It `is_cut` unless that is all of one of its steps and channels.
     pub(super) fn keep(&self, key: ChunkKey, chunk: Chunk, part: &Selection<'_>, is_cut: bool) -> Result<()> {
-        let Tiers { memory, scratch } = &mut *self.lock();
+        let Tiers { memory, scratch } = &mut *lock(&self.tiers);
         if let Some(scratch) =
             scratch.as_mut().filter(|scratch| matches!(scratch.purpose, Purpose::Spans { .. }))
         {

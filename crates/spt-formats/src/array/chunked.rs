@@ -108,7 +108,8 @@ impl Chunked {
     }
 
     fn read_chunk(&self, index: &[usize], part: &Selection<'_>, mut out: Block<'_>) -> Result<()> {
-        let (cache, key) = (part.resources.cache, ChunkKey { array: self.identity, index: index.to_vec() });
+        let cache = part.resources.cache;
+        let key = ChunkKey { array: self.identity, index: index.to_vec() };
         if cache.serve(&key, part, &mut out)? {
             return Ok(());
         }

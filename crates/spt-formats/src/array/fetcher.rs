@@ -1,8 +1,9 @@
 //! Keeping many requests under way for an array whose chunks are on a server.
 
 use super::Selection;
+use spt_core::lock;
 use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// The most chunks that are asked for at a time.
 pub(super) const MOST_WANTED: usize = 1024;
@@ -59,7 +60,7 @@ impl Fetcher {
             count *= len.div_ceil(chunk[d]);
             all *= along;
         }
-        let mut runs = self.runs.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut runs = lock(&self.runs);
         let known = runs.iter().position(|run| run.place == place).and_then(|at| runs.remove(at));
         if count != last + 1 - first {
             return Vec::new();

@@ -9,18 +9,18 @@ mod fetcher;
 mod stack;
 mod strided;
 
-pub(crate) use block::{Block, Endian};
+pub(crate) use block::Block;
 pub(crate) use cache::ChunkCache;
 pub(crate) use chunked::{Chunk, Chunked, Unwritten};
 pub(crate) use fetcher::Fetcher;
-pub(crate) use stack::{RecentlyOpened, Stack};
+pub(crate) use stack::{MOST_OPEN, RecentlyOpened, Stack};
 pub(crate) use strided::{Strided, byte_len};
 
 use crate::bytes::Session;
 use crate::fault::{Fault, Result, invalid};
 use rayon::prelude::*;
-use spt_core::{Region, Sample, SampleType, Voxels, with_sample_type};
-use std::sync::{Mutex, PoisonError};
+use spt_core::{Region, Sample, SampleType, Voxels, lock, with_sample_type};
+use std::sync::Mutex;
 
 /// The samples of a variable.
 pub(crate) trait Array: Send + Sync {
@@ -175,7 +175,7 @@ impl<'a> Selection<'a> {
         if session.remote().is_some() {
             // They come from a server in order, so they are taken in order.
             let queue = Mutex::new(parts.into_iter());
-            let next = || queue.lock().unwrap_or_else(PoisonError::into_inner).next();
+            let next = || lock(&queue).next();
             let give_up = |_: &Fault| while next().is_some() {};
             let work = |_| std::iter::from_fn(next).try_for_each(read).inspect_err(give_up);
             return (0..tasks.clamp(1, count)).into_par_iter().try_for_each(work);
@@ -199,7 +199,8 @@ pub(crate) fn read_line(
     rank: usize,
     len: usize,
 ) -> Result<Vec<f64>> {
-    let (shape, dimensions) = ([1, 1, len], [None, None, rank.checked_sub(1)]);
+    let shape = [1, 1, len];
+    let dimensions = [None, None, rank.checked_sub(1)];
     let mut line = Voxels::zeros(sample_type, shape);
     Resources::for_metadata(array, |resources| {
         let selection = Selection { corner: vec![0; rank], shape, dimensions, time: None, resources };

@@ -3,28 +3,32 @@
 use super::{Array, Block, Layout, Selection};
 use crate::fault::Result;
 use lru::LruCache;
+use spt_core::lock;
 use std::num::NonZeroUsize;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
+
+/// Enough slices for a layer of bricks, and well below the usual limits on open files.
+pub(crate) const MOST_OPEN: usize = 96;
 
 /// The members that were opened last. There may be more members than a process can have files open.
 pub(crate) struct RecentlyOpened<T: ?Sized>(Mutex<LruCache<usize, Arc<T>>>);
 
 impl<T: ?Sized> RecentlyOpened<T> {
-    /// Enough slices for a layer of bricks, and well below the usual limits on open files.
-    pub const SLICES: usize = 96;
-
     pub fn new(capacity: usize) -> Self {
         Self(Mutex::new(LruCache::new(NonZeroUsize::new(capacity).unwrap_or(NonZeroUsize::MIN))))
     }
 
+    pub fn contains(&self, index: usize) -> bool {
+        lock(&self.0).contains(&index)
+    }
+
+    /// Of threads that `open` a member together, all get the first's.
     pub fn get(&self, index: usize, open: impl FnOnce() -> Result<Arc<T>>) -> Result<Arc<T>> {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Some(member) = lock().get(&index) {
+        if let Some(member) = lock(&self.0).get(&index) {
             return Ok(member.clone());
         }
         let member = open()?;
-        lock().put(index, member.clone());
-        Ok(member)
+        Ok(lock(&self.0).get_or_insert(index, || member).clone())
     }
 }
 
@@ -54,7 +58,7 @@ impl Stack {
             outer: outer.to_vec(),
             chunk: stacked(inner),
             open: Box::new(open),
-            recent: RecentlyOpened::new(RecentlyOpened::<()>::SLICES),
+            recent: RecentlyOpened::new(MOST_OPEN),
             layout: match first.layout() {
                 Layout::Chunks(chunk) => Layout::Chunks(stacked(&chunk)),
                 other => other,

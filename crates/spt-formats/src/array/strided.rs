@@ -1,7 +1,8 @@
 //! Samples at regular distances in a run of bytes.
 
-use super::{Array, Block, Endian, Layout, Selection};
+use super::{Array, Block, Layout, Selection};
 use crate::bytes::Bytes;
+use crate::endian::Endian;
 use crate::fault::{Result, invalid};
 use crate::text::joined;
 use spt_core::SampleType;
@@ -83,15 +84,16 @@ impl Array for Strided {
             return;
         }
         match slice.saturating_sub(rows) <= CHEAP_GAP {
-            true => self.bytes.advise(self.offset + offset, (nz - 1) * slice + rows),
-            false => (0..nz).for_each(|z| self.bytes.advise(self.offset + offset + z * slice, rows)),
+            true => self.bytes.prefetch(self.offset + offset, (nz - 1) * slice + rows),
+            false => (0..nz).for_each(|z| self.bytes.prefetch(self.offset + offset + z * slice, rows)),
         }
     }
 
     fn unwritten(&self, selection: &Selection<'_>, size: usize) -> Option<Vec<u8>> {
         let (offset, [slice, row, sample]) = selection.locate(&self.strides);
         let [more_slices, more_rows, more_samples] = selection.shape.map(|n| n as u64 - 1);
-        let (start, rows) = (self.offset + offset, more_rows * row + more_samples * sample + size as u64);
+        let start = self.offset + offset;
+        let rows = more_rows * row + more_samples * sample + size as u64;
         let is_hole = self.bytes.is_hole(start, more_slices * slice + rows)
             || (0..=more_slices).all(|z| self.bytes.is_hole(start + z * slice, rows));
         is_hole.then(|| vec![0; size])
@@ -116,7 +118,8 @@ pub(super) fn read_strided(
     mut out: Block<'_>,
     buffer: &mut Vec<u8>,
 ) -> Result<()> {
-    let (shape, size) = (out.shape(), out.size());
+    let shape = out.shape();
+    let size = out.size();
     let packed = packed_strides(&shape, size);
     if (0..3).all(|a| shape[a] == 1 || strides[a] == packed[a])
         && let Some(all) = out.contiguous()

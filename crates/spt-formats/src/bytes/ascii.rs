@@ -46,7 +46,8 @@ fn parse<T: Sample + std::str::FromStr>(word: &str) -> Option<T> {
 /// `out` must have room for whole samples.
 impl<R: BufRead> Read for AsciiSamples<R> {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
-        let (sample_type, mut filled) = (self.sample_type, 0);
+        let sample_type = self.sample_type;
+        let mut filled = 0;
         for sample in out.chunks_exact_mut(sample_type.size()) {
             let word = String::from_utf8_lossy(self.next_word()?);
             if word.is_empty() {

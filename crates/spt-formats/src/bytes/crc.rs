@@ -3,10 +3,11 @@
 use super::{Bytes, DataFile};
 use crate::fault::{Fault, Result, invalid};
 use crc32fast::Hasher;
+use spt_core::lock;
 use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 /// The most separate runs whose CRCs are kept. What lies between them is read again in the end.
 const MOST_RUNS: usize = 4096;
@@ -124,7 +125,7 @@ impl Bytes for CheckedRange {
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
         self.require(offset.saturating_add(out.len() as u64))?;
         self.file.read_at(self.range.start + offset, out)?;
-        let seen = &mut *self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        let seen = &mut *lock(&self.seen);
         if seen.whole.is_none() {
             seen.add(offset, out);
             seen.served += out.len() as u64;
@@ -143,8 +144,8 @@ impl Bytes for CheckedRange {
         }
     }
 
-    fn advise(&self, offset: u64, len: u64) {
-        self.file.advise(self.range.start.saturating_add(offset), len);
+    fn prefetch(&self, offset: u64, len: u64) {
+        self.file.prefetch(self.range.start.saturating_add(offset), len);
     }
 
     fn expedite(&self, offset: u64, len: u64) {

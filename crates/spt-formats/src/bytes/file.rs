@@ -166,7 +166,7 @@ impl Bytes for DataFile {
         is_hole && self.0.source.version().ok() == Some(self.0.version)
     }
 
-    fn advise(&self, offset: u64, len: u64) {
+    fn prefetch(&self, offset: u64, len: u64) {
         self.0.source.prefetch(self.inside(offset, len).as_slice());
     }
 

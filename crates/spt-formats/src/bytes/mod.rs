@@ -12,13 +12,17 @@ mod zip;
 pub(crate) use ascii::AsciiSamples;
 pub(crate) use file::{DataFile, FileReader};
 pub(crate) use session::Session;
-pub(crate) use stream::{Encoding, Stream};
+pub(crate) use stream::{DecodedStream, Encoding};
 #[cfg(feature = "zip")]
 pub(crate) use zip::Archive;
 
 use crate::fault::Result;
 use spt_io::Spool;
 
+/// Bytes of samples: a file's own, or those that a decoder makes of it.
+///
+/// A [`DataFile`] does all its I/O through [`spt_io::ByteSource`]. This trait is for the layers above that, whose length
+/// may be unknown until they have been decoded, which hold memory, and which may only go forwards.
 pub(crate) trait Bytes: Send + Sync {
     /// Fills `out` with the bytes from `offset` on.
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()>;
@@ -31,11 +35,11 @@ pub(crate) trait Bytes: Send + Sync {
     }
 
     /// Says that these bytes will be read soon.
-    fn advise(&self, _offset: u64, _len: u64) {}
+    fn prefetch(&self, _offset: u64, _len: u64) {}
 
-    /// Says that they will be read before all that was only advised, by a reader that announces all its reads.
+    /// Says that they will be read before all that was only prefetched, by a reader that announces all its reads.
     fn expedite(&self, offset: u64, len: u64) {
-        self.advise(offset, len);
+        self.prefetch(offset, len);
     }
 
     /// Whether these bytes are known to be zeros that a sparse file does not store.

@@ -5,14 +5,14 @@
 
 use super::file::OpenFile;
 use crate::fault::{Result, invalid};
-use spt_core::ReadError;
+use spt_core::{ReadError, lock};
 use spt_io::{MayMap, RemoteFiles};
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Session>>> = const { RefCell::new(None) };
@@ -31,10 +31,6 @@ pub(crate) struct Session {
     changed: OnceLock<PathBuf>,
     /// The largest table that a file holds while it is open.
     held: AtomicU64,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn hash_of(path: &Path) -> u64 {

@@ -2,12 +2,12 @@
 
 use super::{AsciiSamples, Bytes, DataFile};
 use crate::fault::{Fault, Result};
-use spt_core::SampleType;
+use spt_core::{SampleType, lock};
 use spt_io::Spool;
 use std::collections::VecDeque;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 /// Bytes that are decoded at a time to be skipped.
 const SKIP_BUFFER: u64 = 128 << 10;
@@ -63,7 +63,7 @@ impl Encoding {
 /// scratch file, so no order of reads makes the work grow faster than the data.
 ///
 /// The checksum is at the end, so it vouches only for a stream that is read that far.
-pub(crate) struct Stream {
+pub(crate) struct DecodedStream {
     path: PathBuf,
     start: Box<dyn Fn() -> Result<Decoder> + Send + Sync>,
     /// What the decoder holds.
@@ -92,14 +92,15 @@ struct State {
     kept: Option<Spool>,
 }
 
-impl Stream {
+impl DecodedStream {
     pub fn new(
         path: &Path,
         memory: u64,
         scratch: &Path,
         start: impl Fn() -> Result<Decoder> + Send + Sync + 'static,
     ) -> Self {
-        let (path, scratch) = (path.into(), scratch.into());
+        let path = path.into();
+        let scratch = scratch.into();
         Self { path, start: Box::new(start), memory, checked: true, scratch, state: Mutex::default() }
     }
 
@@ -109,10 +110,6 @@ impl Stream {
         let stream =
             Self::new(file.path(), encoding.memory(), scratch, move || encoding.decoder(&own, offset));
         Self { checked: !matches!(encoding, Encoding::Ascii(_)), ..stream }
-    }
-
-    fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn rewind(&self, state: &mut State, keep: bool) {
@@ -173,9 +170,9 @@ impl Stream {
     }
 }
 
-impl Bytes for Stream {
+impl Bytes for DecodedStream {
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        let state = &mut *self.lock();
+        let state = &mut *lock(&self.state);
         self.serve(state, offset, out).map_err(|fault: Fault| {
             self.rewind(state, false);
             fault.of(&self.path).into()
@@ -183,7 +180,7 @@ impl Bytes for Stream {
     }
 
     fn require(&self, end: u64) -> Result<()> {
-        let state = &mut *self.lock();
+        let state = &mut *lock(&self.state);
         // A decoder that has finished for an earlier end cannot go on.
         if state.decoder.is_none() {
             self.rewind(state, state.keeps);
@@ -193,7 +190,7 @@ impl Bytes for Stream {
     }
 
     fn expect_revisits(&self) {
-        let state = &mut *self.lock();
+        let state = &mut *lock(&self.state);
         if !state.keeps {
             self.rewind(state, true);
         }
@@ -216,10 +213,11 @@ mod tests {
 
     /// How often the decoder starts to serve reads of 100 bytes at `offsets`.
     fn starts(offsets: impl IntoIterator<Item = u64>) -> usize {
-        let (count, data) =
-            (Arc::new(AtomicUsize::new(0)), Vec::from_iter((0..10_000).map(|i| (i % 251) as u8)));
-        let (counter, decoded) = (count.clone(), data.clone());
-        let stream = Stream::new(Path::new("stream"), 0, &std::env::temp_dir(), move || {
+        let count = Arc::new(AtomicUsize::new(0));
+        let data = Vec::from_iter((0..10_000).map(|i| (i % 251) as u8));
+        let counter = count.clone();
+        let decoded = data.clone();
+        let stream = DecodedStream::new(Path::new("stream"), 0, &std::env::temp_dir(), move || {
             counter.fetch_add(1, Ordering::Relaxed);
             Ok(Box::new(std::io::Cursor::new(decoded.clone())))
         });

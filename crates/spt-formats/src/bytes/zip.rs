@@ -1,8 +1,8 @@
 //! The members of a zip archive, which are stored or deflated, and verified by their CRCs.
 
 use super::crc::{CheckedRange, CheckedReader};
-use super::{Bytes, DataFile, Session, Stream};
-use crate::array::Endian;
+use super::{Bytes, DataFile, DecodedStream, Session};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, unsupported};
 use crate::options::InputOptions;
 use flate2::bufread::DeflateDecoder;
@@ -68,7 +68,7 @@ impl Archive {
         let found = ZipLocator::new().locate_in_reader(&file, &mut buffer[..64 << 10], file.len());
         let archive = found.map_err(|(_, error)| error)?;
         let directory = archive.directory_offset()..archive.eocd_offset();
-        file.advise(directory.start, directory.end.saturating_sub(directory.start));
+        file.prefetch(directory.start, directory.end.saturating_sub(directory.start));
         // No record of the directory is shorter than an entry, so a count that is only claimed reserves little.
         let count = archive.entries_hint().min(file.len() / size_of::<Entry>() as u64);
         let needed = count * size_of::<Entry>() as u64;
@@ -158,23 +158,23 @@ impl Archive {
     }
 
     /// Says that the `part` of a member of some length will be read soon.
-    pub fn advise(&self, name: &str, is_urgent: bool, part: impl FnOnce(u64) -> Range<u64>) {
+    pub fn prefetch(&self, name: &str, is_urgent: bool, part: impl FnOnce(u64) -> Range<u64>) {
         let Some(entry) = self.entry(name) else { return };
         let mut part = part(entry.len);
-        let mut advise = if is_urgent { DataFile::expedite } else { DataFile::advise };
+        let mut start = if is_urgent { DataFile::expedite } else { DataFile::prefetch };
         if entry.method != CompressionMethod::STORE {
             // A part of a stream is reached by reading on, which the file must keep guessing.
             if part != (0..entry.len) {
-                advise = DataFile::advise;
+                start = DataFile::prefetch;
             }
             part = 0..entry.packed_len;
         }
         let header_len = (HEADER_BYTES + name.len()) as u64;
         if part.start > 0 {
-            advise(&self.file, entry.header, header_len);
+            start(&self.file, entry.header, header_len);
         }
         let len = (part.end - part.start).saturating_add(header_len + USUAL_EXTRA);
-        advise(&self.file, entry.header.saturating_add(part.start), len);
+        start(&self.file, entry.header.saturating_add(part.start), len);
     }
 
     pub fn member(&self, name: &str) -> Result<Option<Member>> {
@@ -226,7 +226,7 @@ impl Member {
             return Box::new(CheckedRange::new(file, start..start + entry.len, entry.crc));
         }
         let path = file.path().to_owned();
-        Box::new(Stream::new(&path, INFLATER_MEMORY, &scratch, move || {
+        Box::new(DecodedStream::new(&path, INFLATER_MEMORY, &scratch, move || {
             let inflater = DeflateDecoder::new(file.bulk_reader(start).take(entry.packed_len));
             Ok(Box::new(CheckedReader::new(inflater, entry.crc)))
         }))

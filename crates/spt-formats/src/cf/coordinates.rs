@@ -201,7 +201,8 @@ fn axis(
         }
         direction => direction == "down",
     };
-    (dimension.axis.units, dimension.axis.coordinates) = (units.to_owned(), Coordinates::Listed(positions));
+    dimension.axis.units = units.to_owned();
+    dimension.axis.coordinates = Coordinates::Listed(positions);
     Ok(dimension)
 }
 

@@ -159,10 +159,12 @@ impl Container<'_> {
     }
 
     fn variable(&self, index: usize) -> Result<Variable> {
-        let (entry, mut variable) = (&self.entries[index], self.bare(index)?);
+        let entry = &self.entries[index];
+        let mut variable = self.bare(index)?;
         coordinates::describe(self, entry, &mut variable)?;
         let channel = &mut variable.channels[0];
-        (channel.name, channel.units) = (entry.base_name().to_owned(), entry.text("units").to_owned());
+        channel.name = entry.base_name().to_owned();
+        channel.units = entry.text("units").to_owned();
         if !entry.text(CHANNEL_NAMES).is_empty() {
             variable.name_channels(entry.text(CHANNEL_NAMES).lines());
         }

@@ -24,7 +24,8 @@ pub(super) fn describe(entry: &Entry, variable: &mut Variable) {
     let declared_type = variable.sample_type;
     variable.sample_type = with_sign(declared_type, entry.text("_Unsigned"));
     note_unfit_fills(entry, declared_type, variable);
-    let (stored, channel) = (variable.sample_type, &mut variable.channels[0]);
+    let stored = variable.sample_type;
+    let channel = &mut variable.channels[0];
     channel.scale = entry.numbers("scale_factor").first().copied().unwrap_or(1.0);
     channel.offset = entry.numbers("add_offset").first().copied().unwrap_or(0.0);
 

@@ -106,7 +106,7 @@ impl Entry {
 }
 
 /// The variables of a file that say something of the time of one of them.
-struct Clocks<'a> {
+struct TimeVariables<'a> {
     file: &'a Container<'a>,
     /// Those with a value for each step, and those with one for all.
     per_step: Vec<usize>,
@@ -114,7 +114,13 @@ struct Clocks<'a> {
     steps: usize,
 }
 
-impl Clocks<'_> {
+/// The time of each step, in the units of the variable at `index`.
+struct Times {
+    index: usize,
+    times: Vec<f64>,
+}
+
+impl TimeVariables<'_> {
     fn read(&self, index: usize) -> Result<Vec<f64>> {
         match self.per_step.contains(&index) {
             true => positions(self.file, index, self.steps),
@@ -123,7 +129,7 @@ impl Clocks<'_> {
     }
 
     /// The variable that dates the data, and its values.
-    fn stated(&self) -> Result<Option<(usize, Vec<f64>)>> {
+    fn stated(&self) -> Result<Option<Times>> {
         let entry = |&i: &usize| &self.file.entries[i];
         let is_candidate = |i: &usize| entry(i).is_dated() && !entry(i).is_reference_time();
         let mut candidates: Vec<usize> = self.per_step.iter().copied().filter(is_candidate).collect();
@@ -137,14 +143,14 @@ impl Clocks<'_> {
         for &other in others.iter().filter(|i| is_dummy(&times) && is_declared(i)) {
             let times = self.read(other)?;
             if !is_dummy(&times) {
-                return Ok(Some((other, times)));
+                return Ok(Some(Times { index: other, times }));
             }
         }
-        Ok(Some((best, times)))
+        Ok(Some(Times { index: best, times }))
     }
 
     /// The variable that says when a forecast started, and the times that the forecast is for in its units.
-    fn forecast(&self) -> Result<Option<(usize, Vec<f64>)>> {
+    fn forecast(&self) -> Result<Option<Times>> {
         let entry = |i: usize| &self.file.entries[i];
         let unit = |i: usize| {
             let units = entry(i).text("units");
@@ -166,16 +172,20 @@ impl Clocks<'_> {
             };
             times.iter_mut().zip(self.read(period)?).for_each(|(time, period)| *time += period * factor);
         }
-        Ok(Some((start, times)))
+        Ok(Some(Times { index: start, times }))
     }
 
     /// A scalar time with plain units or none.
-    fn undated(&self) -> Result<Option<(usize, Vec<f64>)>> {
+    fn undated(&self) -> Result<Option<Times>> {
         let is_time = |&&i: &&usize| {
             let entry = &self.file.entries[i];
             entry.dimensions.is_empty() && entry.base_name().starts_with("time")
         };
-        self.per_step.iter().find(is_time).map(|&i| Ok((i, self.read(i)?))).transpose()
+        self.per_step
+            .iter()
+            .find(is_time)
+            .map(|&index| Ok(Times { index, times: self.read(index)? }))
+            .transpose()
     }
 }
 
@@ -195,7 +205,7 @@ pub(super) fn describe(
         _ => return Ok(()),
     };
     let steps = long.map_or(1, |d| variable.dimensions[d].len);
-    let mut clocks = Clocks { file, per_step: Vec::new(), constant: Vec::new(), steps };
+    let mut time_variables = TimeVariables { file, per_step: Vec::new(), constant: Vec::new(), steps };
     for (i, other) in file.entries.iter().enumerate().filter(|(_, other)| other.sample_type.is_ok()) {
         let along = in_time.iter().copied().find(|&d| other.runs_along(&entry.dimensions[d]));
         let is_single = other.dimensions.iter().all(|dimension| dimension.1 == 1);
@@ -209,25 +219,28 @@ pub(super) fn describe(
             None => false,
         };
         if is_related && role_of(other) == Some(Role::Time) {
-            let list =
-                if long.is_none() || along == long { &mut clocks.per_step } else { &mut clocks.constant };
+            let list = if long.is_none() || along == long {
+                &mut time_variables.per_step
+            } else {
+                &mut time_variables.constant
+            };
             list.push(i);
         }
     }
-    let mut found = clocks.stated()?;
+    let mut found = time_variables.stated()?;
     if found.is_none() {
-        found = clocks.forecast()?;
+        found = time_variables.forecast()?;
     }
     if found.is_none() && in_time.is_empty() {
-        found = clocks.undated()?;
+        found = time_variables.undated()?;
     }
-    let Some((index, times)) = found else { return Ok(()) };
-    let clock = &file.entries[index];
+    let Some(Times { index, times }) = found else { return Ok(()) };
+    let time_variable = &file.entries[index];
     let mut stamped = Dimension::new(Role::Time, steps);
-    if !stamp(&mut stamped, times, clock.text("units"), &mut variable.findings.notes) {
+    if !stamp(&mut stamped, times, time_variable.text("units"), &mut variable.findings.notes) {
         return Ok(());
     }
-    variable.calendar = clock.text("calendar").to_owned();
+    variable.calendar = time_variable.text("calendar").to_owned();
     for d in in_time.into_iter().filter(|&d| long.is_none_or(|long| d == long)) {
         let Dimension { len, axis: Axis { units, coordinates, .. }, .. } = &mut variable.dimensions[d];
         *len = stamped.len;

@@ -1,10 +1,10 @@
 //! Which files of a folder are its volume.
 
-use super::listing::{entries, is_clutter};
 use super::names::short;
 use super::previews::{self, MANY_SLICES, RUN};
 use super::scanner;
 use crate::fault::{Fault, Result, invalid};
+use crate::formats::folders::{FILES_TRIED, PAPERWORK, dicom_below, is_dicom_index, visible_entries};
 use crate::formats::foreign::Foreign;
 use crate::formats::{self, Format, Recognised, has_ending};
 use crate::options::InputOptions;
@@ -13,14 +13,8 @@ use crate::volume::Volume;
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-/// Endings of what lies beside a scan and is never the scan.
-const PAPERWORK: &str = "txt log csv tsv json xml ini cfg yaml yml toml md pdf htm html doc docx xls xlsx ppt pptx \
-                         py ipynb sh exe dll mp4 avi mov apng gif svg spt tvp wvt";
 /// A file of unknown format that is smaller is not taken for a scan.
 const LEAST_SCAN_BYTES: u64 = 64 << 10;
-/// How many folders are searched for DICOM, and how many files of each must be something else to pass it over.
-const MAX_FOLDERS: usize = 10_000;
-const FILES_TRIED: usize = 8;
 
 /// The files that are read, and what there is to say of the others.
 pub(super) struct Choice {
@@ -38,7 +32,7 @@ enum Kind {
 }
 
 /// The files of one kind.
-struct Pile {
+struct FileGroup {
     kind: Kind,
     paths: Vec<PathBuf>,
 }
@@ -74,7 +68,7 @@ impl Kind {
     }
 }
 
-impl Pile {
+impl FileGroup {
     fn is_known(&self) -> bool {
         matches!(self.kind, Kind::Known(_))
     }
@@ -107,24 +101,24 @@ impl Pile {
     }
 }
 
-fn piles(paths: &[PathBuf], mut kind_of: impl FnMut(&Path) -> Option<Kind>) -> Vec<Pile> {
-    let mut piles = BTreeMap::new();
+fn groups(paths: &[PathBuf], mut kind_of: impl FnMut(&Path) -> Option<Kind>) -> Vec<FileGroup> {
+    let mut groups = BTreeMap::new();
     for (kind, path) in paths.iter().filter_map(|path| Some((kind_of(path)?, path))) {
-        piles
+        groups
             .entry(kind.name().to_owned())
-            .or_insert(Pile { kind, paths: Vec::new() })
+            .or_insert(FileGroup { kind, paths: Vec::new() })
             .paths
             .push(path.clone());
     }
-    piles.into_values().collect()
+    groups.into_values().collect()
 }
 
-/// The piles of `all`. Files are no longer opened once the first few with their ending have all turned out unknown.
-fn recognised(all: &[PathBuf]) -> Vec<Pile> {
+/// The groups of `all`. Files are no longer opened once the first few with their ending have all turned out unknown.
+fn recognised(all: &[PathBuf]) -> Vec<FileGroup> {
     let has_named = all.iter().any(|path| Format::of_name(path).is_some());
     // For each ending, how many were unknown, or none if one was not.
     let mut unknown = HashMap::<String, Option<usize>>::new();
-    piles(all, |path| {
+    groups(all, |path| {
         if let Some(format) = Format::of_name(path) {
             return Some(Kind::Known(format));
         }
@@ -138,10 +132,6 @@ fn recognised(all: &[PathBuf]) -> Vec<Pile> {
         *count = count.filter(|_| kind == by_ending).map(|count| count + 1);
         Some(kind)
     })
-}
-
-fn visible_entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    Ok(entries(folder)?.into_iter().filter(|path| !is_clutter(path)).collect())
 }
 
 /// Up to three names, and how many more there are.
@@ -158,7 +148,7 @@ fn examples<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> String {
 pub(super) fn choose(folder: &Path, options: &InputOptions) -> Result<Choice> {
     let all = visible_entries(folder)?;
     if options.raw.is_some() {
-        return most_numerous(piles(&all, |path| path.is_file().then(|| Kind::by_ending(path))), Vec::new());
+        return most_numerous(groups(&all, |path| path.is_file().then(|| Kind::by_ending(path))), Vec::new());
     }
     if let Some(foreign) = Foreign::of_folder(folder, &all) {
         return Err(foreign.refusal());
@@ -171,13 +161,13 @@ pub(super) fn choose(folder: &Path, options: &InputOptions) -> Result<Choice> {
     if all.iter().any(|path| is_dicom_index(path)) {
         return Ok(Choice { paths: dicom_below(folder)?, notes: Vec::new() });
     }
-    let mut piles = recognised(&all);
-    let mut aside = set_previews_aside(&mut piles, &all)?;
+    let mut groups = recognised(&all);
+    let mut aside = set_previews_aside(&mut groups, &all)?;
     let subfolders: Vec<PathBuf> =
         all.iter().filter(|path| Format::of_name(path).is_none() && path.is_dir()).cloned().collect();
-    refuse_if_reconstructed_below(&piles, &subfolders)?;
-    let known = || piles.iter().filter(|pile| pile.is_known());
-    let is_sparse = |pile: &Pile| previews::longest_run(&pile.paths) < RUN && pile.is_flat();
+    refuse_if_reconstructed_below(&groups, &subfolders)?;
+    let known = || groups.iter().filter(|group| group.is_known());
+    let is_sparse = |group: &FileGroup| previews::longest_run(&group.paths) < RUN && group.is_flat();
     if (!subfolders.is_empty() || !aside.is_empty()) && known().all(is_sparse) {
         // Nothing here looks like a scan.
         if let Ok(paths) = dicom_below(folder) {
@@ -185,48 +175,51 @@ pub(super) fn choose(folder: &Path, options: &InputOptions) -> Result<Choice> {
         }
         refuse_if_scan_is_elsewhere(&subfolders, &aside, &all)?;
         // Then the names misled, or it is the previews that are wanted.
-        if !piles.iter().any(Pile::may_be_unread_scan)
-            && previews::bytes_in(&aside) > known().map(Pile::bytes).sum()
+        if !groups.iter().any(FileGroup::may_be_unread_scan)
+            && previews::bytes_in(&aside) > known().map(FileGroup::bytes).sum()
         {
-            piles = recognised(&all);
+            groups = recognised(&all);
             aside.clear();
         }
     }
-    for pile in piles.iter_mut().filter(|pile| pile.has_picture_format()) {
-        aside.extend(previews::take_strays(&mut pile.paths));
+    for group in groups.iter_mut().filter(|group| group.has_picture_format()) {
+        aside.extend(previews::take_strays(&mut group.paths));
     }
     let note = format!("{} look like previews or projections, and are not read", examples(&aside));
     let mut notes = Vec::from_iter((!aside.is_empty()).then_some(note));
-    if !piles.iter().any(Pile::is_known) {
-        return Err(nothing_to_read(&piles, &aside));
+    if !groups.iter().any(FileGroup::is_known) {
+        return Err(nothing_to_read(&groups, &aside));
     }
-    piles.retain(|pile| !matches!(pile.kind, Kind::Unknown(_)));
+    groups.retain(|group| !matches!(group.kind, Kind::Unknown(_)));
     // XDMF describes the files beside it. Where its grid cannot be read, they still can.
     if let Some(index) =
-        piles.iter().position(|pile| pile.kind == Kind::Known(Format::Xdmf) && piles.len() > 1)
+        groups.iter().position(|group| group.kind == Kind::Known(Format::Xdmf) && groups.len() > 1)
     {
-        let described = piles.remove(index).paths;
+        let described = groups.remove(index).paths;
         let reads = |volume: Volume| volume.findings.files.len() > 1;
         if Volume::open(&described[0], options).is_ok_and(reads) {
             notes.push("it is read through its XDMF files".to_owned());
             return Ok(Choice { paths: described, notes });
         }
     }
-    most_numerous(piles, notes)
+    most_numerous(groups, notes)
 }
 
 /// A CT scanner leaves its projections in one folder, and the slices that are made of them in a folder inside it.
-fn refuse_if_reconstructed_below(piles: &[Pile], subfolders: &[PathBuf]) -> Result<()> {
+fn refuse_if_reconstructed_below(groups: &[FileGroup], subfolders: &[PathBuf]) -> Result<()> {
     let has_slices = |inner: &&PathBuf| {
         previews::is_named_reconstruction(inner)
             && previews::has_reconstruction(&visible_entries(inner).unwrap_or_default())
     };
-    let may_be_projections = |pile: &Pile| !previews::has_reconstruction(&pile.paths) && pile.is_flat();
+    let may_be_projections =
+        |group: &FileGroup| !previews::has_reconstruction(&group.paths) && group.is_flat();
     match subfolders.iter().find(has_slices) {
-        Some(inner) if piles.iter().filter(|pile| pile.is_known()).all(may_be_projections) => Err(invalid!(
-            "the reconstructed slices are in its folder {}; name that, or a pattern such as '*.tif' for its own files",
-            short(inner)
-        )),
+        Some(inner) if groups.iter().filter(|group| group.is_known()).all(may_be_projections) => {
+            Err(invalid!(
+                "the reconstructed slices are in its folder {}; name that, or a pattern such as '*.tif' for its own files",
+                short(inner)
+            ))
+        }
         _ => Ok(()),
     }
 }
@@ -249,42 +242,42 @@ fn refuse_if_scan_is_elsewhere(subfolders: &[PathBuf], aside: &[PathBuf], all: &
     }
 }
 
-/// The refusal of a folder none of whose `piles` can be read.
-fn nothing_to_read(piles: &[Pile], aside: &[PathBuf]) -> Fault {
-    let rank = |pile: &&Pile| (matches!(pile.kind, Kind::Foreign(_)), pile.paths.len());
-    if let Some(Pile { kind: Kind::Foreign(foreign), paths }) = piles.iter().max_by_key(rank) {
+/// The refusal of a folder none of whose `groups` can be read.
+fn nothing_to_read(groups: &[FileGroup], aside: &[PathBuf]) -> Fault {
+    let rank = |group: &&FileGroup| (matches!(group.kind, Kind::Foreign(_)), group.paths.len());
+    if let Some(FileGroup { kind: Kind::Foreign(foreign), paths }) = groups.iter().max_by_key(rank) {
         return foreign.refusal().of(&paths[0]).into();
     }
     let but = if aside.is_empty() { String::new() } else { format!(" but previews ({})", examples(aside)) };
     invalid!("the folder has no file of a known format{but}; files with no header need --raw")
 }
 
-/// Removes from `piles` the pictures that only show a scan, and returns them.
-fn set_previews_aside(piles: &mut Vec<Pile>, all: &[PathBuf]) -> Result<Vec<PathBuf>> {
-    let pictures = piles.iter().filter(|pile| pile.has_picture_format()).flat_map(|pile| &pile.paths);
+/// Removes from `groups` the pictures that only show a scan, and returns them.
+fn set_previews_aside(groups: &mut Vec<FileGroup>, all: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let pictures = groups.iter().filter(|group| group.has_picture_format()).flat_map(|group| &group.paths);
     let is_preview = previews::by_name(previews::has_reconstruction(pictures), all);
     let mut aside = Vec::new();
-    for pile in piles.iter_mut().filter(|pile| pile.has_picture_format()) {
-        aside.extend(pile.paths.extract_if(.., |path| is_preview(path)));
+    for group in groups.iter_mut().filter(|group| group.has_picture_format()) {
+        aside.extend(group.paths.extract_if(.., |path| is_preview(path)));
     }
-    piles.retain(|pile| !pile.paths.is_empty());
-    if piles.len() < 2 {
+    groups.retain(|group| !group.paths.is_empty());
+    if groups.len() < 2 {
         return Ok(aside);
     }
 
     // A few pictures beside something that may be a volume are taken for pictures of that.
-    let is_few = |pile: &mut Pile| previews::longest_run(&pile.paths) < MANY_SLICES && pile.is_flat();
-    for few in piles.extract_if(.., is_few).collect::<Vec<_>>() {
+    let is_few = |group: &mut FileGroup| previews::longest_run(&group.paths) < MANY_SLICES && group.is_flat();
+    for few in groups.extract_if(.., is_few).collect::<Vec<_>>() {
         let bytes = few.bytes();
         let is_run = previews::longest_run(&few.paths) >= RUN;
-        let outweighs = |other: &&Pile| match other.kind {
+        let outweighs = |other: &&FileGroup| match other.kind {
             Kind::Known(_) if is_run => !other.is_flat() && other.bytes() > bytes,
             Kind::Known(_) => !other.is_flat() || previews::longest_run(&other.paths) >= RUN,
             Kind::Foreign(_) => other.bytes() > bytes,
             Kind::Unknown(_) => other.bytes() > bytes.max(LEAST_SCAN_BYTES),
         };
-        match piles.iter().find(outweighs) {
-            None => piles.push(few),
+        match groups.iter().find(outweighs) {
+            None => groups.push(few),
             Some(other) if is_run && other.is_known() => {
                 return Err(invalid!(
                     "{} may be slices, or previews of {}; name the files to be read",
@@ -298,20 +291,21 @@ fn set_previews_aside(piles: &mut Vec<Pile>, all: &[PathBuf]) -> Result<Vec<Path
     Ok(aside)
 }
 
-/// The largest pile that can be read, or a ParaView collection.
-fn most_numerous(mut piles: Vec<Pile>, mut notes: Vec<String>) -> Result<Choice> {
+/// The largest group that can be read, or a ParaView collection.
+fn most_numerous(mut groups: Vec<FileGroup>, mut notes: Vec<String>) -> Result<Choice> {
     let collection = Kind::Known(Format::VtkCollection);
-    let rank =
-        |pile: &Pile| (pile.kind == collection, !matches!(pile.kind, Kind::Foreign(_)), pile.paths.len());
-    piles.sort_by_key(rank);
-    let best = piles.pop().ok_or_else(|| invalid!("the folder has no file"))?;
+    let rank = |group: &FileGroup| {
+        (group.kind == collection, !matches!(group.kind, Kind::Foreign(_)), group.paths.len())
+    };
+    groups.sort_by_key(rank);
+    let best = groups.pop().ok_or_else(|| invalid!("the folder has no file"))?;
     let kind = best.kind.name();
-    if let Some(rival) = piles.last().filter(|rival| rank(rival) == rank(&best)) {
+    if let Some(rival) = groups.last().filter(|rival| rank(rival) == rank(&best)) {
         let rival = rival.kind.name();
         return Err(invalid!("the folder has as many {kind} files as {rival}; name those to be read"));
     }
-    if !piles.is_empty() && best.kind != collection {
-        let left = examples(piles.iter().flat_map(|pile| &pile.paths));
+    if !groups.is_empty() && best.kind != collection {
+        let left = examples(groups.iter().flat_map(|group| &group.paths));
         notes.push(format!("only its {kind} files are read, and not {left}"));
     }
     Ok(Choice { paths: best.paths, notes })
@@ -320,38 +314,7 @@ fn most_numerous(mut piles: Vec<Pile>, mut notes: Vec<String>) -> Result<Choice>
 /// Whether `folder` has a run of slices or a file of a whole volume.
 fn holds_scan(folder: &Path) -> bool {
     let all = visible_entries(folder).unwrap_or_default();
-    let mut piles = piles(&all, |path| Format::of_name(path).map(Kind::Known));
-    set_previews_aside(&mut piles, &all).is_err()
-        || piles.iter().any(|pile| previews::longest_run(&pile.paths) >= RUN || !pile.is_flat())
-}
-
-/// Whether it is the table of contents of a DICOM disc.
-pub(super) fn is_dicom_index(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case("DICOMDIR"))
-}
-
-pub(super) fn is_dicom(path: &Path) -> bool {
-    matches!(formats::recognise(path), Ok(Recognised::Known(Format::Dicom)))
-}
-
-/// The DICOM files in `top` and in the folders below it, as discs and archives lay them out. Links to folders are
-/// not followed.
-pub(crate) fn dicom_below(top: &Path) -> Result<Vec<PathBuf>> {
-    let mut found = Vec::new();
-    let mut folders = vec![top.to_owned()];
-    for _ in 0..MAX_FOLDERS {
-        let Some(folder) = folders.pop() else { break };
-        let mut files = visible_entries(&folder).map_err(|fault| fault.of(&folder))?;
-        let inner = files.extract_if(.., |path| path.symlink_metadata().is_ok_and(|entry| entry.is_dir()));
-        folders.extend(inner.filter(|inner| !formats::is_zarr(inner)));
-        files.retain(|path| !is_dicom_index(path) && !has_ending(path, PAPERWORK));
-        if files.iter().take(FILES_TRIED).any(|path| is_dicom(path)) {
-            found.extend(files.into_iter().filter(|path| has_ending(path, "dcm") || is_dicom(path)));
-        }
-    }
-    match (found.is_empty(), folders.is_empty()) {
-        (true, _) => Err(invalid!("there is no DICOM image in the folder or below it")),
-        (_, false) => Err(invalid!("it has more than the limit of {MAX_FOLDERS} folders; name one of them")),
-        _ => Ok(found),
-    }
+    let mut groups = groups(&all, |path| Format::of_name(path).map(Kind::Known));
+    set_previews_aside(&mut groups, &all).is_err()
+        || groups.iter().any(|group| previews::longest_run(&group.paths) >= RUN || !group.is_flat())
 }

@@ -5,11 +5,10 @@ use super::names::{short, sort_key};
 use super::pattern::{self, Labels};
 use super::scanner;
 use crate::fault::{Result, blaming, invalid};
-use crate::formats::{self, Format};
+use crate::formats::{self, Format, folders};
 use crate::options::InputOptions;
 use crate::text::without_bom;
 use spt_core::{ReadError, VolumeInfo};
-use std::io;
 use std::path::{Path, PathBuf};
 
 /// The files of an input, of which there is at least one.
@@ -79,11 +78,12 @@ impl Listing {
             && options.raw.is_none()
             && !options.by_number
             && self.paths.len() > 1
-            && folder::is_dicom(&self.paths[0])
+            && folders::is_dicom(&self.paths[0])
     }
 
     fn of(input: &Path, options: &InputOptions) -> Result<Self> {
-        let (name, paths) = (input.to_owned(), vec![input.to_owned()]);
+        let name = input.to_owned();
+        let paths = vec![input.to_owned()];
         let mut listing = Self {
             name,
             paths,
@@ -97,8 +97,8 @@ impl Listing {
             let choice = folder::choose(input, options)?;
             listing.paths = choice.paths;
             listing.notes = choice.notes;
-        } else if folder::is_dicom_index(input) && options.raw.is_none() && input.is_file() {
-            listing.paths = folder::dicom_below(spt_io::folder_of(input))?;
+        } else if folders::is_dicom_index(input) && options.raw.is_none() && input.is_file() {
+            listing.paths = folders::dicom_below(spt_io::folder_of(input))?;
         } else if spt_io::is_url(input) || input.exists() {
         } else if let Some(list) = text.strip_prefix('@') {
             listing.read_list(Path::new(list))?;
@@ -119,7 +119,8 @@ impl Listing {
         {
             let (times, paths) = blaming(only, || formats::read_collection(only))?.into_iter().unzip();
             listing.indexes.push(only.clone());
-            (listing.paths, listing.order) = (paths, Order::Timed(times));
+            listing.paths = paths;
+            listing.order = Order::Timed(times);
         }
         Ok(listing)
     }
@@ -135,21 +136,9 @@ impl Listing {
             // As `ls run/*.tif > lists/run.txt` writes them.
             if !beside.exists() && name.exists() { name.to_owned() } else { beside }
         };
-        (self.paths, self.order) = (names.map(locate).collect(), Order::Given);
+        self.paths = names.map(locate).collect();
+        self.order = Order::Given;
         self.indexes.push(list.to_owned());
         if self.paths.is_empty() { Err(invalid!("the list names no file")) } else { Ok(()) }
     }
-}
-
-/// What is in `folder`, in a fixed order.
-pub(crate) fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    let mut paths = folder.read_dir()?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
-    paths.sort();
-    Ok(paths)
-}
-
-/// Whether a file manager left it there.
-pub(super) fn is_clutter(path: &Path) -> bool {
-    let name = short(path).to_lowercase();
-    name.starts_with('.') || ["thumbs.db", "desktop.ini", "__macosx"].contains(&name.as_str())
 }

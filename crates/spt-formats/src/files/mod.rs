@@ -8,10 +8,10 @@ mod pattern;
 mod previews;
 mod scanner;
 
-pub(crate) use folder::dicom_below;
-pub(crate) use listing::{Listing, Order, entries, list};
+pub(crate) use listing::{Listing, Order, list};
 pub(crate) use numbering::{Arrangement, arrange};
 
+use crate::formats::folders::entries;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
@@ -27,7 +27,7 @@ pub(crate) fn fingerprint(paths: &[PathBuf]) -> io::Result<u128> {
 fn add(hash: &mut Xxh3, path: &Path) -> io::Result<()> {
     let metadata = path.metadata()?;
     if metadata.is_dir() {
-        return listing::entries(path)?.iter().try_for_each(|entry| add(hash, entry));
+        return entries(path)?.iter().try_for_each(|entry| add(hash, entry));
     }
     let changed = metadata.modified()?.duration_since(UNIX_EPOCH).unwrap_or_else(|before| before.duration());
     hash.update(path.as_os_str().as_encoded_bytes());

@@ -61,7 +61,8 @@ pub(crate) fn arrange(paths: &[PathBuf], order: &Order, along: Role, stamped: bo
         if let Some(twins) = twins.next() {
             return Err(ambiguity(paths, twins, "have the same number, and may be channels"));
         }
-        let (first, odd) = (short(&paths[0]), short(&paths[odd]));
+        let first = short(&paths[0]);
+        let odd = short(&paths[odd]);
         sequence.notes.push(format!("{odd} is not named like {first}; the files are in natural order"));
         return Ok(sequence);
     }
@@ -167,7 +168,8 @@ impl Arrangement {
     fn count_by(&mut self, paths: &[PathBuf], along: Role, numbers: &[f64]) {
         let steps: Vec<f64> = numbers.windows(2).map(|pair| pair[1] - pair[0]).collect();
         if let Some(i) = steps.iter().position(|&step| step <= 0.0) {
-            let (before, after) = (short(&paths[i]), short(&paths[i + 1]));
+            let before = short(&paths[i]);
+            let after = short(&paths[i + 1]);
             return self.notes.push(format!(
                 "{before} comes before {after}, although its last number is higher; a pattern with \
                  {{{along}}}, or @list.txt, gives another order"
@@ -176,7 +178,9 @@ impl Arrangement {
         let Some(stride) = steps.iter().copied().reduce(f64::min) else { return };
         let gaps: Vec<usize> = (0..steps.len()).filter(|&i| steps[i] > stride * 1.001).collect();
         if let Some(&i) = gaps.first() {
-            let (count, before, after) = (gaps.len(), short(&paths[i]), short(&paths[i + 1]));
+            let count = gaps.len();
+            let before = short(&paths[i]);
+            let after = short(&paths[i + 1]);
             self.notes.push(format!(
                 "the numbers of the files have {count} gap{}, the first between {before} and {after}; \
                  --by-number places files by their numbers",

@@ -1,7 +1,7 @@
 //! Patterns such as `run_*/img_t{t}_ch{c}.tif`.
 
-use super::listing::{entries, is_clutter};
 use super::names::{Name, short};
+use crate::formats::folders::{entries, is_clutter};
 use crate::options::Role;
 use std::cmp::Ordering;
 use std::io;
@@ -98,7 +98,8 @@ fn fits(pattern: &str, name: &str, labels: &mut Labels) -> bool {
             taken
         });
     }
-    let (mut wanted, mut found) = (pattern.chars(), name.chars());
+    let mut wanted = pattern.chars();
+    let mut found = name.chars();
     match (wanted.next(), found.next()) {
         (Some('*'), _) => cuts().any(|cut| fits(wanted.as_str(), &name[cut..], labels)),
         (Some(w), Some(f)) => {

@@ -1,7 +1,8 @@
 //! BMP, top row first. A palette of greys gives one channel, and any other its colours.
 
-use crate::array::{Chunk, Chunked, Endian, byte_len};
+use crate::array::{Chunk, Chunked, byte_len};
 use crate::bytes::{Bytes, DataFile};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid, unsupported};
 use crate::options::Role;
 use crate::variable::{Dimension, Variable, shape_of};

@@ -1,8 +1,8 @@
 //! MetaImage: `.mha`, and `.mhd` with its data files.
 
 use super::sidecar::{Location, Storage, in_space};
-use crate::array::Endian;
 use crate::bytes::{DataFile, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::options::{InputOptions, Role};
 use crate::space::Space;
@@ -18,10 +18,12 @@ struct Header(HashMap<String, String>);
 
 impl Header {
     fn read(file: &DataFile) -> Result<(Self, Location)> {
-        let (mut reader, mut values) = (file.reader(0), HashMap::new());
+        let mut reader = file.reader(0);
+        let mut values = HashMap::new();
         while let Some(line) = read_line(&mut reader)? {
             let Some((key, value)) = line.split_once('=') else { continue };
-            let (key, value) = (key.trim().to_lowercase(), value.trim());
+            let key = key.trim().to_lowercase();
+            let value = value.trim();
             if key == "elementdatafile" {
                 let sizes: Option<&String> = values.get("dimsize");
                 let slices = sizes.and_then(|sizes| sizes.split_whitespace().last()?.parse::<i32>().ok());
@@ -82,7 +84,8 @@ impl Header {
         if attached && skip_bytes > 0 {
             return Err(unsupported!("a HeaderSize with LOCAL data"));
         }
-        let (endian, scratch) = (Endian::big_if(big), options.scratch.clone());
+        let endian = Endian::big_if(big);
+        let scratch = options.scratch.clone();
         Ok(Storage { sample_type, endian, encoding, skip_lines: 0, skip_bytes, skip_decoded: 0, scratch })
     }
 }

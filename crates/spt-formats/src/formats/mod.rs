@@ -4,6 +4,7 @@
 mod bmp;
 #[cfg(feature = "dicom")]
 mod dicom;
+pub(crate) mod folders;
 pub(crate) mod foreign;
 #[cfg(feature = "hdf5")]
 mod hdf5;
@@ -101,6 +102,9 @@ const FORMATS: &[(Format, &str, &str, &[&[u8]])] = &[
     (Format::Zip, "zip", "npz ozx zarr.zip", &[b"PK\x03\x04"]),
 ];
 
+/// The files that make a folder a Zarr array or group.
+pub(crate) const ZARR_MARKERS: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
+
 /// What a file turns out to be.
 pub(crate) enum Recognised {
     Known(Format),
@@ -121,7 +125,7 @@ pub(crate) fn is_zarr(path: &Path) -> bool {
     if spt_io::is_url(path) {
         return Format::of_name(path).map_or_else(|| zarr::is_at(path), |format| format == Format::Zarr);
     }
-    ["zarr.json", ".zarray", ".zgroup"].iter().any(|name| path.join(name).is_file())
+    ZARR_MARKERS.iter().any(|name| path.join(name).is_file())
 }
 
 impl Format {
@@ -147,7 +151,7 @@ impl Format {
 
     /// The format of a file, or of a folder that a pattern has put in the place of one.
     pub fn of(path: &Path) -> Result<Self> {
-        if path.is_dir() && !is_zarr(path) && crate::files::dicom_below(path).is_ok() {
+        if path.is_dir() && !is_zarr(path) && folders::dicom_below(path).is_ok() {
             return Ok(Self::Dicom);
         }
         match recognise(path)? {
@@ -210,7 +214,7 @@ pub(crate) fn open(path: &Path, options: &InputOptions) -> Result<Variable> {
                 #[cfg(feature = "bmp")]
                 Format::Bmp => bmp::open(file()?),
                 #[cfg(feature = "dicom")]
-                Format::Dicom if path.is_dir() => dicom::open(&crate::files::dicom_below(path)?, options),
+                Format::Dicom if path.is_dir() => dicom::open(&folders::dicom_below(path)?, options),
                 #[cfg(feature = "dicom")]
                 Format::Dicom => dicom::open(&[path.into()], options),
                 #[cfg(feature = "hdf5")]

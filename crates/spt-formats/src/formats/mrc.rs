@@ -1,7 +1,8 @@
 //! MRC2014 and CCP4 maps, tomograms and stacks, with or without gzip, and IMOD's variant of the header.
 
-use crate::array::{Endian, Strided};
-use crate::bytes::{Bytes, DataFile, Encoding, Stream};
+use crate::array::Strided;
+use crate::bytes::{Bytes, DataFile, DecodedStream, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::formats::{foreign, has_ending, marks};
 use crate::options::{InputOptions, Role};
@@ -175,7 +176,7 @@ impl<'a> Header<'a> {
 
 fn decoded(file: &DataFile, options: &InputOptions) -> Result<Box<dyn Bytes>> {
     Ok(match file.head(3)?[..] {
-        [0x1f, 0x8b, 8] => Box::new(Stream::of(file, 0, Encoding::Deflate, &options.scratch)),
+        [0x1f, 0x8b, 8] => Box::new(DecodedStream::of(file, 0, Encoding::Deflate, &options.scratch)),
         _ => Box::new(file.clone()),
     })
 }

@@ -1,8 +1,9 @@
 //! NetCDF-3: classic, 64-bit offset and 64-bit data. NetCDF-4 is HDF5.
 
-use crate::array::{Array, Endian, Strided, byte_len};
+use crate::array::{Array, Strided, byte_len};
 use crate::bytes::DataFile;
 use crate::cf::{Attributes, Container, Entry, Value};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid};
 use crate::options::InputOptions;
 use crate::variable::Variable;
@@ -27,7 +28,8 @@ pub(super) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
     let variables: Vec<&NcVariable> = header.variables.iter().filter(|v| v.dtype != NcType::Char).collect();
     let entries: Vec<Entry> = variables.iter().map(|variable| entry(variable)).collect();
     let array = |index: usize, sample_type| -> Result<Box<dyn Array>> {
-        let (shape, offset) = (entries[index].shape(), variables[index].data_offset);
+        let shape = entries[index].shape();
+        let offset = variables[index].data_offset;
         let packed = |shape| Strided::packed(Box::new(file.clone()), offset, shape, sample_type, Endian::Big);
         Ok(Box::new(match (variables[index].is_record_var, &shape[..]) {
             (true, [0, ..]) => return Err(invalid!("it has no records; its writer may not have closed it")),

@@ -1,64 +1,72 @@
 //! NIfTI-1 and NIfTI-2, as one file or as a header beside an image, with or without gzip.
 
-use crate::array::{Endian, Strided};
-use crate::bytes::{Bytes, DataFile, Encoding, Stream};
+use crate::array::Strided;
+use crate::bytes::{Bytes, DataFile, DecodedStream, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::options::{InputOptions, Role};
 use crate::space::Space;
 use crate::variable::{Dimension, Variable, shape_of};
 use spt_core::SampleType;
 
-/// The fields of a header, each as its offset and the bytes in one value.
+/// Where a value, or a list of them, lies in a header.
+#[derive(Clone, Copy)]
+struct Field {
+    offset: usize,
+    /// The bytes in one value.
+    size: usize,
+}
+
 struct Fields {
     header_size: u64,
     magic: usize,
-    dim: (usize, usize),
-    datatype: (usize, usize),
-    pixdim: (usize, usize),
-    vox_offset: (usize, usize),
+    dim: Field,
+    datatype: Field,
+    pixdim: Field,
+    vox_offset: Field,
     /// The slope, then the intercept.
-    scaling: (usize, usize),
+    scaling: Field,
     /// The maximum, then the minimum.
-    calibration: (usize, usize),
-    toffset: (usize, usize),
-    units: (usize, usize),
+    calibration: Field,
+    toffset: Field,
+    units: Field,
     description: usize,
     /// The code of the qform, then of the sform.
-    form_codes: (usize, usize),
+    form_codes: Field,
     /// Three of the quaternion, three of its offset, then the three rows of the sform.
-    forms: (usize, usize),
+    forms: Field,
 }
 
 const NIFTI_1: Fields = Fields {
     header_size: 348,
     magic: 344,
-    dim: (40, 2),
-    datatype: (70, 2),
-    pixdim: (76, 4),
-    vox_offset: (108, 4),
-    scaling: (112, 4),
-    calibration: (124, 4),
-    toffset: (136, 4),
-    units: (123, 1),
+    dim: Field { offset: 40, size: 2 },
+    datatype: Field { offset: 70, size: 2 },
+    pixdim: Field { offset: 76, size: 4 },
+    vox_offset: Field { offset: 108, size: 4 },
+    scaling: Field { offset: 112, size: 4 },
+    calibration: Field { offset: 124, size: 4 },
+    toffset: Field { offset: 136, size: 4 },
+    units: Field { offset: 123, size: 1 },
     description: 148,
-    form_codes: (252, 2),
-    forms: (256, 4),
+    form_codes: Field { offset: 252, size: 2 },
+    forms: Field { offset: 256, size: 4 },
 };
 
 const NIFTI_2: Fields = Fields {
     header_size: 540,
     magic: 4,
-    dim: (16, 8),
-    datatype: (12, 2),
-    pixdim: (104, 8),
-    vox_offset: (168, 8),
-    scaling: (176, 8),
-    calibration: (192, 8),
-    toffset: (216, 8),
-    units: (500, 4),
+    dim: Field { offset: 16, size: 8 },
+    datatype: Field { offset: 12, size: 2 },
+    pixdim: Field { offset: 104, size: 8 },
+    vox_offset: Field { offset: 168, size: 8 },
+    scaling: Field { offset: 176, size: 8 },
+    calibration: Field { offset: 192, size: 8 },
+    toffset: Field { offset: 216, size: 8 },
+    units: Field { offset: 500, size: 4 },
     description: 240,
-    form_codes: (344, 4),
-    forms: (352, 8),
+    form_codes: Field { offset: 344, size: 4 },
+    forms: Field { offset: 352, size: 8 },
 };
 
 struct Header {
@@ -81,13 +89,13 @@ impl Header {
         Ok(Self { bytes, endian, fields })
     }
 
-    fn integer(&self, (offset, size): (usize, usize), index: usize) -> u64 {
+    fn integer(&self, Field { offset, size }: Field, index: usize) -> u64 {
         self.endian.unsigned(&self.bytes[offset + index * size..][..size])
     }
 
-    fn float(&self, field: (usize, usize), index: usize) -> f64 {
+    fn float(&self, field: Field, index: usize) -> f64 {
         let bits = self.integer(field, index);
-        if field.1 == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+        if field.size == 4 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
     }
 
     /// The type of a sample, and how many a voxel has.
@@ -154,10 +162,13 @@ impl Header {
     }
 
     fn describe_values(&self, variable: &mut Variable) {
-        let (fields, channel) = (self.fields, &mut variable.channels[0]);
-        let (slope, intercept) = (self.float(fields.scaling, 0), self.float(fields.scaling, 1));
+        let fields = self.fields;
+        let channel = &mut variable.channels[0];
+        let slope = self.float(fields.scaling, 0);
+        let intercept = self.float(fields.scaling, 1);
         if slope.is_normal() {
-            (channel.scale, channel.offset) = (slope, if intercept.is_finite() { intercept } else { 0.0 });
+            channel.scale = slope;
+            channel.offset = if intercept.is_finite() { intercept } else { 0.0 };
         }
         let window = [self.float(fields.calibration, 1), self.float(fields.calibration, 0)];
         channel.window = Some(window).filter(|[low, high]| low < high && (high - low).is_finite());
@@ -166,7 +177,7 @@ impl Header {
 
 fn decoded(file: DataFile, options: &InputOptions) -> Result<Box<dyn Bytes>> {
     Ok(match file.head(2)?[..] {
-        [0x1f, 0x8b] => Box::new(Stream::of(&file, 0, Encoding::Deflate, &options.scratch)),
+        [0x1f, 0x8b] => Box::new(DecodedStream::of(&file, 0, Encoding::Deflate, &options.scratch)),
         _ => Box::new(file),
     })
 }
@@ -183,8 +194,8 @@ pub(super) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
     let header = Header::read(&*decoded(file.clone(), options)?)?;
     let fields = header.fields;
     let magic = &header.bytes[fields.magic..][..2];
-    let offset = match fields.vox_offset {
-        (_, 4) => header.float(fields.vox_offset, 0) as u64,
+    let offset = match fields.vox_offset.size {
+        4 => header.float(fields.vox_offset, 0) as u64,
         _ => header.integer(fields.vox_offset, 0),
     };
     let (image, offset) = match magic {
@@ -203,7 +214,8 @@ pub(super) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
         header.endian,
     )?;
     let mut variable = Variable::new(dimensions, sample_type, array);
-    (variable.colour, variable.findings.files) = (Some(samples > 1), files);
+    variable.colour = Some(samples > 1);
+    variable.findings.files = files;
     if samples == 1 {
         header.describe_values(&mut variable);
     }

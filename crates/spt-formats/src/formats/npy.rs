@@ -1,8 +1,9 @@
 //! NumPy's `.npy`, versions 1 to 3.
 
-use crate::array::{Endian, Strided, byte_len};
+use crate::array::{Strided, byte_len};
 use crate::bytes::{Bytes, DataFile};
 use crate::dtype;
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid, unsupported};
 use crate::text::numbers;
 use crate::variable::{Dimension, Variable};

@@ -1,9 +1,9 @@
 //! NRRD, with its samples attached or detached.
 
 use super::sidecar::{Location, Storage, in_space};
-use crate::array::Endian;
 use crate::axes::role_of_name;
 use crate::bytes::{DataFile, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::options::{InputOptions, Role};
 use crate::space::Space;
@@ -47,8 +47,8 @@ impl Header {
         if !read_line(&mut reader)?.is_some_and(|magic| magic.starts_with("NRRD00")) {
             return Err(invalid!("it does not start as a NRRD does"));
         }
-        let (mut header, mut location) =
-            (Self { fields: BTreeMap::new(), pairs: BTreeMap::new(), rank: 0 }, None);
+        let mut header = Self { fields: BTreeMap::new(), pairs: BTreeMap::new(), rank: 0 };
+        let mut location = None;
         while let Some(line) = read_line(&mut reader)?.filter(|line| !line.is_empty()) {
             let (name, value) = match line.split_once(':') {
                 _ if line.starts_with('#') => continue,
@@ -137,7 +137,8 @@ impl Header {
         let after_decoding = matches!(encoding, Some(Encoding::Deflate | Encoding::Bzip2)) && skip_bytes > 0;
         let (skip_bytes, skip_decoded) =
             if after_decoding { (0, skip_bytes as u64) } else { (skip_bytes, 0) };
-        let (skip_lines, scratch) = (number("line skip", skip("lineskip"))?, options.scratch.clone());
+        let skip_lines = number("line skip", skip("lineskip"))?;
+        let scratch = options.scratch.clone();
         Ok(Storage { sample_type, endian, encoding, skip_lines, skip_bytes, skip_decoded, scratch })
     }
 
@@ -187,8 +188,8 @@ impl Header {
             // How 3D Slicer stamps the volumes of a sequence.
             let stamps = self.pairs.get(&format!("axis {a} index values"));
             if let Some(Ok(stamps)) = stamps.map(|text| counted_numbers("", text, sizes[a])) {
-                (dimension.axis.coordinates, dimension.axis.units) =
-                    (Coordinates::Listed(stamps), self.quoted("units", a));
+                dimension.axis.coordinates = Coordinates::Listed(stamps);
+                dimension.axis.units = self.quoted("units", a);
             }
             dimension
         };

@@ -1,7 +1,8 @@
 //! What PNG and JPEG share: one slice whose rows are decoded from top to bottom.
 
-use crate::array::{Array, Chunk, Chunked, Endian, Strided, byte_len};
-use crate::bytes::{DataFile, Stream};
+use crate::array::{Array, Chunk, Chunked, Strided, byte_len};
+use crate::bytes::{DataFile, DecodedStream};
+use crate::endian::Endian;
 use crate::fault::Result;
 use crate::options::{InputOptions, Role};
 use crate::variable::{Dimension, Variable, shape_of};
@@ -39,7 +40,8 @@ impl Read for Rows {
     fn read(&mut self, out: &mut [u8]) -> io::Result<usize> {
         if self.used == self.row.len() && self.rows_left > 0 {
             (self.next_row)(&mut self.row)?;
-            (self.used, self.rows_left) = (0, self.rows_left - 1);
+            self.used = 0;
+            self.rows_left = self.rows_left - 1;
         }
         let count = (&self.row[self.used..]).read(out)?;
         self.used += count;
@@ -57,8 +59,10 @@ pub(super) fn open(
     let Picture { width, height, samples, sample_type, copies_held } = picture;
     let mut dimensions = vec![Dimension::new(Role::Y, height), Dimension::new(Role::X, width)];
     dimensions.extend((samples > 1).then(|| Dimension::new(Role::Channel, samples)));
-    let (shape, path) = (shape_of(&dimensions), file.path().to_owned());
-    let (bytes, row_bytes) = (byte_len(&shape, sample_type)?, width * samples * sample_type.size());
+    let shape = shape_of(&dimensions);
+    let path = file.path().to_owned();
+    let bytes = byte_len(&shape, sample_type)?;
+    let row_bytes = width * samples * sample_type.size();
     let rows = move || -> Result<Box<dyn Read + Send>> {
         let (now, next_row) = start(&file)?;
         if now != picture {
@@ -79,7 +83,7 @@ pub(super) fn open(
         Box::new(Chunked::new(&path, &shape, &shape, sample_type, 1 + copies_held, decode)?)
     } else {
         let held = bytes.saturating_mul(copies_held).saturating_add(ROWS_HELD * row_bytes as u64);
-        let stream = Stream::new(&path, held, &options.scratch, rows);
+        let stream = DecodedStream::new(&path, held, &options.scratch, rows);
         Box::new(Strided::packed(Box::new(stream), 0, &shape, sample_type, Endian::Big)?)
     };
     let mut variable = Variable::boxed(dimensions, sample_type, array);

@@ -23,7 +23,8 @@ fn start(file: &DataFile) -> Result<(Picture, NextRow)> {
         decoder.set_transformations(Transformations::EXPAND);
     }
     let mut reader = decoder.read_info().map_err(Fault::corrupt)?;
-    let (info, (colour, depth)) = (reader.info(), reader.output_color_type());
+    let info = reader.info();
+    let (colour, depth) = reader.output_color_type();
     if info.animation_control.is_some_and(|animation| animation.num_frames > 1) {
         return Err(unsupported!("an animated PNG"));
     }
@@ -35,7 +36,8 @@ fn start(file: &DataFile) -> Result<(Picture, NextRow)> {
         copies_held: info.interlaced.into(),
     };
     let corrupt = |error: png::DecodingError| io::Error::new(io::ErrorKind::InvalidData, error);
-    let (mut frame, mut y) = (Vec::new(), 0);
+    let mut frame = Vec::new();
+    let mut y = 0;
     let next_row = move |row: &mut [u8]| {
         if picture.copies_held == 0 {
             reader.read_row(row).map_err(corrupt)?;

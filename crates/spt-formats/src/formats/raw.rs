@@ -1,7 +1,8 @@
 //! Samples with no header.
 
-use crate::array::{Endian, Strided, byte_len};
+use crate::array::{Strided, byte_len};
 use crate::bytes::DataFile;
+use crate::endian::Endian;
 use crate::fault::{Result, invalid};
 use crate::options::{RawLayout, Role};
 use crate::text::joined;
@@ -15,7 +16,8 @@ pub(super) fn open(file: DataFile, layout: &RawLayout) -> Result<Variable> {
     let shape = shape_of(&dimensions);
     let needed = byte_len(&shape, sample_type)?.saturating_add(skip);
     if needed != file.len() {
-        let (sizes, found) = (joined(sizes, "x"), file.len());
+        let sizes = joined(sizes, "x");
+        let found = file.len();
         return Err(invalid!("it has {found} bytes, but --raw {sizes}:{sample_type} needs {needed}"));
     }
     let array = Strided::packed(Box::new(file), skip, &shape, sample_type, Endian::big_if(big_endian))?;

@@ -1,7 +1,8 @@
 //! The samples of NRRD and MetaImage: after a text header, in a file beside it, or in many.
 
-use crate::array::{Array, Endian, Stack, Strided, byte_len};
-use crate::bytes::{Bytes, DataFile, Encoding, Stream};
+use crate::array::{Array, Stack, Strided, byte_len};
+use crate::bytes::{Bytes, DataFile, DecodedStream, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::text::{number, read_line};
 use crate::variable::{Dimension, Variable, shape_of};
@@ -97,7 +98,8 @@ impl Storage {
         location: Location,
         dimensions: Vec<Dimension>,
     ) -> Result<Variable> {
-        let (shape, sample_type) = (shape_of(&dimensions), self.sample_type);
+        let shape = shape_of(&dimensions);
+        let sample_type = self.sample_type;
         byte_len(&shape, sample_type)?;
         let files = match location {
             Location::Attached(start) => {
@@ -112,7 +114,8 @@ impl Storage {
                 files.len()
             )
         })?);
-        let (paths, member) = (files.clone(), inner.to_vec());
+        let paths = files.clone();
+        let member = inner.to_vec();
         let open = move |index: usize| -> Result<Arc<dyn Array>> {
             Ok(Arc::new(self.array(DataFile::open(&paths[index])?, 0, &member)?))
         };
@@ -149,7 +152,7 @@ impl Storage {
             Some(encoding) => {
                 let endian =
                     if matches!(encoding, Encoding::Ascii(_)) { Endian::NATIVE } else { self.endian };
-                (Box::new(Stream::of(&file, start, encoding, &self.scratch)), skip_decoded, endian)
+                (Box::new(DecodedStream::of(&file, start, encoding, &self.scratch)), skip_decoded, endian)
             }
         };
         Strided::packed(bytes, offset, shape, self.sample_type, endian)

@@ -45,9 +45,9 @@ impl PyramidBricks {
             let Some(level) = self.level_for(key.node) else { continue };
             let [zs, ys, xs] = self.taps(level, key.node);
             // A pyramid that never halves z has slices between those that are needed.
-            for run in zs.chunk_by(|before, after| after.0[0] <= before.0[1] + 1) {
+            for run in zs.chunk_by(|before, after| after.samples[0] <= before.samples[1] + 1) {
                 let region = Region::new(span(run), span(&ys), span(&xs));
-                hint(&level.volume, key.span.index, key.channel, region, self.source(level, 1).1);
+                hint(&level.volume, key.span.index, key.channel, region, self.source(level, 1).resources);
             }
         }
     }

@@ -8,8 +8,8 @@ use ndarray::Array3;
 use rayon::prelude::*;
 use spt_core::{
     Access, Brick, BrickKey, BrickSink, BrickSource, Budget, Claim, Hints, NodeId, NodeInfo, Octree,
-    Overview, OverviewCache, ReadError, Region, Sample, Source, SourceBricks, Statistics, TimeSpan, TimeTree,
-    ValueMap, ValueRange, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
+    Overview, OverviewCache, ReadError, Region, Sample, Source, SourceBricks, SourceExt, Statistics,
+    TimeSpan, TimeTree, ValueMap, ValueRange, VolumeInfo, Voxels, VoxelsMut, with_sample_type,
 };
 use std::array::from_fn;
 use std::sync::{Arc, OnceLock};
@@ -22,12 +22,17 @@ const SAMPLED_SLICE: usize = 1 << 22;
 /// The coarser levels of an OME-Zarr image, from [`Input::take_pyramid`](crate::Input::take_pyramid).
 pub struct Pyramid(Vec<Level>);
 
-/// The two samples around a voxel along one axis, and the weight of the second.
-type Tap = ([usize; 2], f64);
+/// The two samples around a voxel along one axis.
+#[derive(Clone, Copy)]
+struct Tap {
+    samples: [usize; 2],
+    /// Of the second.
+    weight: f64,
+}
 
 /// The samples from the first of `taps` to the last.
 fn span(taps: &[Tap]) -> std::ops::Range<usize> {
-    taps[0].0[0]..taps[taps.len() - 1].0[1] + 1
+    taps[0].samples[0]..taps[taps.len() - 1].samples[1] + 1
 }
 
 struct Level {
@@ -40,8 +45,10 @@ struct Level {
 impl Level {
     fn new(volume: Volume, finest: &VolumeInfo) -> Self {
         let place = |a: usize| {
-            let (own, fine) = (&volume.info.axes[a].coordinates, &finest.axes[a].coordinates);
-            let (len, fine_len) = (volume.info.shape[a] as f64, finest.shape[a] as f64);
+            let own = &volume.info.axes[a].coordinates;
+            let fine = &finest.axes[a].coordinates;
+            let len = volume.info.shape[a] as f64;
+            let fine_len = finest.shape[a] as f64;
             let stated = own
                 .spacing()
                 .zip(fine.spacing())
@@ -59,7 +66,7 @@ impl Level {
     fn around(&self, axis: usize, voxel: usize) -> Tap {
         let last = (self.volume.info.shape[axis] - 1) as f64;
         let position = ((voxel as f64 - self.offset[axis]) / self.factor[axis]).clamp(0.0, last);
-        ([position.floor() as usize, position.ceil() as usize], position.fract())
+        Tap { samples: [position.floor() as usize, position.ceil() as usize], weight: position.fract() }
     }
 }
 
@@ -77,7 +84,8 @@ impl Pyramid {
     /// Nothing bounds the error of those nodes, so a renderer takes one only where its cells are no larger
     /// than a pixel.
     pub fn over(self, leaves: Arc<dyn BrickSource>, memory: u64) -> impl BrickSource {
-        let (info, octree) = (leaves.info(), leaves.octree());
+        let info = leaves.info();
+        let octree = leaves.octree();
         let spacing: [f64; 3] =
             from_fn(|a| if info.shape[a] > 1 { info.spacing(a).unwrap_or(1.0).abs() } else { 0.0 });
         let longest_edge = |cell: [f64; 3]| (0..3).map(|a| cell[a] * spacing[a]).fold(0.0, f64::max);
@@ -121,30 +129,36 @@ struct PyramidBricks {
 }
 
 /// One level as a source.
-struct LevelSource<'a>(&'a Volume, Resources<'a>);
+struct LevelSource<'a> {
+    volume: &'a Volume,
+    resources: Resources<'a>,
+}
 
 impl Source for LevelSource<'_> {
     fn info(&self) -> &VolumeInfo {
-        &self.0.info
+        &self.volume.info
     }
 
     fn hints(&self) -> Hints<'_> {
         // The other channels will be sampled next, and can share the round trip.
         Hints::default().with_prefetch(|step, channel, region| {
-            for channel in fetching::sampled_with(channel, &self.0.info) {
-                self.0.expedite(step, channel, region, self.1);
+            for channel in fetching::sampled_with(channel, &self.volume.info) {
+                self.volume.expedite(step, channel, region, self.resources);
             }
         })
     }
 
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        self.0.read(step, channel, region, self.1, out.into())
+        self.volume.read(step, channel, region, self.resources, out.into())
     }
 }
 
 impl PyramidBricks {
     fn source<'a>(&'a self, level: &'a Level, tasks: usize) -> LevelSource<'a> {
-        LevelSource(&level.volume, Resources { cache: &self.cache, tasks, memory: self.memory })
+        LevelSource {
+            volume: &level.volume,
+            resources: Resources { cache: &self.cache, tasks, memory: self.memory },
+        }
     }
 
     /// The level that is sampled in place of the leaves, if their slices are too large, or too many to fetch.
@@ -178,22 +192,18 @@ impl PyramidBricks {
     fn resample(&self, key: BrickKey, brick: &mut Brick) -> Result<u64, ReadError> {
         self.leaves.node(key.channel, key.span, key.node)?;
         let absent = || ReadError::Request(format!("the pyramid has no level for {:?}", key.node));
-        let (level, octree) = (self.level_for(key.node).ok_or_else(absent)?, self.octree());
+        let level = self.level_for(key.node).ok_or_else(absent)?;
+        let octree = self.octree();
         let samples = octree.samples(key.node);
         let [zs, ys, xs] = self.taps(level, key.node);
         let channel = &self.info().channels[key.channel];
-        let (mut stored, mut values, mut bytes) =
-            (Voxels::zeros(self.info().sample_type, [0; 3]), Vec::new(), 0);
+        let mut stored = Voxels::default();
+        let mut values = Vec::new();
+        let mut bytes = 0;
         // Slice by slice, since a pyramid that never halves z has many slices between those that are needed.
         for z in zs {
             let region = Region::new(span(&[z]), span(&ys), span(&xs));
-            spt_core::SourceExt::read_into(
-                &self.source(level, 1),
-                key.span.index,
-                key.channel,
-                region,
-                &mut stored,
-            )?;
+            self.source(level, 1).read_into(key.span.index, key.channel, region, &mut stored)?;
             bytes += stored.bytes().len() as u64;
             let slab: Array3<f64> = with_sample_type!(stored.sample_type(), T => stored.view::<T>().map(|sample| sample.unmasked(channel.fill_as())));
             values.extend(
@@ -213,10 +223,10 @@ impl PyramidBricks {
 
 /// Trilinear interpolation in a `slab` that starts at `corner`. Beside what is not finite, the nearest sample.
 fn interpolate(slab: &Array3<f64>, corner: [usize; 3], taps: [Tap; 3]) -> f64 {
-    let at = |side: [usize; 3]| slab[from_fn::<_, 3, _>(|a| taps[a].0[side[a]] - corner[a])];
-    let mix = |axis: usize, [low, high]: [f64; 2]| low + (high - low) * taps[axis].1;
+    let at = |side: [usize; 3]| slab[from_fn::<_, 3, _>(|a| taps[a].samples[side[a]] - corner[a])];
+    let mix = |axis: usize, [low, high]: [f64; 2]| low + (high - low) * taps[axis].weight;
     let value = mix(0, from_fn(|z| mix(1, from_fn(|y| mix(2, from_fn(|x| at([z, y, x])))))));
-    if value.is_finite() { value } else { at(taps.map(|tap| usize::from(tap.1 >= 0.5))) }
+    if value.is_finite() { value } else { at(taps.map(|tap| usize::from(tap.weight >= 0.5))) }
 }
 
 impl BrickSource for PyramidBricks {
@@ -252,7 +262,9 @@ impl BrickSource for PyramidBricks {
     fn node(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
         let mut info = self.leaves.node(channel, span, node)?;
         if self.level_for(node).is_some() {
-            (info.temporal, info.quantisation, info.content) = (0.0, 0.0, span.index as u64);
+            info.temporal = 0.0;
+            info.quantisation = 0.0;
+            info.content = span.index as u64;
             info.bytes = (self.octree().samples(node).len() * self.info().sample_type.size()) as u64;
         }
         Ok(info)

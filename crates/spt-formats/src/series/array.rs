@@ -1,17 +1,17 @@
 //! The samples of a series, whose files are opened again as they are needed.
 
-use super::channels::{Supply, supplies};
-use super::files::SeriesFiles;
+use super::channels::{ChannelOrigin, channel_origins};
 use super::placement::Placement;
-use crate::array::{Array, Block, Layout, Pictures, RecentlyOpened, Resources, Selection};
+use crate::array::{Array, Block, Layout, MOST_OPEN, Pictures, RecentlyOpened, Resources, Selection};
 use crate::fault::{Result, invalid};
 use crate::options::InputOptions;
+use crate::series_files::SeriesFiles;
 use crate::volume::Volume;
 use spt_core::{Channel, Region, Sample, SampleType, VolumeInfo, Voxels, with_sample_type};
 use std::sync::Arc;
 
 /// What every file of a series was found to be, or is converted to.
-pub(super) struct Terms {
+pub(super) struct Schema {
     /// The first file.
     pub model: VolumeInfo,
     /// The channels of the files at each place along c.
@@ -29,7 +29,7 @@ pub(super) struct Terms {
 /// An array of (t, c, z, y, x).
 pub(super) struct SeriesArray {
     files: Arc<SeriesFiles>,
-    terms: Terms,
+    schema: Schema,
     steps: usize,
     sample_type: SampleType,
     /// One file as a chunk of the whole, but for its steps.
@@ -42,56 +42,57 @@ pub(super) struct SeriesArray {
 struct Opened {
     volume: Volume,
     reversed: [bool; 3],
-    supplies: Vec<Supply>,
+    channel_origins: Vec<ChannelOrigin>,
 }
 
 /// Where a selection lies in one file.
-struct Visit {
+struct FilePart {
     file: Arc<Opened>,
     step: usize,
-    supply: Supply,
+    origin: ChannelOrigin,
     region: Region,
 }
 
 impl SeriesArray {
-    pub fn new(files: Arc<SeriesFiles>, terms: Terms, info: &VolumeInfo, layout: Layout) -> Self {
+    pub fn new(files: Arc<SeriesFiles>, schema: Schema, info: &VolumeInfo, layout: Layout) -> Self {
         // A stream that is closed has to start again, so those that are read in turn all stay open.
         let in_turn = match layout {
-            Layout::InOrder => rayon::current_num_threads().min(terms.slices.len()),
-            _ => terms.slices.len(),
+            Layout::InOrder => rayon::current_num_threads().min(schema.slices.len()),
+            _ => schema.slices.len(),
         };
         Self {
             files,
             steps: info.steps,
             sample_type: info.sample_type,
-            chunk: [1, terms.channels[0].len(), terms.slices[0] as usize, info.shape[1], info.shape[2]],
-            recent: RecentlyOpened::new(
-                (terms.channels.len() * in_turn + 1).min(RecentlyOpened::<()>::SLICES),
-            ),
+            chunk: [1, schema.channels[0].len(), schema.slices[0] as usize, info.shape[1], info.shape[2]],
+            recent: RecentlyOpened::new((schema.channels.len() * in_turn + 1).min(MOST_OPEN)),
             layout,
-            terms,
+            schema,
         }
     }
 
     fn open(&self, member: usize, steps: usize, [c, z]: [usize; 2]) -> Result<Opened> {
-        let Terms { model, channels, slices, options, .. } = &self.terms;
+        let Schema { model, channels, slices, options, .. } = &self.schema;
         let path = self.files.member(member);
         let volume = Volume::open(path, options)?;
         let info = &volume.info;
         let is_as_it_was = info.steps == steps
             && info.shape == [slices[z] as usize, self.chunk[3], self.chunk[4]]
             && info.sample_type == model.sample_type;
-        let supplies = supplies(&info.channels, &channels[c], options.value_units.is_some()).ok();
-        match supplies.filter(|_| is_as_it_was) {
-            Some(supplies) => Ok(Opened { reversed: Placement::of(info, model).reversed, volume, supplies }),
+        let channel_origins =
+            channel_origins(&info.channels, &channels[c], options.value_units.is_some()).ok();
+        match channel_origins.filter(|_| is_as_it_was) {
+            Some(channel_origins) => {
+                Ok(Opened { reversed: Placement::of(info, model).reversed, volume, channel_origins })
+            }
             None => Err(invalid!("it changed while it was being read").of(path).into()),
         }
     }
 
-    fn visit(&self, index: &[usize], part: &Selection<'_>) -> Result<Visit> {
+    fn file_part(&self, index: &[usize], part: &Selection<'_>) -> Result<FilePart> {
         let row = self.files.row_of(index[0]);
         let [first_step, end] = [row, row + 1].map(|row| self.files.first_step(row).unwrap_or(self.steps));
-        let member = (row * self.terms.channels.len() + index[1]) * self.terms.slices.len() + index[2];
+        let member = (row * self.schema.channels.len() + index[1]) * self.schema.slices.len() + index[2];
         let open = || self.open(member, end - first_step, [index[1], index[2]]).map(Arc::new);
         let file = self.recent.get(member, open)?;
         let start: [usize; 3] = std::array::from_fn(|a| match file.reversed[a] {
@@ -99,7 +100,12 @@ impl SeriesArray {
             false => part.corner[2 + a],
         });
         let region = Region { start, end: std::array::from_fn(|a| start[a] + part.shape[a]) };
-        Ok(Visit { step: index[0] - first_step, supply: file.supplies[part.corner[1]], region, file })
+        Ok(FilePart {
+            step: index[0] - first_step,
+            origin: file.channel_origins[part.corner[1]],
+            region,
+            file,
+        })
     }
 }
 
@@ -130,11 +136,11 @@ fn reverse(block: &mut Block<'_>, axes: [bool; 3]) {
     }
 }
 
-impl Visit {
+impl FilePart {
     fn read(&self, resources: Resources<'_>, mut out: Block<'_>) -> Result<()> {
         let Opened { volume, reversed, .. } = &*self.file;
-        if self.supply.channel < volume.info.channels.len() {
-            volume.read(self.step, self.supply.channel, self.region, resources, out.reborrow())?;
+        if self.origin.channel < volume.info.channels.len() {
+            volume.read(self.step, self.origin.channel, self.region, resources, out.reborrow())?;
             reverse(&mut out, *reversed);
         } else {
             with_sample_type!(volume.info.sample_type, T => {
@@ -148,8 +154,8 @@ impl Visit {
     fn read_physical<P: Sample>(&self, resources: Resources<'_>, mut out: Block<'_>) -> Result<()> {
         let info = &self.file.volume.info;
         self.read(resources, out.narrowed(info.sample_type.size()))?;
-        let channel = info.channels.get(self.supply.channel).cloned().unwrap_or_default();
-        let conversion = self.supply.conversion;
+        let channel = info.channels.get(self.origin.channel).cloned().unwrap_or_default();
+        let conversion = self.origin.conversion;
         let mut stored = Voxels::zeros(info.sample_type, [1, 1, out.shape()[2]]);
         for row in out.rows() {
             let bytes = stored.as_mut().into_bytes();
@@ -176,7 +182,7 @@ impl Pictures for SeriesArray {
         let slices = self.chunk[2];
         let corner = vec![0, 0, z % slices, y, x];
         let part = Selection { corner, shape: slice.shape(), dimensions: [None; 3], time: None, resources };
-        let Visit { file, step, region, .. } = self.visit(&[step, 0, z / slices], &part)?;
+        let FilePart { file, step, region, .. } = self.file_part(&[step, 0, z / slices], &part)?;
         let own = file.volume.info.channels.len();
         let all = self.chunk[1];
         let own_bytes = region.len() * own * self.sample_type.size();
@@ -198,25 +204,25 @@ impl Pictures for SeriesArray {
 
 impl Array for SeriesArray {
     fn pictures(&self) -> Option<&dyn Pictures> {
-        self.terms.keeps_pixels.then_some(self)
+        self.schema.keeps_pixels.then_some(self)
     }
 
     fn read(&self, selection: &Selection<'_>, out: Block<'_>) -> Result<()> {
         selection.read_parts(&self.chunk, out, |index, part, out| {
-            let visit = self.visit(index, part)?;
+            let file_part = self.file_part(index, part)?;
             match self.sample_type {
-                _ if !self.terms.unpacked => visit.read(part.resources, out),
-                SampleType::F32 => visit.read_physical::<f32>(part.resources, out),
-                _ => visit.read_physical::<f64>(part.resources, out),
+                _ if !self.schema.unpacked => file_part.read(part.resources, out),
+                SampleType::F32 => file_part.read_physical::<f32>(part.resources, out),
+                _ => file_part.read_physical::<f64>(part.resources, out),
             }
         })
     }
 
     fn prefetch(&self, selection: &Selection<'_>) {
         if matches!(self.layout, Layout::Random) {
-            let visits = selection.parts(&self.chunk).flat_map(|(index, part)| self.visit(&index, &part));
-            for Visit { file, step, supply, region } in visits {
-                file.volume.prefetch(step, supply.channel, region, selection.resources);
+            let parts = selection.parts(&self.chunk).flat_map(|(index, part)| self.file_part(&index, &part));
+            for FilePart { file, step, origin, region } in parts {
+                file.volume.prefetch(step, origin.channel, region, selection.resources);
             }
         }
     }
@@ -226,6 +232,6 @@ impl Array for SeriesArray {
     }
 
     fn task_memory(&self) -> u64 {
-        self.terms.task_memory
+        self.schema.task_memory
     }
 }

@@ -5,32 +5,32 @@ use spt_core::Channel;
 
 /// Where one channel of the series comes from.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Supply {
+pub(super) struct ChannelOrigin {
     /// The channel of the file. One past its last stands for an alpha that it lacks.
     pub channel: usize,
     pub conversion: Conversion,
 }
 
-/// The supply of each of the `wanted` channels among a file's `own`.
+/// The origin of each of the `wanted` channels among a file's `own`.
 ///
 /// If `relabelled`, the user has said what the units are, and those of the files count for nothing.
 /// Fails with the two units that cannot be converted.
-pub(super) fn supplies<'a>(
+pub(super) fn channel_origins<'a>(
     own: &'a [Channel],
     wanted: &'a [Channel],
     relabelled: bool,
-) -> Result<Vec<Supply>, [&'a str; 2]> {
+) -> Result<Vec<ChannelOrigin>, [&'a str; 2]> {
     let order = order_by_name(own, wanted);
-    let supply = |(c, wanted): (usize, &'a Channel)| {
+    let origin = |(c, wanted): (usize, &'a Channel)| {
         let channel = order.as_ref().map_or(c, |order| order[c]);
         let units = own.get(channel).map_or("", |own| &own.units);
         let conversion = match relabelled || units.is_empty() || wanted.units.is_empty() {
             true => Conversion::NONE,
             false => Conversion::between(units, &wanted.units).ok_or([units, &wanted.units])?,
         };
-        Ok(Supply { channel, conversion })
+        Ok(ChannelOrigin { channel, conversion })
     };
-    wanted.iter().enumerate().map(supply).collect()
+    wanted.iter().enumerate().map(origin).collect()
 }
 
 /// Where each of `wanted` is in `own`, if that has the same names in another order.

@@ -1,16 +1,16 @@
 //! The description of a series, from those of its files.
 
-use super::array::{SeriesArray, Terms};
-use super::channels::supplies;
-use super::files::SeriesFiles;
+use super::array::{Schema, SeriesArray};
+use super::channels::channel_origins;
+use super::headers::{HeaderPass, Member};
 use super::placement::Agreement;
 use super::stamps;
-use super::survey::{Member, Survey};
 use crate::array::Layout;
 use crate::fault::{Fault, Result, invalid};
 use crate::files::{Arrangement, Listing, Order};
 use crate::options::Role;
 use crate::quantity::Conversion;
+use crate::series_files::SeriesFiles;
 use crate::units::split_epoch;
 use crate::volume::Volume;
 use spt_core::{Channel, ChannelKind, Coordinates, Region, SampleType, TimeAxis, VolumeInfo};
@@ -18,8 +18,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Files on a grid along t, c and z.
-pub(super) struct Grid<'a> {
-    pub survey: Survey<'a>,
+pub(super) struct FileGrid<'a> {
+    pub pass: HeaderPass<'a>,
     pub paths: Vec<PathBuf>,
     /// One for each path.
     pub members: Vec<Arc<Member>>,
@@ -36,7 +36,7 @@ struct Changes {
     reordered: bool,
 }
 
-impl Grid<'_> {
+impl FileGrid<'_> {
     fn index(&self, [t, c, z]: [usize; 3]) -> usize {
         let [_, channels, slices] = self.arrangement.counts;
         self.arrangement.members[(t * channels + c) * slices + z]
@@ -65,7 +65,7 @@ impl Grid<'_> {
     }
 
     pub fn combine(self, listing: &Listing) -> Result<Volume> {
-        let first = self.survey.first;
+        let first = self.pass.first;
         let mut info = first.info.clone();
         let mut findings = first.findings.clone();
         self.check_sizes()?;
@@ -85,19 +85,19 @@ impl Grid<'_> {
             chunk[2] = slices[0] as usize;
         }
         let as_given = channels.len() == 1 && !changes.unpacked && !changes.reordered;
-        let terms = Terms {
+        let schema = Schema {
             model: first.info.clone(),
             channels,
             slices,
             unpacked: changes.unpacked,
             keeps_pixels: as_given && self.members.iter().all(|member| member.kind.keeps_pixels),
             task_memory: self.task_memory,
-            options: self.survey.options.clone(),
+            options: self.pass.options.clone(),
         };
         let files = Arc::new(self.into_files(&listing.indexes));
         findings.files.clear();
         findings.series = Some(files.clone());
-        let array = SeriesArray::new(files, terms, &info, layout);
+        let array = SeriesArray::new(files, schema, &info, layout);
         Ok(Volume::of_array(listing.name.clone(), info, findings, Box::new(array)))
     }
 
@@ -134,14 +134,14 @@ impl Grid<'_> {
 
     fn join_time(&self, info: &mut VolumeInfo, notes: &mut Vec<String>) {
         info.steps = self.along_time().map(|member| member.steps).sum();
-        if matches!(self.survey.order, Order::Timed(_)) {
+        if matches!(self.pass.order, Order::Timed(_)) {
             // The collection's own times take their place.
             info.time.coordinates = Coordinates::Index;
             return;
         }
         match stamps::join_in_time(self.along_time().map(Member::time_run), notes) {
             Some(times) => info.time.coordinates = times,
-            None if self.survey.is_timed_by_user() && split_epoch(&info.time.units).is_none() => {
+            None if self.pass.is_timed_by_user() && split_epoch(&info.time.units).is_none() => {
                 info.time.coordinates = Coordinates::Index;
             }
             // With the first file's units, the counts would be shown as dates or seconds.
@@ -157,7 +157,7 @@ impl Grid<'_> {
         for place @ [_, _, z] in self.places() {
             let Member { kind, .. } = self.member(place);
             let pair = [place, [0, 0, z]].map(|place| (self.path(place), &*self.member(place).z));
-            let agreement = self.survey.compare(Role::Z, kind.slices, pair)?.max(kind.agreement);
+            let agreement = self.pass.compare(Role::Z, kind.slices, pair)?.max(kind.agreement);
             moved = moved.or((agreement != Agreement::Same).then_some(place));
             reversed = reversed.or(kind.reversed.iter().position(|&is| is).map(|axis| (place, axis)));
         }
@@ -183,8 +183,8 @@ impl Grid<'_> {
         let each = self.members.iter().map(|member| member.kind.channels.len()).max().unwrap_or(1);
         let channels = |c: usize| {
             let mut channels = match self.index([0, c, 0]) {
-                0 => self.survey.first.info.channels.clone(),
-                other => Volume::open(&self.paths[other], self.survey.options)?.info.channels,
+                0 => self.pass.first.info.channels.clone(),
+                other => Volume::open(&self.paths[other], self.pass.options)?.info.channels,
             };
             channels.resize(each, Channel::default());
             Ok(channels)
@@ -198,7 +198,7 @@ impl Grid<'_> {
         changes: &mut Changes,
         notes: &mut Vec<String>,
     ) -> Result<()> {
-        let Survey { first, order, options } = self.survey;
+        let HeaderPass { first, order, options } = self.pass;
         // Where the user gave the order, or a name is free text, other names are no sign of a mistake.
         let names_matter = first.findings.variable.is_some() && matches!(order, Order::Natural);
         let mut repacked = false;
@@ -223,7 +223,7 @@ impl Grid<'_> {
                 );
                 return Err(fault.of(path).into());
             }
-            let found = supplies(&member.kind.channels, &wanted[c], options.value_units.is_some());
+            let found = channel_origins(&member.kind.channels, &wanted[c], options.value_units.is_some());
             let found = found.map_err(|[own, wanted]| {
                 invalid!(
                     "its values are in `{own}`, which cannot be converted to the `{wanted}` of {other}; if they \
@@ -231,8 +231,8 @@ impl Grid<'_> {
                 )
                 .of(path)
             })?;
-            changes.reordered |= found.iter().enumerate().any(|(c, supply)| supply.channel != c);
-            if found.iter().any(|supply| supply.conversion != Conversion::NONE) {
+            changes.reordered |= found.iter().enumerate().any(|(c, origin)| origin.channel != c);
+            if found.iter().any(|origin| origin.conversion != Conversion::NONE) {
                 converted.get_or_insert(path);
             }
         }

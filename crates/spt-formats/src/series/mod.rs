@@ -5,25 +5,23 @@
 mod array;
 mod channels;
 mod combine;
-mod files;
+mod headers;
 mod placement;
 mod stamps;
-mod survey;
-
-pub(crate) use files::SeriesFiles;
 
 use crate::fault::{Fault, Result, blaming, invalid};
 use crate::files::{Arrangement, Listing, Order, arrange};
 use crate::formats::has_ending;
 use crate::options::{InputOptions, Role};
+use crate::series_files::SeriesFiles;
 use crate::units::split_epoch;
 use crate::volume::Volume;
-use combine::Grid;
+use combine::FileGrid;
+use headers::{HeaderPass, Member};
 use spt_core::{Coordinates, ReadError};
 use stamps::Runs;
 use std::path::PathBuf;
 use std::sync::Arc;
-use survey::{Member, Survey};
 
 /// Opens every file of `listing`, checks that they fit together, and joins them. It takes the paths out.
 pub(crate) fn join(
@@ -37,8 +35,8 @@ pub(crate) fn join(
         paths.retain(|path| !has_ending(path, "vti vtr"));
     }
     let first = Volume::open(&paths[0], options)?;
-    let survey = Survey { first: &first, order: &listing.order, options };
-    let (members, task_memory) = survey.run(&mut paths)?;
+    let pass = HeaderPass { first: &first, order: &listing.order, options };
+    let (members, task_memory) = pass.run(&mut paths)?;
     blaming(&listing.name, || {
         let mut arrangement = arrange_members(&paths, &members, &first, &listing.order)?;
         let mut volume = if members.len() == 1 {
@@ -47,8 +45,8 @@ pub(crate) fn join(
             only.findings.series = Some(Arc::new(SeriesFiles::new(files, vec![0], &listing.indexes)));
             only
         } else {
-            let survey = Survey { first: &first, order: &listing.order, options };
-            Grid { survey, paths, members, arrangement: &arrangement, task_memory }.combine(listing)?
+            let pass = HeaderPass { first: &first, order: &listing.order, options };
+            FileGrid { pass, paths, members, arrangement: &arrangement, task_memory }.combine(listing)?
         };
         if let Order::Timed(times) = &listing.order {
             volume.info.time.coordinates = Coordinates::Listed(times.clone());

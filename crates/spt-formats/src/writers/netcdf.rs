@@ -3,8 +3,8 @@
 use super::Failure;
 use super::geometry::{array_name, carried_by_array, channel_names, common_units, without_f16};
 use super::samples::{Export, RawLayout};
-use crate::array::Endian;
 use crate::cf::{AFFINE, CHANNEL_NAMES, CONSUMED, default_fill};
+use crate::endian::Endian;
 use crate::options::Role;
 use spt_core::{AnySample, ChannelKind, Coordinates, Sample, SampleType, VolumeInfo, with_sample_type};
 use std::io::Write;
@@ -97,7 +97,8 @@ impl Schema {
         let time = [("axis", "T"), ("units", &info.time.units), ("calendar", &info.time.calendar)];
         schema.add_axis("time", info.steps, &info.time.coordinates, texts(time));
         for ((axis, len), role) in info.axes.iter().zip(info.shape).zip(Role::SPACE) {
-            let (letter, upper) = (role.to_string(), role.to_string().to_uppercase());
+            let letter = role.to_string();
+            let upper = role.to_string().to_uppercase();
             let positive = if axis.points_down {
                 "down"
             } else if role == Role::Z {
@@ -265,7 +266,8 @@ impl Header {
 }
 
 pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
-    let (schema, staged) = (Schema::of(&export.info)?, export.stage()?);
+    let schema = Schema::of(&export.info)?;
+    let staged = export.stage()?;
     let head = [schema.header(schema.header(0).len() as u64), schema.coordinates].concat();
     let mut file = staged.create_file()?;
     file.write_all(&head)?;

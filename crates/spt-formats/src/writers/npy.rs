@@ -2,7 +2,7 @@
 
 use super::Failure;
 use super::samples::{Export, RawLayout};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::formats::npy::MAGIC;
 use crate::text::joined;
 use std::io::Write;
@@ -11,7 +11,8 @@ use std::io::Write;
 const ALIGNMENT: usize = 64;
 
 pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
-    let (info, staged) = (&export.info, export.stage()?);
+    let info = &export.info;
+    let staged = export.stage()?;
     let channels = Some(info.channels.len()).filter(|&count| count > 1);
     let shape = joined([info.steps].into_iter().chain(info.shape).chain(channels), ", ");
     let order = if info.sample_type.size() == 1 { '|' } else { '<' };

@@ -3,7 +3,7 @@
 use super::Failure;
 use super::geometry::{carried_by_array, common_units, is_placed, is_uneven, without_f16};
 use super::samples::{Export, RawLayout};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::formats::nrrd::TYPES;
 use crate::space::Space;
 use crate::text::joined;
@@ -23,12 +23,15 @@ fn escaped(text: &str) -> String {
 }
 
 fn header(export: &mut Export<'_>) -> String {
-    let (grid, time_step) = (export.even_grid(), export.time_step());
+    let grid = export.even_grid();
+    let time_step = export.time_step();
     let info = &export.info;
-    let (channels, timed) = (info.channels.len(), info.steps > 1);
+    let channels = info.channels.len();
+    let timed = info.steps > 1;
     // A value for each axis that the file has.
     let per_axis = |channel: &str, space: [String; 3], time: &str| {
-        let (first, last) = ((channels > 1).then(|| channel.to_owned()), timed.then(|| time.to_owned()));
+        let first = (channels > 1).then(|| channel.to_owned());
+        let last = timed.then(|| time.to_owned());
         joined(first.into_iter().chain(space).chain(last), " ")
     };
     let same = |text: &str| [text; 3].map(str::to_owned);
@@ -95,7 +98,8 @@ fn header(export: &mut Export<'_>) -> String {
 }
 
 pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
-    let (staged, header) = (export.stage()?, header(export));
+    let staged = export.stage()?;
+    let header = header(export);
     export.note_lost_packing();
     let mut file = staged.create_file()?;
     file.write_all(header.as_bytes())?;

@@ -1,7 +1,7 @@
 //! Samples on their way from a source to a file, a box at a time.
 
 use super::{Failure, WriteOptions};
-use crate::array::Endian;
+use crate::endian::Endian;
 use spt_core::{Progress, ReadError, Region, SampleType, Source, SourceExt, VolumeInfo, Voxels, f16};
 use spt_io::Staged;
 use std::fs::File;
@@ -77,7 +77,8 @@ impl<'a> Export<'a> {
         together: bool,
         sink: impl Fn(&Batch) -> Result<(), Failure> + Sync,
     ) -> Result<(), Failure> {
-        let (whole, channels) = (self.info.region(), self.info.channels.len());
+        let whole = self.info.region();
+        let channels = self.info.channels.len();
         let group = if together { channels } else { 1 };
         // Two boxes are held: one is written while the next is read.
         let memory = self.options.memory.saturating_sub(CONVERSION_BUFFER as u64) / 2;
@@ -90,13 +91,16 @@ impl<'a> Export<'a> {
         let boxes = |step, first| whole.tiles(size).map(move |region| (step, first, region));
         let mut boxes =
             steps.flat_map(|step| (0..channels).step_by(group).flat_map(move |c| boxes(step, c))).peekable();
-        let empty = vec![Voxels::zeros(self.info.sample_type, [0; 3]); group];
+        let empty = vec![Voxels::default(); group];
         let blank =
             || Batch { step: 0, first_channel: 0, region: Region::default(), channels: empty.clone() };
-        let (mut next, mut ready) = (blank(), blank());
+        let mut next = blank();
+        let mut ready = blank();
         let total = self.info.total_bytes();
         while let Some((step, first_channel, region)) = boxes.next() {
-            (next.step, next.first_channel, next.region) = (step, first_channel, region);
+            next.step = step;
+            next.first_channel = first_channel;
+            next.region = region;
             boxes.peek().inspect(|&&(step, channel, region)| self.source.prefetch(step, channel, region));
             let source = self.source;
             let (read, written) = rayon::join(
@@ -119,9 +123,12 @@ impl<'a> Export<'a> {
 
     /// Writes the samples of `steps` into `file`.
     pub fn write_raw(&mut self, file: &File, steps: Range<usize>, layout: RawLayout) -> Result<(), Failure> {
-        let (shape, channels, first_step) = (self.info.shape, self.info.channels.len(), steps.start);
+        let shape = self.info.shape;
+        let channels = self.info.channels.len();
+        let first_step = steps.start;
         self.for_each_batch(steps, [1; 3], layout.interleaved, |batch| {
-            let (size, voxel) = (layout.sample_type.size(), layout.sample_type.size() * batch.channels.len());
+            let size = layout.sample_type.size();
+            let voxel = layout.sample_type.size() * batch.channels.len();
             let volumes_before = (batch.step - first_step) * channels + batch.first_channel;
             let start =
                 layout.offset + volumes_before as u64 * (shape.iter().product::<usize>() * size) as u64;
@@ -134,7 +141,8 @@ impl<'a> Export<'a> {
             } else {
                 nz * ny * nx
             };
-            let (piece, mut buffer) = ((CONVERSION_BUFFER / voxel).max(1), Vec::new());
+            let piece = (CONVERSION_BUFFER / voxel).max(1);
+            let mut buffer = Vec::new();
             for first in (0..batch.region.len()).step_by(run) {
                 let [z, y, x] = batch.region.start;
                 let voxels_before = ((z + first / (ny * nx)) * shape[1] + y + first / nx % ny) * shape[2] + x;
@@ -154,10 +162,12 @@ impl<'a> Export<'a> {
 impl Batch {
     /// The `voxels` as the file has them, which is in `buffer` unless they need no change.
     fn encode<'a>(&'a self, voxels: Range<usize>, layout: RawLayout, buffer: &'a mut Vec<u8>) -> &'a [u8] {
-        let (stored, size) = (self.channels[0].sample_type(), layout.sample_type.size());
+        let stored = self.channels[0].sample_type();
+        let size = layout.sample_type.size();
         let bytes =
             |c: usize| &self.channels[c].bytes()[voxels.start * stored.size()..voxels.end * stored.size()];
-        let (count, same_type) = (self.channels.len(), stored == layout.sample_type);
+        let count = self.channels.len();
+        let same_type = stored == layout.sample_type;
         if count == 1 && same_type && layout.endian == Endian::NATIVE {
             return bytes(0);
         }

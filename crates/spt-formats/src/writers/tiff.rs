@@ -5,7 +5,7 @@
 use super::Failure;
 use super::geometry::{array_name, carried_by_ome, is_placed, is_uneven, without_f16};
 use super::samples::{Export, RawLayout};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::formats::tiff::tags;
 use crate::units;
 use crate::xml::escape;
@@ -28,7 +28,8 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
     if matches!(sample_type, SampleType::I64 | SampleType::U64) {
         return Err(Failure::Unfit(format!("OME-TIFF has no {sample_type}; every other format does")));
     }
-    let (staged, xml) = (export.stage()?, ome_xml(export, sample_type));
+    let staged = export.stage()?;
+    let xml = ome_xml(export, sample_type);
     export.note_lost_packing();
     let colour = export.info.channel_kind == ChannelKind::Colour;
     let file = staged.create_file()?;
@@ -42,9 +43,11 @@ fn ome_xml(export: &mut Export<'_>, sample_type: SampleType) -> String {
     let grid = export.even_grid();
     let time_step = export.time_step();
     export.note_carried_directions(grid.directions);
-    let (info, [nz, ny, nx]) = (&export.info, export.info.shape);
-    let (steps, channels, colour) =
-        (info.steps, info.channels.len(), info.channel_kind == ChannelKind::Colour);
+    let info = &export.info;
+    let [nz, ny, nx] = export.info.shape;
+    let steps = info.steps;
+    let channels = info.channels.len();
+    let colour = info.channel_kind == ChannelKind::Colour;
     let kind = sample_type.name().replace("float32", "float").replace("float64", "double");
     let mut sizes = String::new();
     let mut position = String::new();
@@ -98,12 +101,11 @@ fn write_directories(
     sample_type: SampleType,
     xml: &str,
 ) -> std::io::Result<()> {
-    let ([nz, ny, nx], colour) = (info.shape.map(|n| n as u64), info.channel_kind == ChannelKind::Colour);
+    let [nz, ny, nx] = info.shape.map(|n| n as u64);
+    let colour = info.channel_kind == ChannelKind::Colour;
     let samples = if colour { info.channels.len() } else { 1 };
-    let (planes, plane_bytes) = (
-        (info.steps * info.channels.len() / samples) as u64 * nz,
-        ny * nx * (samples * sample_type.size()) as u64,
-    );
+    let planes = (info.steps * info.channels.len() / samples) as u64 * nz;
+    let plane_bytes = ny * nx * (samples * sample_type.size()) as u64;
     let first = (DATA_START + planes * plane_bytes).next_multiple_of(8);
     let big = first + planes * MAX_DIRECTORY + xml.len() as u64 > u32::MAX.into();
     let (word, long) = if big { (8, LONG8) } else { (4, LONG) };
@@ -135,8 +137,8 @@ fn write_directories(
         ];
         let entries: Vec<_> = entries.into_iter().filter_map(|(tag, value)| Some((tag, value?))).collect();
         let mut table = (entries.len() as u64).to_le_bytes()[..if big { 8 } else { 2 }].to_vec();
-        let (spill_start, mut spill) =
-            (position + (table.len() + entries.len() * (4 + 2 * word) + word) as u64, Vec::new());
+        let spill_start = position + (table.len() + entries.len() * (4 + 2 * word) + word) as u64;
+        let mut spill = Vec::new();
         for (tag, (kind, count, mut value)) in entries {
             if value.len() > word {
                 let place = (spill_start + spill.len() as u64).to_le_bytes().to_vec();

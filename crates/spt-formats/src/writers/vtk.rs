@@ -3,7 +3,7 @@
 use super::Failure;
 use super::geometry::{array_name, carried_by_array, channel_names, common_units, is_uneven, without_f16};
 use super::samples::{Export, RawLayout};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::formats::vtk::{CARRIED, type_name};
 use crate::text::joined;
 use crate::xml::escape;
@@ -46,7 +46,8 @@ impl Grid {
     fn image(export: &mut Export<'_>) -> Self {
         let grid = export.even_grid();
         let direction = numbers((0..9).map(|i| grid.directions[i % 3][i / 3]));
-        let (origin, spacing) = (numbers(grid.origin), numbers(grid.spacing));
+        let origin = numbers(grid.origin);
+        let spacing = numbers(grid.spacing);
         let attributes = format!(r#" Origin="{origin}" Spacing="{spacing}" Direction="{direction}""#);
         Self { kind: "ImageData", ending: "vti", attributes, coordinates: String::new() }
     }
@@ -68,9 +69,11 @@ impl Grid {
     }
 
     fn write_step(&self, export: &mut Export<'_>, step: usize, path: &Path) -> Result<(), Failure> {
-        let (info, Self { kind, attributes, coordinates, .. }) = (&export.info, self);
-        let (sample_type, components, name) =
-            (without_f16(info.sample_type), info.channels.len(), escape(array_name(info)));
+        let info = &export.info;
+        let Self { kind, attributes, coordinates, .. } = self;
+        let sample_type = without_f16(info.sample_type);
+        let components = info.channels.len();
+        let name = escape(array_name(info));
         let extent = joined([2, 1, 0].map(|a| format!("0 {}", info.shape[a] - 1)), " ");
         let names = channel_names(info).into_iter().enumerate().filter(|_| components > 1);
         let names: String =

@@ -161,7 +161,7 @@ fn rayon_jobs_can_share_a_stream_and_its_window() {
 #[test]
 fn mapped_files_give_the_same_voxels() {
     let folder = Folder::new();
-    for name in SERIES_FORMATS {
+    for name in ["a.npy", "a.nc", "a.nrrd", "a.ome.tif", "a.pvd"] {
         let expected = counting::<f64>([2, 3, 4, 5, 1]);
         let path = folder.export(name, source(counting::<u16>([2, 3, 4, 5, 1])));
         // SAFETY: the files are this test's own, and nothing writes them again.

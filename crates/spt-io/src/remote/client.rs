@@ -3,9 +3,10 @@
 use super::RemoteOptions;
 use super::address::{Address, is_web};
 use super::proxy::Proxies;
+use spt_core::lock;
 use std::io::{self, ErrorKind, Read};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime};
 use ureq::http::StatusCode;
 use ureq::tls::{RootCerts, TlsConfig};
@@ -189,7 +190,7 @@ impl Client {
     ) -> io::Result<()> {
         let RemoteOptions { retries, mut backoff, timeout, .. } = self.options;
         // One stuck connection is soon replaced, and the next try has the rest of the time.
-        let mut patience = timeout / 4;
+        let mut silence = timeout / 4;
         let mut is_suspect = false;
         let mut tries = 0;
         loop {
@@ -197,21 +198,21 @@ impl Client {
             tries += 1;
             let replies_before = self.replies.load(Relaxed);
             let mut is_dead = false;
-            let (why, pause) = match attempt(patience) {
+            let (why, pause) = match attempt(silence) {
                 Ok(()) => return Ok(()),
                 Err(Failure::Lasting(error)) => return Err(error),
                 Err(Failure::Passing { why, pause }) => (why, pause),
                 Err(Failure::Silence) => {
                     is_dead = is_suspect && self.replies.load(Relaxed) == replies_before;
                     is_suspect = true;
-                    patience = timeout - timeout / 4;
+                    silence = timeout - timeout / 4;
                     ("the server did not answer in time".into(), None)
                 }
             };
             if is_dead || tries > retries {
                 let why = format!("{why} (tried {tries} times)");
                 let outage = Outage { noticed: Instant::now(), why: why.clone() };
-                *self.outage.lock().unwrap_or_else(PoisonError::into_inner) = Some(outage);
+                *lock(&self.outage) = Some(outage);
                 return Err(io::Error::other(why));
             }
             std::thread::sleep(backoff.max(pause.unwrap_or_default()));
@@ -222,7 +223,7 @@ impl Client {
     /// After an outage all requests fail at once, for about as long as the retries took. Then a viewer can try again.
     fn require_no_outage(&self) -> io::Result<()> {
         let RemoteOptions { retries, backoff, .. } = self.options;
-        match &*self.outage.lock().unwrap_or_else(PoisonError::into_inner) {
+        match &*lock(&self.outage) {
             Some(outage)
                 if outage.noticed.elapsed() < backoff.saturating_mul(2u32.saturating_pow(retries)) =>
             {
@@ -233,11 +234,11 @@ impl Client {
     }
 
     /// Asks for a `range`, wherever the server says that the file is. The reply is a 200, a 206 or a 416.
-    pub(super) fn get(&self, address: &Address, range: &str, patience: Duration) -> Result<Reply, Failure> {
+    pub(super) fn get(&self, address: &Address, range: &str, silence: Duration) -> Result<Reply, Failure> {
         let first = address.url();
         let mut url = first.clone();
         for _ in 0..=MOST_REDIRECTS {
-            let reply = self.send(&url, range, patience)?;
+            let reply = self.send(&url, range, silence)?;
             let location = match reply.status().as_u16() {
                 200 | 206 | 416 => return Ok(reply),
                 301..=303 | 307 | 308 => header(&reply, "Location").map(str::to_owned),
@@ -253,16 +254,16 @@ impl Client {
         Err(Failure::lasting("the server redirects too many times"))
     }
 
-    fn send(&self, url: &Url, range: &str, patience: Duration) -> Result<Reply, ureq::Error> {
+    fn send(&self, url: &Url, range: &str, silence: Duration) -> Result<Reply, ureq::Error> {
         let request =
             self.agent.get(url.as_str()).header("Accept-Encoding", "identity").header("Range", range);
         let config = request
             .config()
             .proxy(self.proxies.for_url(url)?)
-            .timeout_resolve(Some(patience))
-            .timeout_connect(Some(patience))
-            .timeout_per_read(Some(patience))
-            .timeout_per_write(Some(patience));
+            .timeout_resolve(Some(silence))
+            .timeout_connect(Some(silence))
+            .timeout_per_read(Some(silence))
+            .timeout_per_write(Some(silence));
         let reply = config.build().call()?;
         self.began.get_or_init(|| time_of(&reply));
         Ok(reply)

@@ -7,16 +7,16 @@ use super::lookahead::Lookahead;
 use super::object::{Change, Object, Span};
 use super::pieces::{Key, Piece, Pieces};
 use super::read_ahead::{BLOCK, ReadAhead};
-use crate::location::without_secrets;
+use crate::secrets::without_secrets;
 use crate::{ByteSource, Fetched, Portion, RemoteFile, RemoteFiles, Wanted};
-use spt_core::ReadError;
+use spt_core::{ReadError, lock};
 use std::any::Any;
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// A URL that the user gave. Files inside or beside it are asked for with its credentials.
 struct Root {
@@ -122,8 +122,8 @@ impl RemoteFiles for Servers {
     fn prefetch(&self, wanted: &[Wanted<'_>], is_urgent: bool) {
         self.lookahead.queue(is_urgent, |pieces| {
             let mut all = Vec::new();
-            for wish in wanted {
-                match *wish {
+            for item in wanted {
+                match *item {
                     // A name that cannot be asked for fails when it is read.
                     Wanted::Portion(name, portion) => {
                         all.extend(self.object(name).map(|object| self.piece(pieces, object, portion)));
@@ -180,7 +180,7 @@ impl ByteSource for File {
         }
         let read = offset..offset.saturating_add(buffer.len() as u64);
         let most = self.lookahead.window / 2;
-        let ahead = self.read_ahead.lock().unwrap_or_else(PoisonError::into_inner).after(read.clone(), most);
+        let ahead = lock(&self.read_ahead).after(read.clone(), most);
         // A long read is split over several connections.
         if buffer.len() as u64 > BLOCK {
             self.lookahead.queue(true, |pieces| self.lookahead.cover(pieces, &self.object, &[read], 1));

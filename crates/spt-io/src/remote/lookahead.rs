@@ -3,9 +3,10 @@
 use super::RemoteOptions;
 use super::object::{Object, Span};
 use super::pieces::{Key, Piece, Pieces};
+use spt_core::lock;
 use std::io;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 /// Larger pieces would keep a reader waiting for bytes that it does not need yet.
 const LARGEST_PIECE: u64 = 1 << 20;
@@ -34,7 +35,8 @@ fn coalesce(ranges: &[Range<u64>], wanted: usize) -> Vec<Range<u64>> {
     let mut order: Vec<usize> = (0..ranges.len().saturating_sub(1)).collect();
     order.sort_by_key(|&index| gap(index));
     let allowance = LEAST_WASTE.max(ranges.iter().map(|range| range.end - range.start).sum::<u64>() / 4);
-    let (mut bridged, mut waste) = (vec![false; order.len()], 0);
+    let mut bridged = vec![false; order.len()];
+    let mut waste = 0;
     for (count, index) in order.into_iter().enumerate() {
         waste += gap(index);
         bridged[index] = gap(index) <= FREE_GAP || (ranges.len() - count > wanted && waste <= allowance);
@@ -52,7 +54,7 @@ impl Lookahead {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 
     /// Queues `ranges` of a file, which are sorted.

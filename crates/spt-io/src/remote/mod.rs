@@ -84,7 +84,7 @@ impl RemoteBytes {
     }
 
     fn at(url: &str, address: Result<Address, &str>, options: &RemoteOptions) -> Result<Self, ReadError> {
-        let name = crate::location::without_secrets(url);
+        let name = crate::secrets::without_secrets(url);
         let address = address.map_err(|why| ReadError::invalid(&name, why))?;
         let object = Arc::new(Object::new(Arc::new(Client::new(options)), address, name, Change::Growth));
         let head = object.get(Span::Range(0..HEAD_BYTES as u64));

@@ -82,9 +82,9 @@ impl Object {
     /// The bytes of `span`, as far as the file has them.
     pub(super) fn get(&self, span: Span) -> io::Result<Vec<u8>> {
         let mut transfer = Transfer { bytes: Vec::new(), missing: Some(span) };
-        self.client.with_retries(|patience| {
+        self.client.with_retries(|silence| {
             while let Some(span) = transfer.missing.clone() {
-                self.request(&span, &mut transfer, patience)?;
+                self.request(&span, &mut transfer, silence)?;
             }
             Ok(())
         })?;
@@ -92,12 +92,12 @@ impl Object {
     }
 
     /// Adds the start of `span`, or all of it, to `transfer`.
-    fn request(&self, span: &Span, transfer: &mut Transfer, patience: Duration) -> Result<(), Failure> {
+    fn request(&self, span: &Span, transfer: &mut Transfer, silence: Duration) -> Result<(), Failure> {
         let range = match span {
             Span::Range(range) => format!("bytes={}-{}", range.start, range.end - 1),
             Span::Last(len) => format!("bytes=-{len}"),
         };
-        let mut reply = self.client.get(&self.address, &range, patience)?;
+        let mut reply = self.client.get(&self.address, &range, silence)?;
         if reply.status() == StatusCode::RANGE_NOT_SATISFIABLE {
             transfer.missing = None;
             return match self.version.get() {

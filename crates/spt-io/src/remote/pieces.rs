@@ -70,7 +70,7 @@ enum Stage {
 struct Entry {
     piece: Arc<Piece>,
     stage: Stage,
-    /// What it was counted as in its line.
+    /// What it was counted as in its queue.
     weight: u64,
     /// How much had been read when it came to its stage.
     read_before: u64,
@@ -78,16 +78,16 @@ struct Entry {
 
 /// Pieces in order, with the sum of their weights.
 #[derive(Default)]
-struct Line {
+struct Queue {
     keys: VecDeque<Key>,
     weight: u64,
 }
 
-/// No two ranges of a file overlap, and each piece is in the line of its stage.
+/// No two ranges of a file overlap, and each piece is in the queue of its stage.
 pub(super) struct Pieces {
     entries: BTreeMap<Key, Entry>,
     /// By stage. Of those that are kept, the least recently read is first.
-    lines: [Line; 4],
+    queues: [Queue; 4],
     /// The most bytes ahead, and as many may be kept.
     window: u64,
     /// The weight of all pieces that have been read.
@@ -96,11 +96,11 @@ pub(super) struct Pieces {
 
 impl Pieces {
     pub(super) fn new(window: u64) -> Self {
-        Self { entries: BTreeMap::new(), lines: Default::default(), window, read: 0 }
+        Self { entries: BTreeMap::new(), queues: Default::default(), window, read: 0 }
     }
 
-    fn line(&self, stage: Stage) -> &Line {
-        &self.lines[stage as usize]
+    fn queue(&self, stage: Stage) -> &Queue {
+        &self.queues[stage as usize]
     }
 
     /// The stage of this very piece, unless it has been dropped.
@@ -110,20 +110,20 @@ impl Pieces {
 
     fn push(&mut self, piece: Arc<Piece>, stage: Stage) {
         let weight = piece.weight();
-        let line = &mut self.lines[stage as usize];
-        line.keys.push_back(piece.key);
-        line.weight += weight;
+        let queue = &mut self.queues[stage as usize];
+        queue.keys.push_back(piece.key);
+        queue.weight += weight;
         self.entries.insert(piece.key, Entry { piece, stage, weight, read_before: self.read });
     }
 
     fn remove(&mut self, key: Key) -> Arc<Piece> {
-        let entry = self.entries.remove(&key).expect("it is in a line");
-        let line = &mut self.lines[entry.stage as usize];
+        let entry = self.entries.remove(&key).expect("it is in a queue");
+        let queue = &mut self.queues[entry.stage as usize];
         // It is nearly always at or near an end.
-        let mut places = (0..line.keys.len()).flat_map(|place| [place, line.keys.len() - 1 - place]);
-        let place = places.find(|&place| line.keys[place] == key).expect("it is in its line");
-        line.keys.remove(place);
-        line.weight -= entry.weight;
+        let mut places = (0..queue.keys.len()).flat_map(|place| [place, queue.keys.len() - 1 - place]);
+        let place = places.find(|&place| queue.keys[place] == key).expect("it is in its queue");
+        queue.keys.remove(place);
+        queue.weight -= entry.weight;
         entry.piece
     }
 
@@ -134,9 +134,9 @@ impl Pieces {
     }
 
     fn evict(&mut self) {
-        let room = self.window.min((2 * self.window).saturating_sub(self.line(Stage::Ahead).weight));
-        while self.line(Stage::Kept).weight > room {
-            self.remove(self.line(Stage::Kept).keys[0]);
+        let room = self.window.min((2 * self.window).saturating_sub(self.queue(Stage::Ahead).weight));
+        while self.queue(Stage::Kept).weight > room {
+            self.remove(self.queue(Stage::Kept).keys[0]);
         }
     }
 
@@ -176,11 +176,11 @@ impl Pieces {
         }
     }
 
-    /// Forgets the oldest wishes, if too many are waiting.
+    /// Forgets the oldest requests, if too many are waiting.
     pub(super) fn shorten_queues(&mut self) {
         for stage in [Stage::Urgent, Stage::Queued] {
-            while self.line(stage).keys.len() > MOST_QUEUED {
-                self.remove(self.line(stage).keys[0]);
+            while self.queue(stage).keys.len() > MOST_QUEUED {
+                self.remove(self.queue(stage).keys[0]);
             }
         }
     }
@@ -189,13 +189,13 @@ impl Pieces {
     fn admissible(&self, stage: Stage) -> Option<Key> {
         // Urgent pieces borrow from what is kept, so that they need not push out what was fetched for later.
         let limit = if stage == Stage::Urgent { self.window + self.window * 3 / 4 } else { self.window };
-        let key = self.line(stage).keys.front().copied();
-        key.filter(|key| self.line(Stage::Ahead).weight + self.entries[key].weight <= limit)
+        let key = self.queue(stage).keys.front().copied();
+        key.filter(|key| self.queue(Stage::Ahead).weight + self.entries[key].weight <= limit)
     }
 
     /// Moves the next piece into the window, if there is room.
     pub(super) fn advance(&mut self) -> Option<Arc<Piece>> {
-        let stage = if self.line(Stage::Urgent).keys.is_empty() { Stage::Queued } else { Stage::Urgent };
+        let stage = if self.queue(Stage::Urgent).keys.is_empty() { Stage::Queued } else { Stage::Urgent };
         let piece = self.remove(self.admissible(stage)?);
         self.push(piece.clone(), Stage::Ahead);
         self.evict();
@@ -207,14 +207,14 @@ impl Pieces {
         let Some(stage) = self.stage_of(piece) else { return };
         // If the reader has overtaken a full window, what is in it may never be read.
         let has_overtaken = matches!(stage, Stage::Urgent | Stage::Queued)
-            && self.line(stage).keys.len() > 1
+            && self.queue(stage).keys.len() > 1
             && self.admissible(stage).is_none();
         if stage != Stage::Kept {
             self.read += piece.weight();
         }
-        while let Some(&oldest) = self.line(Stage::Ahead).keys.front() {
+        while let Some(&oldest) = self.queue(Stage::Ahead).keys.front() {
             let is_stale = self.read - self.entries[&oldest].read_before > STALE_WINDOWS * self.window;
-            if !(is_stale || has_overtaken && self.line(Stage::Ahead).weight > self.window / 2) {
+            if !(is_stale || has_overtaken && self.queue(Stage::Ahead).weight > self.window / 2) {
                 break;
             }
             self.keep(oldest);
@@ -228,10 +228,10 @@ impl Pieces {
     pub(super) fn reweigh(&mut self, piece: &Arc<Piece>) {
         if let Some(entry) = self.entries.get_mut(&piece.key).filter(|entry| Arc::ptr_eq(&entry.piece, piece))
         {
-            let line = &mut self.lines[entry.stage as usize];
-            line.weight -= entry.weight;
+            let queue = &mut self.queues[entry.stage as usize];
+            queue.weight -= entry.weight;
             entry.weight = piece.weight();
-            line.weight += entry.weight;
+            queue.weight += entry.weight;
         }
     }
 

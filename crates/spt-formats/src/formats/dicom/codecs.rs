@@ -2,7 +2,7 @@
 
 use super::pixels::{ColourModel, Format};
 use super::{PYDICOM, lossless_jpeg};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::fault::{Fault, Result};
 use crate::formats::foreign;
 use hayro_jpeg2000::{DecodeSettings, DecoderContext, Image};

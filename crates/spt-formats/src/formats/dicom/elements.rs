@@ -1,8 +1,8 @@
 //! The data elements of one file, as far as its pixels (DICOM PS3.5 chapter 7, and PS3.10).
 
 use super::tags;
-use crate::array::Endian;
 use crate::bytes::DataFile;
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid};
 use crate::formats::marks;
 use std::io::{self, BufRead, BufReader};

@@ -4,8 +4,9 @@ use super::codecs::Codec;
 use super::elements::{PixelElement, Scope};
 use super::image::Rescale;
 use super::tags;
-use crate::array::{Array, Block, Chunk, Chunked, Endian, Layout, Selection, Strided, byte_len};
-use crate::bytes::{Bytes, DataFile, Stream};
+use crate::array::{Array, Block, Chunk, Chunked, Layout, Selection, Strided, byte_len};
+use crate::bytes::{Bytes, DataFile, DecodedStream};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid, unsupported};
 use crate::formats::foreign;
 use spt_core::{Sample, SampleType, vectorized, with_sample_type};
@@ -176,7 +177,7 @@ impl Storage {
     pub fn open(&self, path: &Path, scratch: &Path) -> Result<Arc<dyn Bytes>> {
         let file = DataFile::open(path)?;
         let Some(start) = self.deflated_from else { return Ok(Arc::new(file)) };
-        Ok(Arc::new(Stream::new(path, INFLATER_BYTES, scratch, move || {
+        Ok(Arc::new(DecodedStream::new(path, INFLATER_BYTES, scratch, move || {
             Ok(Box::new(flate2::bufread::DeflateDecoder::new(file.bulk_reader(start))))
         })))
     }

@@ -1,8 +1,8 @@
 //! The attributes of groups and data sets.
 
 use super::numbers::NumberType;
-use crate::array::Endian;
 use crate::cf::{Attributes, Value};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid};
 use hdf5_reader::error::Error;
 use hdf5_reader::{Attribute, ByteOrder, Datatype, RawAttribute, StringSize};

@@ -9,10 +9,10 @@ use crate::fault::{Fault, Result, invalid, unsupported};
 use hdf5_reader::Hdf5File;
 use hdf5_reader::error::Error;
 use hdf5_reader::messages::link::{LinkMessage, LinkTarget};
-use spt_core::ReadError;
+use spt_core::{ReadError, lock};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 /// A parser keeps every header that it has read, so a new one takes over after this many paths.
 const PATHS_PER_PARSER: usize = 2048;
@@ -58,7 +58,7 @@ impl File {
     }
 
     pub(super) fn root(&self) -> Result<Group> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&self.current);
         // A new parser lists its groups again, which must not make a file of many steps quadratic.
         if current.paths >= PATHS_PER_PARSER.max(self.metadata.largest_group.load(Relaxed) / 4) {
             *current = Current { root: Group::root(&self.metadata)?, paths: 0 };

@@ -1,7 +1,7 @@
 //! Undoing the filters of a chunk.
 
-use crate::array::Endian;
 use crate::codec;
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, unsupported};
 use hdf5_reader::FilterRegistry;
 use hdf5_reader::filters::{FILTER_DEFLATE, FILTER_LZ4, FILTER_SCALEOFFSET, FILTER_SHUFFLE};

@@ -4,18 +4,19 @@
 //! version 1 or 2 to have an address. Such messages are rewritten on their way to it. They occur only in
 //! version 1 object headers, which have no checksum.
 
-use crate::array::Endian;
 use crate::bytes::{Bytes, DataFile};
+use crate::endian::Endian;
 use crate::fault::Result;
 use hdf5_reader::error::Error;
 use hdf5_reader::io::Cursor;
 use hdf5_reader::messages::{MSG_CONTINUATION, MSG_DATA_LAYOUT};
 use hdf5_reader::superblock::Superblock;
 use hdf5_reader::{Storage, StorageBuffer};
+use spt_core::lock;
 use std::collections::HashSet;
 use std::ops::Range;
+use std::sync::Mutex;
 use std::sync::atomic::AtomicUsize;
-use std::sync::{Mutex, PoisonError};
 
 const SIGNATURE: &[u8; 8] = b"\x89HDF\r\n\x1a\n";
 /// The bytes of a version 1 object header before its messages.
@@ -107,7 +108,7 @@ impl Metadata {
             let size_at = address + 6 + 16 * flag(5) + 4 * flag(4);
             let width = 1 << (prefix[5] & 3);
             let len = Endian::Little.unsigned(&self.read_range(size_at, width)?);
-            let style = Style { kind_bytes: 1, head_bytes: 4 + 2 * flag(2) as usize };
+            let style = MessagePrefix { kind_bytes: 1, head_bytes: 4 + 2 * flag(2) as usize };
             (Span { address: size_at + width as u64, len }, style)
         };
         let mut pending = vec![first];
@@ -134,7 +135,7 @@ impl Metadata {
 
     /// `len` bytes that are inside the file, as they are stored.
     fn read(&self, address: u64, len: usize) -> Result<Vec<u8>> {
-        let recent = || self.recent.lock().unwrap_or_else(PoisonError::into_inner);
+        let recent = || lock(&self.recent);
         if let Some(bytes) = recent().get(address, len) {
             return Ok(bytes.to_vec());
         }
@@ -155,7 +156,7 @@ impl Metadata {
 
     /// Mends `bytes` if they are the whole of a version 1 object header, or of a further part of one.
     fn mend(&self, address: u64, bytes: &mut [u8]) {
-        let mut continuations = self.continuations.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut continuations = lock(&self.continuations);
         let is_header = bytes.len() > OLD_PREFIX
             && bytes.starts_with(&[1, 0])
             && Endian::Little.unsigned(&bytes[8..12]) == (bytes.len() - OLD_PREFIX) as u64;
@@ -196,14 +197,14 @@ impl Storage for Metadata {
 
 /// What comes before the body of each message: its kind, two bytes of size, and flags.
 #[derive(Clone, Copy)]
-struct Style {
+struct MessagePrefix {
     kind_bytes: usize,
     head_bytes: usize,
 }
 
-const OLD: Style = Style { kind_bytes: 2, head_bytes: 8 };
+const OLD: MessagePrefix = MessagePrefix { kind_bytes: 2, head_bytes: 8 };
 
-impl Style {
+impl MessagePrefix {
     /// The kind of each message, and where its body is.
     fn messages(self, bytes: &[u8]) -> Vec<(u16, Range<usize>)> {
         let mut found = Vec::new();

@@ -2,7 +2,7 @@
 //!
 //! `hdf5-reader` keeps only a type's size, sign and byte order, so this reads the datatype message itself.
 
-use crate::array::Endian;
+use crate::endian::Endian;
 use spt_core::{AnySample, Sample, SampleType, with_sample_type};
 
 /// A run of the bits of a stored number, counted from the least significant.

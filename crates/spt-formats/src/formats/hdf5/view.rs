@@ -34,7 +34,7 @@ impl Slab {
 
 /// How one dimension of a view runs through its source.
 #[derive(Clone, Copy)]
-struct Course {
+struct AxisMapping {
     dimension: usize,
     stride: usize,
 }
@@ -44,7 +44,7 @@ pub(crate) struct View {
     start: Vec<usize>,
     shape: Vec<usize>,
     /// None for a dimension of length 1.
-    courses: Vec<Option<Course>>,
+    mappings: Vec<Option<AxisMapping>>,
 }
 
 impl View {
@@ -67,13 +67,13 @@ impl View {
             ));
         }
         let misfit = || invalid!("an array of {counts} does not fit a grid of {}", joined(shape, " x "));
-        let mut courses = vec![None; shape.len()];
+        let mut mappings = vec![None; shape.len()];
         let mut own = (0..shape.len()).rev().filter(|&d| shape[d] != 1);
         for (dimension, run) in slab.0.iter().enumerate().rev() {
             let mut covered = 1;
             while covered != run.count {
                 let d = own.next().ok_or_else(misfit)?;
-                courses[d] = Some(Course { dimension, stride: covered * run.stride });
+                mappings[d] = Some(AxisMapping { dimension, stride: covered * run.stride });
                 covered = covered
                     .checked_mul(shape[d])
                     .filter(|&covered| covered <= run.count)
@@ -87,37 +87,37 @@ impl View {
             source,
             start: slab.0.iter().map(|run| run.start).collect(),
             shape: shape.to_vec(),
-            courses,
+            mappings,
         })
     }
 
     /// An array of `shape` whose last dimension is the first of `source`.
     pub fn first_last(source: Box<dyn Array>, shape: &[usize]) -> Self {
-        let course = |d: usize| Some(Course { dimension: (d + 1) % shape.len(), stride: 1 });
-        let courses = (0..shape.len()).map(course).collect();
-        Self { source, start: vec![0; shape.len()], shape: shape.to_vec(), courses }
+        let mapping = |d: usize| Some(AxisMapping { dimension: (d + 1) % shape.len(), stride: 1 });
+        let mappings = (0..shape.len()).map(mapping).collect();
+        Self { source, start: vec![0; shape.len()], shape: shape.to_vec(), mappings }
     }
 
     /// How the box runs through the source along z, y and x.
-    fn courses_of(&self, selection: &Selection<'_>) -> [Option<Course>; 3] {
-        std::array::from_fn(|a| self.courses[selection.dimensions[a].filter(|_| selection.shape[a] > 1)?])
+    fn courses_of(&self, selection: &Selection<'_>) -> [Option<AxisMapping>; 3] {
+        std::array::from_fn(|a| self.mappings[selection.dimensions[a].filter(|_| selection.shape[a] > 1)?])
     }
 
     fn corner_of(&self, selection: &Selection<'_>) -> Vec<usize> {
         let mut corner = self.start.clone();
-        for (index, course) in selection.corner.iter().zip(&self.courses) {
-            course.inspect(|course| corner[course.dimension] += index * course.stride);
+        for (index, mapping) in selection.corner.iter().zip(&self.mappings) {
+            mapping.inspect(|mapping| corner[mapping.dimension] += index * mapping.stride);
         }
         corner
     }
 
     /// `selection` as a box of the source, if it is one.
     fn as_box<'a>(&self, selection: &Selection<'a>) -> Option<Selection<'a>> {
-        let courses = self.courses_of(selection);
-        courses.iter().flatten().all(|course| course.stride == 1).then(|| Selection {
+        let mappings = self.courses_of(selection);
+        mappings.iter().flatten().all(|mapping| mapping.stride == 1).then(|| Selection {
             corner: self.corner_of(selection),
-            dimensions: courses.map(|course| Some(course?.dimension)),
-            time: selection.time.and_then(|d| Some(self.courses[d]?.dimension)),
+            dimensions: mappings.map(|mapping| Some(mapping?.dimension)),
+            time: selection.time.and_then(|d| Some(self.mappings[d]?.dimension)),
             ..*selection
         })
     }
@@ -125,16 +125,16 @@ impl View {
     fn read_by_rows(&self, selection: &Selection<'_>, out: Block<'_>) -> Result<()> {
         let [slices, rows, samples] = self.courses_of(selection);
         let size = out.size();
-        let stride = samples.map_or(1, |course| course.stride);
+        let stride = samples.map_or(1, |mapping| mapping.stride);
         let shape = [1, 1, (selection.shape[2] - 1) * stride + 1];
         selection.resources.admit((shape[2] * size) as u64)?;
         let mut line = vec![0; shape[2] * size];
         for (z, slice) in out.cut(0, 1, 1).into_iter().enumerate() {
             for (y, mut row) in slice.cut(1, 1, 1).into_iter().enumerate() {
                 let mut corner = self.corner_of(selection);
-                slices.inspect(|course| corner[course.dimension] += z * course.stride);
-                rows.inspect(|course| corner[course.dimension] += y * course.stride);
-                let dimensions = [None, None, samples.map(|course| course.dimension)];
+                slices.inspect(|mapping| corner[mapping.dimension] += z * mapping.stride);
+                rows.inspect(|mapping| corner[mapping.dimension] += y * mapping.stride);
+                let dimensions = [None, None, samples.map(|mapping| mapping.dimension)];
                 let part = Selection { corner, shape, dimensions, time: None, ..*selection };
                 self.source.read(&part, Block::new(&mut line, shape, size))?;
                 row.gather(&line, [0, 0, (stride * size) as u64]);
@@ -159,10 +159,10 @@ impl Array for View {
     fn layout(&self) -> Layout {
         let layout = self.source.layout();
         let Layout::Chunks(chunk) = &layout else { return layout };
-        let along = |(course, &len): (&Option<Course>, &usize)| {
-            course.map_or(1, |course| (chunk[course.dimension] / course.stride).clamp(1, len))
+        let along = |(mapping, &len): (&Option<AxisMapping>, &usize)| {
+            mapping.map_or(1, |mapping| (chunk[mapping.dimension] / mapping.stride).clamp(1, len))
         };
-        Layout::Chunks(self.courses.iter().zip(&self.shape).map(along).collect())
+        Layout::Chunks(self.mappings.iter().zip(&self.shape).map(along).collect())
     }
 
     fn task_memory(&self) -> u64 {

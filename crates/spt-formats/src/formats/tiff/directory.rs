@@ -1,8 +1,8 @@
 //! The chain of directories in a TIFF or BigTIFF.
 
 use super::tags;
-use crate::array::Endian;
 use crate::bytes::{Bytes, DataFile};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid};
 use std::collections::HashSet;
 
@@ -66,7 +66,9 @@ impl TiffFile {
 
     /// The offsets of the directories that pass `test`.
     pub fn chain(&self, mut test: impl FnMut(&Directory) -> Result<bool>) -> Result<Vec<u64>> {
-        let (mut offsets, mut seen, mut directory) = (Vec::new(), HashSet::new(), self.first()?);
+        let mut offsets = Vec::new();
+        let mut seen = HashSet::new();
+        let mut directory = self.first()?;
         while seen.insert(directory.offset) {
             offsets.extend(test(&directory)?.then_some(directory.offset));
             if directory.next == 0 {
@@ -109,8 +111,10 @@ impl TiffFile {
     }
 
     pub fn directory(&self, offset: u64) -> Result<Directory> {
-        let (word, number) = (self.word, |bytes: &[u8]| self.endian.unsigned(bytes));
-        let (count_size, entry_size) = (if word == 8 { 8 } else { 2 }, 4 + 2 * word);
+        let word = self.word;
+        let number = |bytes: &[u8]| self.endian.unsigned(bytes);
+        let count_size = if word == 8 { 8 } else { 2 };
+        let entry_size = 4 + 2 * word;
         let count = number(&self.read(offset, count_size)?);
         if offset < 8 || !(1..=MAX_ENTRIES).contains(&count) {
             return Err(Fault::corrupt(format!("there is no directory at byte {offset}")));
@@ -125,7 +129,8 @@ impl TiffFile {
                 12 | 16..=18 => (8, 1),
                 _ => (1, 1),
             };
-            let (count, value) = (number(&row[4..4 + word]).saturating_mul(parts), &row[4 + word..]);
+            let count = number(&row[4..4 + word]).saturating_mul(parts);
+            let value = &row[4 + word..];
             let position = match count.saturating_mul(size as u64) <= word as u64 {
                 true => offset + count_size + (i * entry_size + 4 + word) as u64,
                 false => number(value),

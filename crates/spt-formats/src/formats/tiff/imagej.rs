@@ -3,7 +3,7 @@
 use super::directory::Directory;
 use super::page::PageFormat;
 use super::{stack_in_one_file, steps, tags};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::fault::{Result, invalid};
 use crate::options::Role;
 use crate::text::number;

@@ -100,7 +100,8 @@ fn shaped(description: &str, format: PageFormat, pages: usize) -> Option<Vec<Dim
 
 /// The `pages` of one file along `outer` dimensions. One directory may stand for many planes in a row.
 fn stack_in_one_file(first: &Directory, outer: Vec<Dimension>, pages: Vec<u64>) -> Result<Variable> {
-    let (tiff, format) = (first.tiff.clone(), PageFormat::of(first)?);
+    let tiff = first.tiff.clone();
+    let format = PageFormat::of(first)?;
     let planes = outer.iter().fold(1usize, |count, dimension| count.saturating_mul(dimension.len));
     if planes == pages.len() {
         return stack(first, outer, move |plane| tiff.directory(pages[plane]));
@@ -119,7 +120,8 @@ fn stack(
     outer: Vec<Dimension>,
     find: impl Fn(usize) -> Result<Directory> + Send + Sync + 'static,
 ) -> Result<Variable> {
-    let (format, lens) = (PageFormat::of(first)?, shape_of(&outer));
+    let format = PageFormat::of(first)?;
+    let lens = shape_of(&outer);
     let no_data = page::no_data(first, format)?;
     let open = move |plane: usize| -> Result<Arc<dyn Array>> {
         let directory = find(plane)?;

@@ -105,8 +105,8 @@ pub(super) fn contiguous_start(directory: &Directory, format: PageFormat) -> Res
     if !plain {
         return Ok(None);
     }
-    let (offsets, counts) =
-        (directory.numbers(tags::STRIP_OFFSETS)?, directory.numbers(tags::STRIP_BYTE_COUNTS)?);
+    let offsets = directory.numbers(tags::STRIP_OFFSETS)?;
+    let counts = directory.numbers(tags::STRIP_BYTE_COUNTS)?;
     let adjacent =
         offsets.windows(2).zip(&counts).all(|(pair, &count)| pair[0].checked_add(count) == Some(pair[1]));
     let total = counts.iter().fold(0u64, |total, &count| total.saturating_add(count));
@@ -120,7 +120,8 @@ pub(super) fn open(
     format: PageFormat,
     no_data: Option<AnySample>,
 ) -> Result<Arc<dyn Array>> {
-    let (tiff, shape) = (&directory.tiff, format.shape());
+    let tiff = &directory.tiff;
+    let shape = format.shape();
     match directory.number_or(tags::PHOTOMETRIC_INTERPRETATION, GREY)? {
         5 => return Err(unsupported!("a CMYK TIFF")),
         8..=10 => return Err(unsupported!("a TIFF in Lab colour")),

@@ -128,10 +128,17 @@ pub(super) fn settings(first: &Directory, description: &str) -> Result<Option<St
 struct Pages {
     files: Vec<PathBuf>,
     /// The file and the directory of each.
-    places: Vec<(usize, u64)>,
+    places: Vec<PagePlace>,
     /// The number of the first frame in the acquisition, from 0.
     first_frame: usize,
     is_cut: bool,
+}
+
+/// Where the directory of a page is.
+#[derive(Clone, Copy)]
+struct PagePlace {
+    file: usize,
+    offset: u64,
 }
 
 impl Pages {
@@ -171,7 +178,7 @@ impl Pages {
             if offsets.len() < due {
                 return Err(invalid!("it has {} pages, and needs {due}", offsets.len()).of(path).into());
             }
-            pages.places.extend(offsets.into_iter().map(|offset| (file, offset)));
+            pages.places.extend(offsets.into_iter().map(|offset| PagePlace { file, offset }));
         }
         Ok(pages)
     }
@@ -216,7 +223,7 @@ pub(super) fn open(first: &Directory, settings: String) -> Result<Variable> {
         let slice = plane / count % slices;
         let frame =
             step / frames_in_slice * frames_in_volume + slice * frames_in_slice + step % frames_in_slice;
-        let (file, offset) = places[(skipped + frame) * count + plane % count];
+        let PagePlace { file, offset } = places[(skipped + frame) * count + plane % count];
         recent.get(file, || Ok(Arc::new(TiffFile::new(DataFile::open(&paths[file])?)?)))?.directory(offset)
     })?;
     variable.findings.format = "ScanImage TIFF";

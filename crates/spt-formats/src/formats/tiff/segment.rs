@@ -3,8 +3,9 @@
 use super::directory::Directory;
 use super::page::{PageFormat, YCBCR};
 use super::tags;
-use crate::array::{Chunk, Endian, byte_len};
+use crate::array::{Chunk, byte_len};
 use crate::codec;
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, unsupported};
 use crate::formats::foreign;
 use spt_core::{AnySample, with_sample_type};
@@ -82,7 +83,8 @@ impl Segments {
             3 => Predictor::FloatingPoint,
             code => return Err(unsupported!("TIFF's predictor {code}")),
         };
-        let (compression, size) = (Compression::of(&directory)?, size.map(|len| len as usize));
+        let compression = Compression::of(&directory)?;
+        let size = size.map(|len| len as usize);
         let omitted = with_sample_type!(format.sample_type, T => {
             let sample = no_data.and_then(|sample| sample.get::<T>()).unwrap_or(bytemuck::Zeroable::zeroed());
             bytemuck::bytes_of(&sample).to_vec()
@@ -110,7 +112,9 @@ impl Segments {
 
     /// The segment at `index` in the grid of the page's dimensions.
     pub fn decode(&self, index: &[usize]) -> Result<Chunk> {
-        let (format, [height, width], tiff) = (self.format, self.size, &self.directory.tiff);
+        let format = self.format;
+        let [height, width] = self.size;
+        let tiff = &self.directory.tiff;
         let (plane, place) = if format.planar { (index[0], &index[1..]) } else { (0, index) };
         let number =
             (plane * format.height.div_ceil(height) + place[0]) * format.width.div_ceil(width) + place[1];
@@ -136,7 +140,8 @@ impl Segments {
             Compression::Zstandard => codec::unzstd(&packed, full)?,
         };
         bytes.truncate(needed);
-        let (size, mut copy) = (format.sample_type.size(), Vec::new());
+        let size = format.sample_type.size();
+        let mut copy = Vec::new();
         for row in bytes.chunks_exact_mut(needed / rows) {
             if let Predictor::FloatingPoint = self.predictor {
                 accumulate(row, 1, samples);
@@ -177,10 +182,12 @@ fn accumulate(row: &mut [u8], size: usize, samples: usize) {
 
 fn unlzw(mut packed: &[u8], len: usize) -> Result<Vec<u8>> {
     let mut decoder = weezl::decode::Decoder::with_tiff_size_switch(weezl::BitOrder::Msb, 8);
-    let (mut bytes, mut filled) = (vec![0; len], 0);
+    let mut bytes = vec![0; len];
+    let mut filled = 0;
     while filled < len {
         let step = decoder.decode_bytes(packed, &mut bytes[filled..]);
-        (packed, filled) = (&packed[step.consumed_in..], filled + step.consumed_out);
+        packed = &packed[step.consumed_in..];
+        filled = filled + step.consumed_out;
         // What follows the last sample does not matter, and is not always an end code.
         if filled < len && !matches!(step.status.map_err(Fault::corrupt)?, weezl::LzwStatus::Ok) {
             break;

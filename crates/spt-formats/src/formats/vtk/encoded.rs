@@ -1,14 +1,15 @@
 //! The binary arrays of VTK's XML formats: a header of sizes, then data, perhaps in compressed blocks and
 //! perhaps in base64.
 
-use crate::array::Endian;
 use crate::bytes::{Bytes, DataFile};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid, unsupported};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT as BASE64;
 use rayon::prelude::*;
+use spt_core::lock;
 use std::io::Read;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// Bytes that are taken out of base64 at a time. It is a multiple of 3.
 const BASE64_RUN: usize = 3 << 15;
@@ -77,7 +78,8 @@ impl Framing {
             return Ok(Box::new(data));
         };
         let header = words(3)?;
-        let (count, block) = (header[0], header[1]);
+        let count = header[0];
+        let block = header[1];
         let last = if header[2] == 0 { block } else { header[2] };
         check(count.saturating_sub(1).saturating_mul(block).saturating_add(last))?;
         if count == 0 || last > block {
@@ -103,7 +105,8 @@ struct Segment {
 impl Segment {
     /// Moves past a header of `len` bytes. In base64 the data may continue it, or start afresh after padding.
     fn pass(&mut self, len: u64) -> Result<()> {
-        let (encoded, mut last) = (len.div_ceil(3) * 4, [0]);
+        let encoded = len.div_ceil(3) * 4;
+        let mut last = [0];
         if self.base64 {
             self.file.read_at(self.start + encoded - 1, &mut last)?;
         }
@@ -121,7 +124,8 @@ impl Bytes for Segment {
         if !self.base64 {
             return self.file.read_at(self.start.saturating_add(self.skip + offset), out);
         }
-        let (mut text, mut decoded) = (Vec::new(), Vec::new());
+        let mut text = Vec::new();
+        let mut decoded = Vec::new();
         for (i, piece) in out.chunks_mut(BASE64_RUN).enumerate() {
             let offset = self.skip + offset + (i * BASE64_RUN) as u64;
             let lead = (offset % 3) as usize;
@@ -146,9 +150,9 @@ impl Bytes for Segment {
         }))
     }
 
-    fn advise(&self, offset: u64, len: u64) {
+    fn prefetch(&self, offset: u64, len: u64) {
         if !self.base64 {
-            self.file.advise(self.start + self.skip + offset, len);
+            self.file.prefetch(self.start + self.skip + offset, len);
         }
     }
 
@@ -182,8 +186,8 @@ impl Blocks {
         if out.is_empty() {
             return Ok(());
         }
-        let (index, last) =
-            (offset / self.block, || self.last.lock().unwrap_or_else(PoisonError::into_inner));
+        let index = offset / self.block;
+        let last = || lock(&self.last);
         let kept = last().take().filter(|kept| kept.0 == index as usize);
         let block = match kept {
             Some((_, block)) => block,
@@ -201,7 +205,8 @@ impl Blocks {
 
 impl Bytes for Blocks {
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {
-        let (first, block) = (offset.div_ceil(self.block), self.block as usize);
+        let first = offset.div_ceil(self.block);
+        let block = self.block as usize;
         let (head, rest) = out.split_at_mut(out.len().min((first * self.block - offset) as usize));
         let (whole, tail) = rest.split_at_mut(rest.len() / block * block);
         self.read_part(offset, head)?;

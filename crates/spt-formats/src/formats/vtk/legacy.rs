@@ -1,8 +1,9 @@
 //! Legacy `.vtk` files of structured points or a rectilinear grid.
 
 use super::{Field, Geometry, Grid, IDENTITY, TIME_NAMES};
-use crate::array::{Array, Endian, Strided};
-use crate::bytes::{AsciiSamples, Bytes, DataFile, Encoding, FileReader, Stream};
+use crate::array::{Array, Strided};
+use crate::bytes::{AsciiSamples, Bytes, DataFile, DecodedStream, Encoding, FileReader};
+use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::options::InputOptions;
 use crate::text::{number, read_line};
@@ -18,7 +19,14 @@ struct Parser<'a> {
     binary: bool,
     options: &'a InputOptions,
     /// How many points or cells the arrays that follow are for, and whether it is cells.
-    section: Option<(u64, bool)>,
+    section: Option<Section>,
+}
+
+/// The arrays after `POINT_DATA` or `CELL_DATA`.
+#[derive(Clone, Copy)]
+struct Section {
+    tuples: u64,
+    on_cells: bool,
 }
 
 pub(in crate::formats) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
@@ -140,7 +148,8 @@ impl Parser<'_> {
         tuples: u64,
         components: usize,
     ) -> Result<Field> {
-        let (count, binary) = (tuples.saturating_mul(components as u64), self.binary);
+        let count = tuples.saturating_mul(components as u64);
+        let binary = self.binary;
         if binary {
             self.finish_line()?;
         }
@@ -166,7 +175,7 @@ impl Parser<'_> {
             if shape.iter().try_fold(1u64, |n, &len| n.checked_mul(len as u64)) != Some(count) {
                 return Err(invalid!("an array has {count} numbers, which do not fill a grid of {shape:?}"));
             }
-            let text = Stream::of(&file, start, Encoding::Ascii(sample_type), &scratch);
+            let text = DecodedStream::of(&file, start, Encoding::Ascii(sample_type), &scratch);
             Ok(Box::new(match (binary, wanted == sample_type) {
                 (true, _) => Strided::packed(Box::new(file.clone()), start, shape, wanted, Endian::Big)?,
                 (_, true) => Strided::packed(Box::new(text), 0, shape, wanted, Endian::NATIVE)?,
@@ -179,7 +188,7 @@ impl Parser<'_> {
             sample_type: Ok(sample_type),
             components,
             component_names: Vec::new(),
-            on_cells: self.section.is_some_and(|section| section.1),
+            on_cells: self.section.is_some_and(|section| section.on_cells),
             colour: None,
             samples: Box::new(samples),
         };
@@ -216,7 +225,7 @@ impl Parser<'_> {
     fn attribute(&mut self, keyword: &str) -> Result<Option<Field>> {
         let unknown =
             || invalid!("`{:.40}` is out of place, or not a keyword", keyword.escape_debug().to_string());
-        let (tuples, _) = self.section.ok_or_else(unknown)?;
+        let Section { tuples, .. } = self.section.ok_or_else(unknown)?;
         let name = self.name()?;
         if keyword == "COLOR_SCALARS" {
             let [components] = self.numbers(keyword)?;
@@ -285,8 +294,14 @@ impl Parser<'_> {
     }
 
     fn grid(&mut self) -> Result<Grid> {
-        let (mut origin, mut spacing, mut direction, mut first) = ([0.0; 3], [1.0; 3], IDENTITY, [0.0; 3]);
-        let (mut points, mut axes, mut fields, mut time) = (None, [None, None, None], Vec::new(), None);
+        let mut origin = [0.0; 3];
+        let mut spacing = [1.0; 3];
+        let mut direction = IDENTITY;
+        let mut first = [0.0; 3];
+        let mut points = None;
+        let mut axes = [None, None, None];
+        let mut fields = Vec::new();
+        let mut time = None;
         loop {
             let keyword = self.keyword()?;
             match keyword.as_str() {
@@ -310,7 +325,10 @@ impl Parser<'_> {
                     axes[axis] = Some(self.field(keyword, sample_type, len as u64, 1)?.values(len)?);
                 }
                 "POINT_DATA" | "CELL_DATA" => {
-                    self.section = Some((self.numbers::<_, 1>(&keyword)?[0], keyword == "CELL_DATA"))
+                    self.section = Some(Section {
+                        tuples: self.numbers::<_, 1>(&keyword)?[0],
+                        on_cells: keyword == "CELL_DATA",
+                    })
                 }
                 "FIELD" if self.section.is_some() => fields.extend(self.field_data()?),
                 "FIELD" => {
@@ -319,7 +337,8 @@ impl Parser<'_> {
                     time = stamp.map(|field| field.values(1)).transpose()?.map(|stamp| stamp[0]).or(time);
                 }
                 "LOOKUP_TABLE" => {
-                    let (name, [colours]) = (self.name()?, self.numbers(&keyword)?);
+                    let name = self.name()?;
+                    let [colours] = self.numbers(&keyword)?;
                     self.field(name, self.colour_type(), colours, 4)?;
                 }
                 "METADATA" => self.skip_metadata()?,
@@ -344,7 +363,7 @@ impl Parser<'_> {
 }
 
 /// Bytes that were written as floats from 0 to 1.
-struct ColourBytes(Stream);
+struct ColourBytes(DecodedStream);
 
 impl Bytes for ColourBytes {
     fn read_at(&self, offset: u64, out: &mut [u8]) -> Result<()> {

@@ -15,7 +15,7 @@ const OPEN_PIECES: usize = 64;
 
 /// A box of the whole grid that a piece can supply.
 #[derive(Clone, Copy)]
-struct Claim {
+struct Coverage {
     piece: usize,
     region: Region,
     is_owned: bool,
@@ -27,14 +27,14 @@ struct Claim {
 fn assign<P>(
     region: Region,
     part: P,
-    claims: &[Claim],
+    claims: &[Coverage],
     split: &impl Fn(P, usize, usize) -> (P, P),
-    tiles: &mut Vec<(Claim, P)>,
+    tiles: &mut Vec<(Coverage, P)>,
 ) -> Result<(), [usize; 3]> {
-    let overlaps = |claim: &&Claim| {
+    let overlaps = |claim: &&Coverage| {
         (0..3).all(|a| claim.region.start[a].max(region.start[a]) < claim.region.end[a].min(region.end[a]))
     };
-    let mut rivals: Vec<Claim> = claims.iter().filter(overlaps).copied().collect();
+    let mut rivals: Vec<Coverage> = claims.iter().filter(overlaps).copied().collect();
     if let Some(whole) = rivals.iter().position(|claim| claim.region.contains(&region)) {
         rivals.truncate(whole + 1);
     }
@@ -48,7 +48,7 @@ fn assign<P>(
         Some((a, inside.min_by_key(|&edge| edge.abs_diff(region.start[a].midpoint(region.end[a])))?))
     };
     let Some((a, cut)) = (0..3).find_map(cut_along) else {
-        tiles.push((Claim { region, ..first }, part));
+        tiles.push((Coverage { region, ..first }, part));
         return Ok(());
     };
     let (low, high) = split(part, a, cut - region.start[a]);
@@ -65,7 +65,7 @@ pub(super) struct Mosaic {
     /// The dimensions after those of space.
     components: Vec<usize>,
     /// What each piece owns, and then all that it has.
-    claims: Vec<Claim>,
+    claims: Vec<Coverage>,
     recent: RecentlyOpened<dyn Array>,
     layout: Layout,
     task_memory: u64,
@@ -80,17 +80,17 @@ impl Mosaic {
         shape: &[usize],
     ) -> Result<Self> {
         let each = || pieces.boxes.iter().map(|(_, points)| points).enumerate();
-        let owned = each().map(|(piece, points)| Claim {
+        let owned = each().map(|(piece, points)| Coverage {
             piece,
             region: pieces.core(points, pieces.ghost_level, on_cells),
             is_owned: true,
         });
-        let held = each().map(|(piece, points)| Claim {
+        let held = each().map(|(piece, points)| Coverage {
             piece,
             region: pieces.inner(points, 0, 0, on_cells),
             is_owned: false,
         });
-        let claims: Vec<Claim> = owned.chain(held).collect();
+        let claims: Vec<Coverage> = owned.chain(held).collect();
         assign(Region::whole(pieces.samples(on_cells)), (), &claims, &|(), _, _| ((), ()), &mut Vec::new())
             .map_err(|[z, y, x]| invalid!("none of its pieces has `{name}` at x {x}, y {y}, z {z}"))?;
         let mut mosaic = Self {
@@ -147,7 +147,7 @@ impl Array for Mosaic {
         let session = Session::current();
         work.into_par_iter()
             .with_min_len(if tasks >= rayon::current_num_threads() { 1 } else { run })
-            .try_for_each(|(Claim { piece, region, .. }, block)| {
+            .try_for_each(|(Coverage { piece, region, .. }, block)| {
                 let mut part = Selection { shape: block.shape(), ..selection.clone() };
                 part.resources.tasks = tasks_each;
                 for d in 0..3 {

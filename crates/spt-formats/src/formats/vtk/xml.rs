@@ -3,8 +3,9 @@
 use super::encoded::{Compressor, Framing};
 use super::pieces::{self, Extent};
 use super::{Field, Geometry, Grid, IDENTITY, TIME_NAMES, type_name};
-use crate::array::{Array, Endian, Strided, byte_len};
-use crate::bytes::{Bytes, DataFile, Encoding, Stream};
+use crate::array::{Array, Strided, byte_len};
+use crate::bytes::{Bytes, DataFile, DecodedStream, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Result, blaming, invalid, unsupported};
 use crate::options::InputOptions;
 use crate::text::{counted_numbers, number};
@@ -105,8 +106,7 @@ fn read_grid(file: DataFile, root: &Element, options: Arc<InputOptions>) -> Resu
 struct Document {
     file: DataFile,
     framing: Framing,
-    /// Where appended data starts, and whether it is in base64.
-    appended: Option<(u64, bool)>,
+    appended: Option<Appended>,
     options: Arc<InputOptions>,
 }
 
@@ -119,6 +119,13 @@ struct Stored {
     is_one_of_several_steps: bool,
 }
 
+/// The data that follows the XML.
+#[derive(Clone, Copy)]
+struct Appended {
+    start: u64,
+    base64: bool,
+}
+
 impl Document {
     fn new(file: DataFile, root: &Element, options: Arc<InputOptions>) -> Result<Self> {
         let framing = Framing {
@@ -129,7 +136,10 @@ impl Document {
         let mut appended = None;
         if let Ok(data) = root.child("AppendedData") {
             let lead = file.reader(data.text_range.start).skip_until(b'_')?;
-            appended = Some((data.text_range.start + lead as u64, data.get("encoding") != Some("raw")));
+            appended = Some(Appended {
+                start: data.text_range.start + lead as u64,
+                base64: data.get("encoding") != Some("raw"),
+            });
         }
         Ok(Self { file, framing, appended, options })
     }
@@ -188,12 +198,16 @@ impl Document {
         let inline = || stored.inline.ok_or_else(|| invalid!("an array has no numbers"));
         let (bytes, endian): (Box<dyn Bytes>, _) = match (&stored.format[..], self.appended) {
             ("ascii", _) => {
-                let text =
-                    Stream::of(&self.file, inline()?, Encoding::Ascii(sample_type), &self.options.scratch);
+                let text = DecodedStream::of(
+                    &self.file,
+                    inline()?,
+                    Encoding::Ascii(sample_type),
+                    &self.options.scratch,
+                );
                 (Box::new(text), Endian::NATIVE)
             }
             ("binary", _) => (self.framing.open(&self.file, inline()?, true, len)?, self.framing.endian),
-            ("appended", Some((start, base64))) => {
+            ("appended", Some(Appended { start, base64 })) => {
                 let start = start.saturating_add(number("offset", &stored.offset)?);
                 (self.framing.open(&self.file, start, base64, len)?, self.framing.endian)
             }

@@ -1,16 +1,17 @@
 //! A `DataItem`: numbers in the XML, in a binary file or in HDF5, or a part or a join of such.
 
 use super::document::Node;
-use crate::array::{Array, Endian, RecentlyOpened, Stack, Strided, read_line};
-use crate::bytes::{Bytes, DataFile, Encoding, Stream};
+use crate::array::{Array, RecentlyOpened, Stack, Strided, read_line};
+use crate::bytes::{Bytes, DataFile, DecodedStream, Encoding};
+use crate::endian::Endian;
 use crate::fault::{Fault, Result, invalid, unsupported};
 use crate::formats::hdf5::{self, Run, Slab, View, open_beside};
 use crate::formats::lattice::count;
 use crate::text::numbers;
-use spt_core::{SampleType, VolumeInfo};
+use spt_core::{SampleType, VolumeInfo, lock};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 /// How many HDF5 files stay open.
 const KEPT_OPEN: usize = 4;
@@ -73,11 +74,11 @@ impl Files {
     }
 
     pub fn opened(&self) -> BTreeSet<PathBuf> {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        lock(&self.opened).clone()
     }
 
     fn note(&self, path: &Path) {
-        self.opened.lock().unwrap_or_else(PoisonError::into_inner).insert(path.to_owned());
+        lock(&self.opened).insert(path.to_owned());
     }
 
     fn open(&self, file: &FileName) -> Result<DataFile> {
@@ -237,8 +238,9 @@ impl Item {
         let packed = |bytes: Box<dyn Bytes>, offset, endian| -> Result<Box<dyn Array>> {
             Ok(Box::new(Strided::packed(bytes, offset, shape, sample_type, endian)?))
         };
-        let decoded =
-            |file: &DataFile, offset, encoding| Box::new(Stream::of(file, offset, encoding, &files.scratch));
+        let decoded = |file: &DataFile, offset, encoding| {
+            Box::new(DecodedStream::of(file, offset, encoding, &files.scratch))
+        };
         match &self.source {
             Source::Text { document, offset, .. } => packed(
                 decoded(&DataFile::open(document)?, *offset, Encoding::Ascii(sample_type)),

@@ -1,12 +1,12 @@
 //! Zarr 2 and 3: OME-Zarr images, xarray's data sets, and plain arrays.
 
 mod chunks;
+mod inventory;
 mod node;
 mod ome;
 mod shards;
 mod stopped;
 mod store;
-mod survey;
 
 use crate::array::Array;
 use crate::bytes::Archive;
@@ -16,12 +16,12 @@ use crate::options::InputOptions;
 use crate::variable::Variable;
 use base64::Engine;
 use chunks::Chunks;
+use inventory::Inventory;
 use node::{Node, read_json};
 use serde_json::Value;
 use std::path::Path;
 use std::sync::Arc;
 use store::{Folder, MARKERS, Server, Store, Zipped};
-use survey::Survey;
 
 /// Whether a server has an array or a group at `url`. It takes one round trip, which opening it then saves.
 pub(super) fn is_at(url: &Path) -> bool {
@@ -71,7 +71,7 @@ fn open_store(store: Arc<dyn Store>, options: &InputOptions) -> Result<Variable>
     let root = Node::root(store.clone())?;
     let globals = attributes(&root.attributes);
     let lone = root.is_array();
-    let Survey { images, arrays, .. } = Survey::of(root, options.variable.as_deref())?;
+    let Inventory { images, arrays, .. } = Inventory::of(root, options.variable.as_deref())?;
     if !images.is_empty() {
         return ome::open(&images, options.variable.as_deref());
     }
@@ -90,7 +90,8 @@ fn open_store(store: Arc<dyn Store>, options: &InputOptions) -> Result<Variable>
     let wanted = if lone { Some("") } else { options.variable.as_deref() };
     let mut variable = Container { entries: &entries, attributes: &globals, array: &array }.open(wanted)?;
     if lone {
-        (variable.findings.variable, variable.findings.offered) = (None, Vec::new());
+        variable.findings.variable = None;
+        variable.findings.offered = Vec::new();
     }
     Ok(variable)
 }

@@ -51,15 +51,18 @@ pub(super) fn read_json(store: &dyn Store, key: &str) -> Result<Value> {
 
 /// Python writes NaN and Infinity bare, which JSON does not allow.
 fn quote_special_numbers(text: &str) -> String {
-    let (mut json, mut rest, mut in_string) = (String::new(), text, false);
+    let mut json = String::new();
+    let mut rest = text;
+    let mut in_string = false;
     while let Some(c) = rest.chars().next() {
         let special =
             ["NaN", "Infinity", "-Infinity"].into_iter().find(|word| !in_string && rest.starts_with(word));
         let escape = ["\\\\", "\\\""].into_iter().find(|escape| rest.starts_with(escape));
-        let (piece, quote) =
-            (special.or(escape).unwrap_or(&rest[..c.len_utf8()]), if special.is_some() { "\"" } else { "" });
+        let piece = special.or(escape).unwrap_or(&rest[..c.len_utf8()]);
+        let quote = if special.is_some() { "\"" } else { "" };
         json.extend([quote, piece, quote]);
-        (in_string, rest) = (in_string ^ (c == '"'), &rest[piece.len()..]);
+        in_string = in_string ^ (c == '"');
+        rest = &rest[piece.len()..];
     }
     json
 }
@@ -146,7 +149,8 @@ impl Node {
 
     /// The type of the samples, or what it is that cannot be read.
     pub fn sample_type(&self) -> Result<SampleType, String> {
-        let (name, code) = (&self.array["data_type"], &self.array["dtype"]);
+        let name = &self.array["data_type"];
+        let code = &self.array["dtype"];
         let known = match (name.as_str(), code.as_str()) {
             (Some("bool"), _) => Some(SampleType::U8),
             (Some(name), _) => name.parse().ok(),

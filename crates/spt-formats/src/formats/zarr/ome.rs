@@ -168,7 +168,8 @@ fn dimensions(multiscale: &Value, dataset: &Value, array: &Node) -> Result<Vec<D
         };
         let mut dimension = Dimension { role, ..Dimension::unnamed(shape[d]) };
         dimension.axis.name = name.to_owned();
-        let (mut origin, mut step) = (0.0, 1.0);
+        let mut origin = 0.0;
+        let mut step = 1.0;
         for transform in &transforms {
             let kind = transform["type"].as_str().unwrap_or_default();
             match (kind, transform[kind][d].as_f64()) {

@@ -1,13 +1,13 @@
 //! Shards: files of many chunks, with an index of where each is.
 
 use super::store::{Found, Rest};
+use crate::array::RecentlyOpened;
 use crate::fault::{Fault, Result, invalid, unsupported};
-use lru::LruCache;
 use serde_json::Value;
 use spt_io::Portion;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::NonZeroU64;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use zarrs::array::{ArrayToBytesCodecTraits, CodecChain, CodecOptions, FillValue, data_type};
 
 /// An offset and a length.
@@ -59,11 +59,9 @@ pub(super) struct Sharding {
     index_shape: Vec<NonZeroU64>,
     /// Where in a shard its index is.
     pub index_portion: Portion,
-    recent: Mutex<Recent>,
+    /// By number. `None` stands for one that was never written.
+    recent: RecentlyOpened<Option<Shard>>,
 }
-
-/// The shards that were opened last, by number. None stands for one that was never written.
-type Recent = LruCache<usize, Arc<Option<Shard>>>;
 
 impl Sharding {
     /// From the `configuration` of the codec. The open shards may hold `memory`, and each `shard_memory` with no index.
@@ -101,16 +99,12 @@ impl Sharding {
             index_codecs,
             index_shape,
             index_portion: if at_start { Portion::First(index_bytes) } else { Portion::Last(index_bytes) },
-            recent: Mutex::new(LruCache::new(NonZeroUsize::new(kept).expect("it is at least 8"))),
+            recent: RecentlyOpened::new(kept),
         })
     }
 
-    fn recent(&self) -> MutexGuard<'_, Recent> {
-        self.recent.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn is_open(&self, number: usize) -> bool {
-        self.recent().contains(&number)
+        self.recent.contains(number)
     }
 
     /// The shard with this `number`. If it is not open, its [`index_portion`](Self::index_portion) is fetched.
@@ -119,12 +113,7 @@ impl Sharding {
         number: usize,
         fetch: impl FnOnce() -> Result<Option<Found>>,
     ) -> Result<Arc<Option<Shard>>> {
-        if let Some(shard) = self.recent().get(&number) {
-            return Ok(shard.clone());
-        }
-        let opened = Arc::new(fetch()?.map(|found| self.open(found)).transpose()?);
-        // Of threads that open it together, all use the first's.
-        Ok(self.recent().get_or_insert(number, || opened).clone())
+        self.recent.get(number, || Ok(Arc::new(fetch()?.map(|found| self.open(found)).transpose()?)))
     }
 
     /// The shard whose index was `found`.

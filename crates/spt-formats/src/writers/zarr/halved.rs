@@ -44,7 +44,8 @@ impl<S: Source> Source for Halved<S> {
         region: Region,
         mut out: VoxelsMut<'_>,
     ) -> Result<(), ReadError> {
-        let (factors, whole) = (self.factors, self.finer.info().region());
+        let factors = self.factors;
+        let whole = self.finer.info().region();
         self.buffer.with(|buffer| {
             for tile in region.tiles(self.tile) {
                 let scaled = |corner: [usize; 3]| std::array::from_fn(|a| corner[a] * factors[a]);

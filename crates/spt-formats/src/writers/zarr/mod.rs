@@ -5,14 +5,14 @@ mod halved;
 use super::geometry::{EvenGrid, carried_by_ome, channel_names, is_uneven};
 use super::samples::{Batch, Export};
 use super::{Failure, WriteOptions};
-use crate::array::Endian;
+use crate::endian::Endian;
 use crate::options::InputOptions;
 use crate::units;
 use halved::Halved;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use spt_core::{
-    Budget, ChannelKind, Claim, DEFAULT_BRICK_CELLS, Octree, ReadError, Region, ValueRange, VolumeInfo,
+    Budget, ChannelKind, Claim, DEFAULT_BRICK_CELLS, Octree, ReadError, Region, ValueRange, VolumeInfo, lock,
     with_sample_type,
 };
 use std::path::Path;
@@ -55,7 +55,8 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
             "the uneven times are written with their mean step; .nc, .nrrd, .tif and .pvd keep them".into(),
         );
     }
-    let (root, info) = (staged.path(), export.info.clone());
+    let root = staged.path();
+    let info = export.info.clone();
     let options = WriteOptions { memory: boxes.bytes(), ..WriteOptions::default() };
     let ranges = write_level(&mut export.with_options(&options), &root.join("0"), compressors.bytes())?;
 
@@ -63,7 +64,8 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
     let octree = Octree::for_volume(&info, DEFAULT_BRICK_CELLS).map_err(ReadError::Request)?;
     let wanted = |level: &u8| octree.level_shape(level - 1).iter().any(|&len| len > SMALLEST_LEVEL + 1);
     let levels = (1..=octree.root().level).take_while(wanted).last().unwrap_or(0);
-    let (total, progress) = (info.total_bytes(), export.progress);
+    let total = info.total_bytes();
+    let progress = export.progress;
     let finishing = |_, _| progress(total, total);
     for level in 1..=levels {
         let reading = InputOptions { memory: level_before.bytes(), ..InputOptions::default() };
@@ -115,7 +117,8 @@ fn write_level(
     folder: &Path,
     compressor_memory: u64,
 ) -> Result<Vec<ValueRange>, Failure> {
-    let (info, chunk) = (export.info.clone(), chunk_shape(export.info.shape));
+    let info = export.info.clone();
+    let chunk = chunk_shape(export.info.shape);
     let metadata = json!({
         "zarr_format": 3,
         "node_type": "array",
@@ -145,7 +148,7 @@ fn write_level(
             );
             let path = index.iter().fold(folder.join("c"), |path, index| path.join(index.to_string()));
             let range = write_chunk(batch, tile, chunk, &info, &path)?;
-            let whole = &mut ranges.lock().unwrap_or_else(PoisonError::into_inner)[batch.first_channel];
+            let whole = &mut lock(&ranges)[batch.first_channel];
             *whole = whole.union(range);
             Ok(())
         })

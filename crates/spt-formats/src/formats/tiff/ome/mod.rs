@@ -144,8 +144,8 @@ fn stamp(pixels: &Element, time: &mut Dimension) -> Result<()> {
     }
     stamps.retain(|&step, _| step < time.len);
     if stamps.keys().copied().eq(0..time.len) && stamps.values().all(|stamp| stamp.is_finite()) {
-        (time.axis.coordinates, time.axis.units) =
-            (Coordinates::Listed(stamps.into_values().collect()), units.into());
+        time.axis.coordinates = Coordinates::Listed(stamps.into_values().collect());
+        time.axis.units = units.into();
     }
     Ok(())
 }

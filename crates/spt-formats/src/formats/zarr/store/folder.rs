@@ -6,7 +6,7 @@
 use super::{Found, MARKERS, Rest, Store, range_of};
 use crate::bytes::{Bytes, DataFile, Session};
 use crate::fault::{Fault, Result};
-use crate::files::entries;
+use crate::formats::folders::entries;
 use spt_io::Portion;
 use std::fs::{File, Metadata};
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom};

@@ -4,6 +4,7 @@ mod folder;
 mod server;
 mod zipped;
 
+pub(super) use crate::formats::ZARR_MARKERS as MARKERS;
 pub(super) use folder::Folder;
 pub(super) use server::Server;
 pub(super) use zipped::Zipped;
@@ -15,8 +16,6 @@ use std::ops::Range;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-/// The files that make a folder an array or a group.
-pub(super) const MARKERS: [&str; 3] = ["zarr.json", ".zarray", ".zgroup"];
 /// How a file of metadata is fetched. Only one that describes a whole large store comes near the limit.
 pub(super) const METADATA: Portion = Portion::Whole { expected: 16 << 10, most: 64 << 20 };
 

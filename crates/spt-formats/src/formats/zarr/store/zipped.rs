@@ -106,7 +106,8 @@ impl Store for Zipped {
         // Fetching the metadata says nothing yet of how the chunks will be read.
         let is_urgent = is_urgent && !keys.iter().any(|key| Self::is_marker(key));
         for key in keys.iter().filter(|_| self.window.is_some()) {
-            self.archive.advise(&self.name_of(key), is_urgent, |len| range_of(portion, len).unwrap_or(0..0));
+            self.archive
+                .prefetch(&self.name_of(key), is_urgent, |len| range_of(portion, len).unwrap_or(0..0));
         }
     }
 
@@ -116,7 +117,7 @@ impl Store for Zipped {
             for run in ranges.chunk_by(|before, after| before.end == after.start) {
                 let start = run[0].start;
                 let len = run[run.len() - 1].end - start;
-                if is_urgent { shard.expedite(start, len) } else { shard.advise(start, len) }
+                if is_urgent { shard.expedite(start, len) } else { shard.prefetch(start, len) }
             }
         }
     }

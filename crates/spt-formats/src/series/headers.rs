@@ -31,12 +31,12 @@ pub(super) struct Member {
     pub z: Arc<Coordinates>,
     /// A hash of its channels' scales, offsets and fill values, which each file may have its own of.
     pub packing: u64,
-    pub kind: Arc<Kind>,
+    pub kind: Arc<Traits>,
 }
 
 /// What most files of a series have in common.
 #[derive(PartialEq)]
-pub(super) struct Kind {
+pub(super) struct Traits {
     pub slices: usize,
     /// With only their units and names. A lone channel has just the [`stem`] of its name.
     pub channels: Vec<Channel>,
@@ -46,13 +46,13 @@ pub(super) struct Kind {
     pub agreement: Agreement,
 }
 
-pub(super) struct Survey<'a> {
+pub(super) struct HeaderPass<'a> {
     pub first: &'a Volume,
     pub order: &'a Order,
     pub options: &'a InputOptions,
 }
 
-impl Survey<'_> {
+impl HeaderPass<'_> {
     /// The members that `paths` are, and the most memory that one thread needs to read any.
     ///
     /// A file that an earlier one reads is not a member itself, and is taken out of `paths`.
@@ -117,7 +117,7 @@ impl Survey<'_> {
             channel.units = own.units.clone();
             channel
         };
-        let kind = Kind {
+        let kind = Traits {
             slices: info.shape[0],
             channels: info.channels.iter().map(label).collect(),
             keeps_pixels: volume.keeps_pixels(),

@@ -15,19 +15,19 @@ const MAX_DEPTH: usize = 8;
 const NUMBERED_IMAGES: usize = 8;
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct Inventory {
     pub images: Vec<Node>,
     /// Those that are in no image.
     pub arrays: Vec<Node>,
     visited: HashSet<String>,
 }
 
-impl Survey {
+impl Inventory {
     /// Everything under `root`. If it cannot be listed, the path that is `wanted` is looked into.
     pub fn of(root: Node, wanted: Option<&str>) -> Result<Self> {
-        let mut survey = Self::default();
-        survey.visit(root, wanted.map(|path| path.trim_matches('/')), MAX_DEPTH)?;
-        Ok(survey)
+        let mut inventory = Self::default();
+        inventory.visit(root, wanted.map(|path| path.trim_matches('/')), MAX_DEPTH)?;
+        Ok(inventory)
     }
 
     fn visit(&mut self, node: Node, wanted: Option<&str>, depth: usize) -> Result<()> {

@@ -13,7 +13,7 @@ pub(crate) struct SeriesFiles {
 }
 
 impl SeriesFiles {
-    pub(super) fn new(
+    pub fn new(
         members: impl ExactSizeIterator<Item = impl Iterator<Item = PathBuf>>,
         first_steps: Vec<usize>,
         indexes: &[PathBuf],
@@ -32,17 +32,17 @@ impl SeriesFiles {
         &self.paths
     }
 
-    pub(super) fn member(&self, index: usize) -> &Path {
+    pub fn member(&self, index: usize) -> &Path {
         &self.paths[self.starts[index] as usize]
     }
 
     /// Which of the members along t holds `step`.
-    pub(super) fn row_of(&self, step: usize) -> usize {
+    pub fn row_of(&self, step: usize) -> usize {
         self.first_steps.partition_point(|&first| first <= step) - 1
     }
 
     /// The first step of a row, unless it is past the last.
-    pub(super) fn first_step(&self, row: usize) -> Option<usize> {
+    pub fn first_step(&self, row: usize) -> Option<usize> {
         self.first_steps.get(row).copied()
     }
 
