@@ -57,8 +57,10 @@ impl BrickSource for Stream {
 
     fn node(&self, index: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
         self.check_node(span, node, u8::MAX)?;
-        let (entry, channel) = (self.entry(span.index, index)?, &self.info().channels[index]);
-        let (range, content) = (entry.range().physical(channel), span.index as u64);
+        let entry = self.entry(span.index, index)?;
+        let channel = &self.info().channels[index];
+        let range = entry.range().physical(channel);
+        let content = span.index as u64;
         if node.level > 0 {
             let mut info = NodeInfo::UNKNOWN;
             info.range = range;
@@ -101,7 +103,8 @@ impl BrickSource for Stream {
     fn prefetch(&self, keys: &[BrickKey]) {
         for (Address { step, channel, layer }, _) in by_frame(keys) {
             if self.info().check_request(step, channel, self.info().region()).is_ok() {
-                let ([step, _], layers) = (self.counted(step), [Layer::Base, Layer::Refined]);
+                let [step, _] = self.counted(step);
+                let layers = [Layer::Base, Layer::Refined];
                 layers[..=layer as usize]
                     .iter()
                     .for_each(|&layer| self.shared.link.announce(channel, layer, step..step + 1));

@@ -98,21 +98,25 @@ pub struct DevicePacket<'a> {
 
 /// Makes the [`DevicePacket`]s of one channel, and knows which frame the device has.
 pub struct Unpacker {
-    layout: (Grid, SampleType),
+    grid: Grid,
+    sample_type: SampleType,
     unpacked: Unpacked,
     last: Option<Header>,
     /// The stream and channel that `last` is of.
-    origin: (Weak<Shared>, usize),
+    stream: Weak<Shared>,
+    channel: usize,
 }
 
 impl Unpacker {
     /// For a device that has no frame yet of a volume that `info` describes.
     pub fn new(info: &VolumeInfo) -> Self {
         Self {
-            layout: (Grid::new(info.shape), info.sample_type),
+            grid: Grid::new(info.shape),
+            sample_type: info.sample_type,
             unpacked: Unpacked::default(),
             last: None,
-            origin: Default::default(),
+            stream: Weak::new(),
+            channel: 0,
         }
     }
 
@@ -121,12 +125,12 @@ impl Unpacker {
     /// # Errors
     /// As [`Decoder::decode`](crate::Decoder::decode).
     pub fn unpack(&mut self, packet: &Packet, channel: usize) -> Result<DevicePacket<'_>, PacketError> {
-        self.origin = Default::default();
+        self.stream = Weak::new();
         self.unpack_base(&packet.0.get(channel).ok_or(PacketError::Malformed("too few channels"))?.base)
     }
 
     fn unpack_base(&mut self, base: &[u8]) -> Result<DevicePacket<'_>, PacketError> {
-        let header = self.unpacked.read(self.layout, base, self.last.as_ref())?;
+        let header = self.unpacked.read(self.grid, self.sample_type, base, self.last.as_ref())?;
         let Header { lattice, limits, level, filter, paper, masking, .. } = *self.last.insert(header);
         Ok(DevicePacket {
             paper_edge: paper.map(|size| size.edge()),
@@ -157,10 +161,12 @@ impl Unpacker {
         step: usize,
         mut decode: impl FnMut(&DevicePacket<'_>) -> Result<(), E>,
     ) -> Result<u64, E> {
-        let (info, link, origin) = (stream.info(), &stream.shared.link, Arc::downgrade(&stream.shared));
+        let info = stream.info();
+        let link = &stream.shared.link;
+        let origin = Arc::downgrade(&stream.shared);
         info.check_request(step, channel, info.region())?;
-        if !self.origin.0.ptr_eq(&origin) || self.origin.1 != channel {
-            *self = Self { origin: (origin, channel), ..Self::new(info) };
+        if !self.stream.ptr_eq(&origin) || self.channel != channel {
+            *self = Self { stream: origin, channel, ..Self::new(info) };
         }
         let before = link.bytes_read.load(Relaxed);
         link.catch_up(channel, self.last.map(|last| last.step), stream.counted(step), |base| {

@@ -3,7 +3,8 @@
 use crate::description::Description;
 use crate::packet::{Entry, Payload};
 use spt_core::{Layer, ReadError};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use spt_core::lock;
 
 /// About the most entries that are handed over at once.
 const PAGE_ENTRIES: usize = 2048;
@@ -73,9 +74,4 @@ pub(crate) trait Feed: Send + Sync {
             format_args!("step {step} is not among those held, {}:{}", held.start, held.end),
         )
     }
-}
-
-/// Locks state that is whole between statements, and so still of use after another thread's panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,21 +12,27 @@ use std::sync::{Arc, Mutex};
 /// The pages of entries that are kept.
 const PAGES: usize = 4;
 /// The most steps, and bytes, that are asked for ahead.
-const AHEAD: (u64, u64) = (32, 16 << 20);
+const STEPS_AHEAD: u64 = 32;
+const BYTES_AHEAD: u64 = 16 << 20;
 
-pub(crate) struct Link {
+/// The entries of each channel of some consecutive steps.
+struct EntryPage {
+    first_step: usize,
+    entries: Vec<Entry>,
+}
+
+pub(crate) struct FeedReader {
     pub feed: Arc<dyn Feed>,
     /// With no steps.
     pub layout: VolumeInfo,
     /// The bytes of all payloads so far.
     pub bytes_read: AtomicU64,
-    /// Each with its first step.
-    pages: Mutex<VecDeque<(usize, Vec<Entry>)>>,
+    pages: Mutex<VecDeque<EntryPage>>,
     /// For each channel and layer, the steps that have been asked for ahead.
     announced: Mutex<Vec<[Range<usize>; 2]>>,
 }
 
-impl Link {
+impl FeedReader {
     pub fn new(feed: Arc<dyn Feed>, info: &VolumeInfo) -> Self {
         let announced = Mutex::new(vec![Default::default(); info.channels.len()]);
         Self {
@@ -45,14 +51,14 @@ impl Link {
 
     pub fn entry(&self, step: usize, channel: usize) -> Result<Entry, ReadError> {
         let channels = self.layout.channels.len();
-        let find = |(first, page): &(usize, Vec<Entry>)| {
-            page.get(step.checked_sub(*first)? * channels + channel).copied()
+        let find = |page: &EntryPage| {
+            page.entries.get(step.checked_sub(page.first_step)? * channels + channel).copied()
         };
         if let Some(entry) = lock(&self.pages).iter().find_map(find) {
             return Ok(entry);
         }
-        let page = (step, self.feed.entries(step)?);
-        let entry = find(&page).filter(|_| page.1.iter().all(|entry| entry.makes_sense(&self.layout)));
+        let page = EntryPage { first_step: step, entries: self.feed.entries(step)? };
+        let entry = find(&page).filter(|_| page.entries.iter().all(|entry| entry.makes_sense(&self.layout)));
         let entry = entry
             .ok_or_else(|| self.refused(step, PacketError::Malformed("an entry that makes no sense")))?;
         let mut pages = lock(&self.pages);
@@ -67,7 +73,7 @@ impl Link {
         if bytes == 0 {
             return Ok(Payload::default());
         }
-        let ahead = (AHEAD.1 / self.layout.channels.len() as u64 / bytes).clamp(2, AHEAD.0) as usize;
+        let ahead = (BYTES_AHEAD / self.layout.channels.len() as u64 / bytes).clamp(2, STEPS_AHEAD) as usize;
         self.announce(address.channel, address.layer, address.step..end.min(address.step + ahead));
         let payload = self.feed.payload(address)?;
         self.bytes_read.fetch_add(bytes, Relaxed);

@@ -20,16 +20,18 @@ impl Stream {
         let pair = |(own, statistics): (&Channel, &spt_core::Statistics)| {
             [("sent", [1.0, 0.1, 0.1]), ("predicted", [1.0; 3])].map(|(part, colour)| {
                 let mut channel = Channel::default();
-                (channel.name, channel.units) =
-                    (format!("{} {part}", own.name).trim().into(), own.units.clone());
-                (channel.colour, channel.max_error) = (Some(colour), own.max_error);
+                channel.name = format!("{} {part}", own.name).trim().into();
+                channel.units = own.units.clone();
+                channel.colour = Some(colour);
+                channel.max_error = own.max_error;
                 channel.window = own.window.or(statistics.range().map(|range| [range.min, range.max]));
                 channel
             })
         };
         info.channels =
             self.info().channels.iter().zip(&self.description.statistics).flat_map(pair).collect();
-        (info.sample_type, info.channel_kind) = (SampleType::F32, ChannelKind::Fields);
+        info.sample_type = SampleType::F32;
+        info.channel_kind = ChannelKind::Fields;
         Overlay { stream: self.clone(), info }
     }
 }
@@ -44,9 +46,11 @@ impl Source for Overlay {
     }
 
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        let (shows_sent, channel) = (channel.is_multiple_of(2), channel / 2);
+        let shows_sent = channel.is_multiple_of(2);
+        let channel = channel / 2;
         self.stream.with_frame(Address { step, channel, layer: Layer::Base }, |track, _| {
-            let (mut out, mut brick) = (out.into_view::<f32>(), Brick::default());
+            let mut out = out.into_view::<f32>();
+            let mut brick = Brick::default();
             // No kind of block is smaller.
             for part in region.tiles([8; 3]) {
                 let mut out = out.slice_mut(part.relative_to(&region).slice());

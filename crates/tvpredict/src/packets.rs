@@ -1,7 +1,7 @@
 //! Following a stream packet by packet.
 
 use crate::feed::{Address, Held};
-use crate::link::Link;
+use crate::link::FeedReader;
 use crate::packet::Layers;
 use crate::{Packet, Stream};
 use spt_core::{Layer, ReadError};
@@ -11,7 +11,7 @@ use spt_core::{Layer, ReadError};
 /// It waits for those of a live stream, and ends when that does. If it falls so far behind that its next packet is
 /// gone, it goes on from the latest key frame. It ends after an error.
 pub struct Packets {
-    link: Link,
+    link: FeedReader,
     held: Held,
     /// `None` once it has ended.
     next: Option<usize>,
@@ -20,7 +20,7 @@ pub struct Packets {
 impl Stream {
     /// Every packet, with those that are still to come.
     pub fn packets(&self) -> Packets {
-        let link = Link::new(self.shared.link.feed.clone(), self.info());
+        let link = FeedReader::new(self.shared.link.feed.clone(), self.info());
         Packets { link, held: Held::default(), next: Some(self.first) }
     }
 }

@@ -36,8 +36,11 @@ impl Stream {
     /// # Errors
     /// If memory is short, or `progress`, which is in steps, breaks.
     pub fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, ReadError> {
-        let (info, reader, mut found) = (self.info(), self.reader(), Vec::<Damage>::new());
-        let (region, mut buffer) = (info.region(), Voxels::zeros(info.sample_type, [0; 3]));
+        let info = self.info();
+        let reader = self.reader();
+        let mut found = Vec::<Damage>::new();
+        let region = info.region();
+        let mut buffer = Voxels::zeros(info.sample_type, [0; 3]);
         for step in 0..info.steps {
             for channel in 0..info.channels.len() {
                 let mut slabs = region.tiles([4 * TILE[0], info.shape[1], info.shape[2]]);
@@ -69,7 +72,8 @@ impl Stream {
 impl Reader {
     /// The layer that is good enough for one step.
     fn layer(&self, step: usize, index: usize) -> Result<Layer, ReadError> {
-        let (entry, channel) = (self.stream.entry(step, index)?, &self.info.channels[index]);
+        let entry = self.stream.entry(step, index)?;
+        let channel = &self.info.channels[index];
         let range = entry.range();
         let error = self.stream.base_error(&entry, index)
             + channel.unpacking_error(self.info.sample_type, range.physical(channel));

@@ -5,7 +5,7 @@ use crate::decoder::check_size;
 use crate::description::Description;
 use crate::exclusive::Exclusive;
 use crate::feed::{Address, Feed};
-use crate::link::Link;
+use crate::link::FeedReader;
 use crate::memory::Shares;
 use crate::packet::{Entry, Payload};
 use crate::{Decoder, Method};
@@ -31,7 +31,7 @@ pub struct Stream {
 }
 
 pub(crate) struct Shared {
-    pub link: Link,
+    pub link: FeedReader,
     pub octree: Octree,
     /// What it was opened with.
     memory: u64,
@@ -49,11 +49,12 @@ pub(crate) struct Playhead {
 
 impl Stream {
     pub(crate) fn of_feed(feed: Arc<dyn Feed>, memory: u64) -> Result<Self, ReadError> {
-        let (first, description) = (feed.held(0)?.start, feed.describe()?);
+        let first = feed.held(0)?.start;
+        let description = feed.describe()?;
         let octree = Octree::for_volume(&description.info, DEFAULT_BRICK_CELLS);
         let octree = octree.map_err(|why| ReadError::invalid(feed.name(), why))?;
         let shares = Shares::of(&description.info, feed.is_served(), memory);
-        let link = Link::new(feed, &description.info);
+        let link = FeedReader::new(feed, &description.info);
         Ok(Self::from_step(
             Arc::new(Shared {
                 link,
@@ -69,7 +70,8 @@ impl Stream {
     }
 
     fn from_step(shared: Arc<Shared>, mut description: Description, first: usize) -> Self {
-        let (first, whole) = (first.min(description.info.steps), &description.info);
+        let first = first.min(description.info.steps);
+        let whole = &description.info;
         description.info = whole.crop(first..whole.steps, whole.region());
         Self { shared, description: Arc::new(description), first, grant: None }
     }
@@ -99,7 +101,8 @@ impl Stream {
     /// # Errors
     /// If the file or server cannot be read.
     pub fn refreshed(&self) -> Result<Self, ReadError> {
-        let (description, own) = (self.shared.link.feed.describe()?, self.info());
+        let description = self.shared.link.feed.describe()?;
+        let own = self.info();
         let new = &description.info;
         if (new.shape, new.sample_type, new.channels.len())
             != (own.shape, own.sample_type, own.channels.len())
@@ -214,15 +217,19 @@ impl Stream {
             }),
         };
         let Decoder { tracks, refinements, unpacked, .. } = decoder;
-        let (track, refinement, at) = (&mut tracks[channel], &mut refinements[channel], refined[channel]);
+        let track = &mut tracks[channel];
+        let refinement = &mut refinements[channel];
+        let at = refined[channel];
         link.catch_up(channel, track.step(), [step, end], |base| {
             Ok::<_, ReadError>(track.decode(base, unpacked))
         })?;
         if layer == Layer::Refined && at != Some(step) {
             let end = if at.is_some_and(|at| at + 1 == step) { end } else { step + 1 };
-            (*refinement, refined[channel]) = (Payload::default(), None);
-            (*refinement, refined[channel]) =
-                (link.payload(Address { step, channel, layer }, end)?, Some(step));
+            // The old one is freed first, so that the two never count against the budget together.
+            *refinement = Payload::default();
+            refined[channel] = None;
+            *refinement = link.payload(Address { step, channel, layer }, end)?;
+            refined[channel] = Some(step);
         }
         work(track, if layer == Layer::Refined { refinement } else { &[] })
             .map_err(|error| link.refused(step, error))

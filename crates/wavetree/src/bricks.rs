@@ -33,7 +33,8 @@ impl BrickLevels {
     pub fn new(layout: &Layout) -> Result<Self, String> {
         let shape = layout.levels[0].shape;
         let one_brick = shape.map(|n| (n - 1).div_ceil(DEFAULT_BRICK_CELLS));
-        let (mut stride, mut halvings) = ([1; 3], Vec::new());
+        let mut stride = [1; 3];
+        let mut halvings = Vec::new();
         for least in layout.levels.iter().map(|level| level.scale).chain([one_brick]) {
             while (0..3).any(|a| stride[a] < least[a]) {
                 let halved = halvings.push_mut(from_fn(|a| stride[a] < least[a]));
@@ -74,10 +75,8 @@ impl WaveTree {
     /// From where to where the box of sample `index` of `node`'s level reaches along an axis, in voxels of `level`.
     fn reach(&self, node: NodeId, level: usize, axis: usize, index: usize) -> [f64; 2] {
         let octree = &self.0.bricks.octree;
-        let (middle, half) = (
-            octree.voxel_of(node.level, axis, index) as f64 + 0.5,
-            octree.stride(node.level)[axis] as f64 / 2.0,
-        );
+        let middle = octree.voxel_of(node.level, axis, index) as f64 + 0.5;
+        let half = octree.stride(node.level)[axis] as f64 / 2.0;
         [middle - half, middle + half]
             .map(|end| end.clamp(0.0, octree.shape()[axis] as f64) / self.levels()[level].scale[axis] as f64)
     }
@@ -101,8 +100,8 @@ impl WaveTree {
         }))
     }
 
-    /// The footprint of each brick that `keys` name, with the places among them of its channels. Siblings are together.
-    fn footprints(&self, keys: &[BrickKey]) -> Result<Vec<(Footprint, Vec<usize>)>, ReadError> {
+    /// The bricks that `keys` name. Siblings are together.
+    fn footprints(&self, keys: &[BrickKey]) -> Result<Vec<WantedBrick>, ReadError> {
         let mut order: Vec<usize> = (0..keys.len()).collect();
         order.sort_unstable_by_key(|&i| (siblings(keys[i].node), keys[i].node));
         keys.iter().try_for_each(|key| {
@@ -111,10 +110,8 @@ impl WaveTree {
         let of_brick = |places: &[usize]| {
             let BrickKey { channel, span, node, .. } = keys[places[0]];
             let footprint = self.footprint(channel, span, node)?;
-            Ok((
-                footprint.ok_or_else(|| ReadError::Request(format!("{node:?} has no brick")))?,
-                places.to_vec(),
-            ))
+            let footprint = footprint.ok_or_else(|| ReadError::Request(format!("{node:?} has no brick")))?;
+            Ok(WantedBrick { footprint, places: places.to_vec() })
         };
         order.chunk_by(|&a, &b| keys[a].node == keys[b].node).map(of_brick).collect()
     }
@@ -124,7 +121,8 @@ impl WaveTree {
     }
 
     fn fetch_tiles(&self, level: usize) {
-        let (index, grid) = (&self.0.index, self.levels()[level]);
+        let index = &self.0.index;
+        let grid = self.levels()[level];
         if !index.is_in_root(level) && grid.nodes[0] * grid.tiles().iter().product::<usize>() <= FETCHED_TILES
         {
             index.records.prefetch(index.layers(level).iter().map(|layer| layer.directory));
@@ -144,8 +142,11 @@ impl WaveTree {
         decoded: &[Colour],
         samples: &mut [Vec<[f32; 4]>; 2],
     ) {
-        let (Footprint { node, level, voxels }, octree) = (*footprint, &self.0.bricks.octree);
-        let (within, [_, ny, nx], mut shape) = (voxels.relative_to(&region), region.shape(), voxels.shape());
+        let Footprint { node, level, voxels } = *footprint;
+        let octree = &self.0.bricks.octree;
+        let within = voxels.relative_to(&region);
+        let [_, ny, nx] = region.shape();
+        let mut shape = voxels.shape();
         samples[0].clear();
         for z in within.range(0) {
             for y in within.range(1) {
@@ -155,8 +156,10 @@ impl WaveTree {
             }
         }
         for axis in (0..3).filter(|&a| octree.stride(node.level)[a] > 1) {
-            let ([from, to], wanted) = (&mut *samples, octree.samples(node).range(axis));
-            let (run, len) = (shape[axis + 1..].iter().product::<usize>(), shape[axis]);
+            let [from, to] = &mut *samples;
+            let wanted = octree.samples(node).range(axis);
+            let run = shape[axis + 1..].iter().product::<usize>();
+            let len = shape[axis];
             // A box of at most two voxels' width lies on at most three.
             let taps = wanted.clone().map(|index| {
                 let [low, high] =
@@ -179,6 +182,14 @@ impl WaveTree {
     }
 }
 
+/// A brick of which some channels are wanted.
+struct WantedBrick {
+    footprint: Footprint,
+    /// Where their keys are among all that are wanted.
+    places: Vec<usize>,
+}
+
+/// What the children of one parent have in common.
 fn siblings(node: NodeId) -> (u8, [u32; 3]) {
     (node.level, node.index.map(|i| i / 2))
 }
@@ -186,7 +197,8 @@ fn siblings(node: NodeId) -> (u8, [u32; 3]) {
 /// Decodes `region` of `level` into `out`, x fastest.
 fn decode(
     index: &Index,
-    (level, region): (usize, Region),
+    level: usize,
+    region: Region,
     decoder: &mut Decoder,
     out: &mut Vec<Colour>,
 ) -> Result<(), ReadError> {
@@ -238,22 +250,28 @@ impl BrickSource for WaveTree {
     }
 
     fn read_bricks(&self, keys: &[BrickKey], sink: BrickSink<'_>) -> Result<u64, ReadError> {
-        let (index, bricks, before) = (&self.0.index, self.footprints(keys)?, self.bytes_read());
-        index.prefetch(bricks.iter().map(|(footprint, _)| self.nodes_under(footprint)));
+        let index = &self.0.index;
+        let bricks = self.footprints(keys)?;
+        let before = self.bytes_read();
+        index.prefetch(bricks.iter().map(|brick| self.nodes_under(&brick.footprint)));
         // Siblings are decoded together if that spares the leaves along their shared faces a second decoding.
-        let hull = |group: &[(Footprint, _)]| {
-            group.iter().fold(group[0].0.voxels, |hull, brick| hull.union(&brick.0.voxels))
+        let hull = |group: &[WantedBrick]| {
+            group.iter().fold(group[0].footprint.voxels, |hull, brick| hull.union(&brick.footprint.voxels))
         };
-        let groups = bricks.chunk_by(|a, b| siblings(a.0.node) == siblings(b.0.node)).flat_map(|group| {
-            let is_compact = hull(group).len() <= (3 * group.len()).min(20) * DEFAULT_BRICK_CELLS.pow(3) / 2;
-            group.chunks(if is_compact { group.len() } else { 1 })
-        });
+        let groups = bricks
+            .chunk_by(|a, b| siblings(a.footprint.node) == siblings(b.footprint.node))
+            .flat_map(|group| {
+                let is_compact =
+                    hull(group).len() <= (3 * group.len()).min(20) * DEFAULT_BRICK_CELLS.pow(3) / 2;
+                group.chunks(if is_compact { group.len() } else { 1 })
+            });
         groups.collect::<Vec<_>>().into_par_iter().try_for_each_init(
             Workspace::default,
             |workspace, group| {
-                let (Workspace { decoder, decoded, samples, brick }, region) = (workspace, hull(group));
-                decode(index, (group[0].0.level, region), decoder, decoded)?;
-                for (footprint, places) in group {
+                let Workspace { decoder, decoded, samples, brick } = workspace;
+                let region = hull(group);
+                decode(index, group[0].footprint.level, region, decoder, decoded)?;
+                for WantedBrick { footprint, places } in group {
                     vectorized(
                         #[inline(always)]
                         || self.resample(footprint, region, decoded, samples),
@@ -277,6 +295,6 @@ impl BrickSource for WaveTree {
 
     fn prefetch(&self, keys: &[BrickKey]) {
         let bricks = self.footprints(keys).unwrap_or_default();
-        self.0.index.prefetch(bricks.iter().map(|(footprint, _)| self.nodes_under(footprint)));
+        self.0.index.prefetch(bricks.iter().map(|brick| self.nodes_under(&brick.footprint)));
     }
 }

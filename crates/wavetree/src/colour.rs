@@ -70,7 +70,8 @@ pub(crate) use with_pixel;
 impl Pixel {
     /// The pixel of a volume, or a sentence that says why a tree cannot hold it.
     pub fn of(info: &VolumeInfo) -> Result<Self, String> {
-        let (channels, sample_type) = (info.channels.len(), info.sample_type);
+        let channels = info.channels.len();
+        let sample_type = info.sample_type;
         if !(3..=4).contains(&channels) || !matches!(sample_type, SampleType::U8 | SampleType::U16) {
             return Err(format!(
                 "a wavelet tree holds RGB or RGBA of uint8 or uint16, and this has {channels} channel(s) of {sample_type}"

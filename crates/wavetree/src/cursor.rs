@@ -65,7 +65,8 @@ impl Cursor<'_> {
             Some(colour) => Content::Uniform(colour),
             None => Content::Page(self.tree.page(&node)?),
         };
-        (self.level, self.voxels) = (level, cell(place, [side; 3], self.tree.levels()[level].shape));
+        self.level = level;
+        self.voxels = cell(place, [side; 3], self.tree.levels()[level].shape);
         self.stack.clear();
         Ok(())
     }

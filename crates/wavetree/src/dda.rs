@@ -122,7 +122,8 @@ impl<F: Fn(ColourRange) -> bool> Iterator for Segments<'_, F> {
             let leaves: [f64; 3] = from_fn(|a| self.crossing(span.voxels, a)[1]);
             let axis = (0..3).fold(0, |first, a| if leaves[a] < leaves[first] { a } else { first });
             // Stepping in whole numbers, and never back, gets past every box whatever the rounding.
-            let (leave, mut ahead) = (leaves[axis].max(enter), span.voxels);
+            let leave = leaves[axis].max(enter);
+            let mut ahead = span.voxels;
             for (a, &index) in index.iter().enumerate() {
                 if self.direction[a] < 0.0 { ahead.end[a] = index + 1 } else { ahead.start[a] = index }
             }

@@ -124,7 +124,9 @@ impl Layout {
             let [slices, rows, columns] = info.shape;
             spacing[0] = spacing[0].max(1 << (rows.max(columns) / (THINNEST * slices)).max(1).ilog2());
         }
-        let (mut shape, fanout, mut reductions) = (info.shape, coding.fanout(), Vec::new());
+        let mut shape = info.shape;
+        let fanout = coding.fanout();
+        let mut reductions = Vec::new();
         loop {
             let long = shape.map(|n| n > coding.page_side());
             let Some(finest) = (0..3).filter(|&a| long[a]).map(|a| spacing[a]).min() else {
@@ -132,7 +134,8 @@ impl Layout {
             };
             let reduced: [bool; 3] = from_fn(|a| long[a] && 2 * spacing[a] <= (fanout + 1) * finest);
             for a in (0..3).filter(|&a| reduced[a]) {
-                (shape[a], spacing[a]) = (shape[a].div_ceil(fanout), spacing[a] * fanout);
+                shape[a] = shape[a].div_ceil(fanout);
+                spacing[a] *= fanout;
             }
             reductions.push(reduced);
         }

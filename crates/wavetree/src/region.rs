@@ -16,7 +16,8 @@ impl WaveTree {
     /// # Errors
     /// If the level does not have them, `T` is not the volume's sample type, or a page cannot be read.
     pub fn read_region<T: Sample>(&self, level: usize, region: Region) -> Result<Array4<T>, ReadError> {
-        let (VolumeInfo { sample_type, channels, .. }, [nz, ny, nx]) = (self.info(), region.shape());
+        let VolumeInfo { sample_type, channels, .. } = self.info();
+        let [nz, ny, nx] = region.shape();
         self.check(level, region)?;
         if *sample_type != T::TYPE {
             return Err(ReadError::Request(format!("the volume holds {sample_type}, not {}", T::TYPE)));
@@ -33,7 +34,8 @@ impl WaveTree {
     /// Fills `bytes` with the interleaved voxels of `region`.
     fn decode(&self, level: usize, region: Region, bytes: &mut [u8]) -> Result<(), ReadError> {
         let index = &self.0.index;
-        let (pixel, page) = (index.format.pixel, [index.layout.side; 3]);
+        let pixel = index.format.pixel;
+        let page = [index.layout.side; 3];
         index.prefetch([(level, covering(region, page))]);
         pixel.tiles(bytes, region, page).into_par_iter().try_for_each_init(
             Decoder::default,

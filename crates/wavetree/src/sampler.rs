@@ -51,7 +51,8 @@ impl<'a> Sampler<'a> {
     /// # Errors
     /// As [`Sampler::nearest`].
     pub fn trilinear(&mut self, level: usize, point: [f64; 3]) -> Result<[f32; 4], ReadError> {
-        let (place, mut blend) = (self.locate(level, point)?, [0.0; 4]);
+        let place = self.locate(level, point)?;
+        let mut blend = [0.0; 4];
         let below = place.map(|place| place as u32);
         let weights: [_; 3] =
             from_fn(|a| (place[a] - f64::from(below[a])) as f32).map(|part| [1.0 - part, part]);

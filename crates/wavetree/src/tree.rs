@@ -51,7 +51,8 @@ impl WaveTree {
             ));
         }
         let bricks = BrickLevels::new(&layout).map_err(|why| records.corrupt(why))?;
-        let (layers, top) = (std::mem::take(&mut manifest.layers), std::mem::take(&mut manifest.top));
+        let layers = std::mem::take(&mut manifest.layers);
+        let top = std::mem::take(&mut manifest.top);
         let [caches, boxes] = Budget::new("a wavelet tree", memory)
             .share([Claim::new("caches", 3), Claim::new("decoded boxes", 1)])?;
         let index = Index::new((layout, format), records, layers, top, caches.bytes());

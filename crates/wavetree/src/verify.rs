@@ -15,14 +15,17 @@ impl WaveTree {
     /// [`ReadError::Cancelled`] if `progress` breaks.
     pub fn verify(&self, progress: Progress<'_>) -> Result<Vec<Damage>, ReadError> {
         let total = self.levels().iter().map(|level| Region::whole(level.nodes).len() as u64).sum();
-        let (mut found, mut done) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut done = 0;
         for (level, grid) in self.levels().iter().enumerate() {
             for z in 0..grid.nodes[0] {
-                let ([rows, columns], mut layer) = (grid.tiles(), None::<Damage>);
+                let [rows, columns] = grid.tiles();
+                let mut layer = None::<Damage>;
                 for tile in Region::new(z..z + 1, 0..rows, 0..columns).indices() {
                     for (nodes, cause) in self.check_tile((level, tile)) {
                         let region = self.0.index.layout.finest_voxels(level, nodes);
-                        let (channels, is_finest) = (0..self.info().channels.len(), level == 0);
+                        let channels = 0..self.info().channels.len();
+                        let is_finest = level == 0;
                         let damage =
                             layer.get_or_insert(Damage { channels, steps: 0..1, region, is_finest, cause });
                         damage.region = damage.region.union(&region);
@@ -40,7 +43,8 @@ impl WaveTree {
 
     /// The nodes of a tile that cannot be read, and why.
     fn check_tile(&self, key @ (level, tile): TileKey) -> Vec<(Region, ReadError)> {
-        let (region, grid) = (self.levels()[level].tile(tile), self.levels()[level].nodes);
+        let region = self.levels()[level].tile(tile);
+        let grid = self.levels()[level].nodes;
         let nodes = match self.0.index.read_tile(key) {
             Ok(nodes) => nodes,
             Err(cause) => return vec![(region, cause)],
@@ -62,7 +66,8 @@ impl WaveTree {
         node: &Node,
         decoder: &mut Decoder,
     ) -> Result<(), ReadError> {
-        let (index, side) = (&self.0.index, self.0.index.layout.side);
+        let index = &self.0.index;
+        let side = self.0.index.layout.side;
         let inside = Region::whole(index.layout.voxels(level, place).shape());
         let voxels = decoder.decode(index.format, &index.read_page(node)?, inside);
         let rows = inside

@@ -41,7 +41,7 @@ impl Read for Rows {
         if self.used == self.row.len() && self.rows_left > 0 {
             (self.next_row)(&mut self.row)?;
             self.used = 0;
-            self.rows_left = self.rows_left - 1;
+            self.rows_left -= 1;
         }
         let count = (&self.row[self.used..]).read(out)?;
         self.used += count;

@@ -71,7 +71,8 @@ impl Context<'_> {
         blocks: [Block; 2],
         column: &mut [Row],
     ) {
-        let (Self { grid, header, past, .. }, rows) = (*self, blocks[0].y..blocks[1].y + blocks[1].height);
+        let Self { grid, header, past, .. } = *self;
+        let rows = blocks[0].y..blocks[1].y + blocks[1].height;
         let slices = column.chunks_exact_mut(grid.shape[1]);
         match temporal {
             Temporal::Level => slices.for_each(|slice| slice[rows.clone()].fill(Row([header.level; LANES]))),
@@ -116,7 +117,8 @@ impl Context<'_> {
                 }
             };
             // As bytes, the indices need no check.
-            let (number, row) = (usize::from(number as u8), usize::from(*row as u8));
+            let number = usize::from(number as u8);
+            let row = usize::from(*row as u8);
             corrections[row].store(predicted + count(number, row, predicted) * step);
         }
     }
@@ -244,9 +246,11 @@ fn encode_column<S: Simd>(
     workspace: &mut Workspace,
     column: &mut [Row],
 ) {
-    let (grid, Header { age, lattice, level, .. }) = (context.grid, *context.header);
+    let grid = context.grid;
+    let Header { age, lattice, level, .. } = *context.header;
     column.clone_into(&mut workspace.source);
-    let (last, mask) = (&context.past[0][grid.rows_of(piece)], mask.get(grid.rows_of(piece)));
+    let last = &context.past[0][grid.rows_of(piece)];
+    let mask = mask.get(grid.rows_of(piece));
     let (resting, moving) =
         if age == 0 { (Temporal::Level, Temporal::Level) } else { (Temporal::Hold, Temporal::Filter) };
     let mut blocks = Vec::new();
@@ -263,7 +267,8 @@ fn encode_column<S: Simd>(
         blocks.push((block, is_still));
     }
     for run in blocks.chunk_by(|a, b| a.1 == b.1) {
-        let (temporal, ends) = (if run[0].1 { resting } else { moving }, [run[0].0, run[run.len() - 1].0]);
+        let temporal = if run[0].1 { resting } else { moving };
+        let ends = [run[0].0, run[run.len() - 1].0];
         context.predict(simd, temporal, piece, ends, column);
         for &(block, is_still) in run {
             let mut mode = Mode(temporal, None);
@@ -306,7 +311,9 @@ fn choose<S: Simd>(
     let challenger = (time + block.index) % (2 * candidates.len());
     let is_tried = |index: &usize| holder.is_none_or(|holder| [holder, challenger].contains(index));
     let step = Step::within(lattice.tolerance.into());
-    let (mut choice, mut least, mut subtracted) = (candidates[0], i32::MAX, candidates[0].0);
+    let mut choice = candidates[0];
+    let mut least = i32::MAX;
+    let mut subtracted = candidates[0].0;
     for (temporal, spatial) in (0..candidates.len()).filter(is_tried).map(|index| candidates[index]) {
         if std::mem::replace(&mut subtracted, temporal) != temporal {
             subtract(
@@ -317,8 +324,8 @@ fn choose<S: Simd>(
                 workspace,
             );
         }
-        let (Trial { residuals, corrections }, mut bits) =
-            (&mut *workspace.trials[1], i32x16::splat(simd, 0));
+        let Trial { residuals, corrections } = &mut *workspace.trials[1];
+        let mut bits = i32x16::splat(simd, 0);
         let missed = &*workspace.missed;
         context.correct(
             simd,
@@ -336,7 +343,8 @@ fn choose<S: Simd>(
             },
         );
         if bits.reduce_sum() < least {
-            (choice, least) = ((temporal, spatial), bits.reduce_sum());
+            choice = (temporal, spatial);
+            least = bits.reduce_sum();
             workspace.trials.swap(0, 1);
         }
     }

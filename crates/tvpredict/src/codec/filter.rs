@@ -55,14 +55,20 @@ fn predict_run<S: Simd>(
     (column, rows): (&Piece, Range<usize>),
     out: &mut [Row],
 ) {
-    let ([nz, ny, _], strip, Filter { weights, shift, is_moving }) =
-        (grid.shape, column.strips.start, *filter);
-    let (is_first, is_last) = (strip == 0, strip + 1 == grid.strips);
-    let (left_lane, right_lane) = (if is_first { 0 } else { LANES - 1 }, if is_last { LANES - 1 } else { 0 });
-    let (zero, half, motion) = (i16x16::splat(simd, 0), (1 << shift) >> 1, -i16::from(is_moving));
+    let [nz, ny, _] = grid.shape;
+    let strip = column.strips.start;
+    let Filter { weights, shift, is_moving } = *filter;
+    let is_first = strip == 0;
+    let is_last = strip + 1 == grid.strips;
+    let left_lane = if is_first { 0 } else { LANES - 1 };
+    let right_lane = if is_last { LANES - 1 } else { 0 };
+    let zero = i16x16::splat(simd, 0);
+    let half = (1 << shift) >> 1;
+    let motion = -i16::from(is_moving);
     // What each row of a slice gives to its own slice and to the two beside it, and what the rows of the slice
     // before have from that one and the one before.
-    let (mut gifts, mut sums) = ([[zero; 2]; RUN + 2], [[zero; 2]; RUN]);
+    let mut gifts = [[zero; 2]; RUN + 2];
+    let mut sums = [[zero; 2]; RUN];
     for slice in 0..column.z.len() + 2 {
         let z = (column.z.start + slice).saturating_sub(1).min(nz - 1);
         let first = rows.start.saturating_sub(1);
@@ -95,11 +101,13 @@ fn predict_run<S: Simd>(
             }
         };
         let [centre, near, far] = shares(0);
-        let (mut open, mut last) = ([centre + near, near + far], [near, far]);
+        let mut open = [centre + near, near + far];
+        let mut last = [near, far];
         for (y, gift) in (1..len).zip(&mut gifts) {
             let [centre, near, far] = shares(y);
             *gift = [open[0] + near, open[1] + far];
-            (open, last) = ([centre + last[0], near + last[1]], [near, far]);
+            open = [centre + last[0], near + last[1]];
+            last = [near, far];
         }
         gifts[len - 1] = [open[0] + last[0], open[1] + last[1]];
 
@@ -111,11 +119,13 @@ fn predict_run<S: Simd>(
         for ((out, (a, b)), ([pending, passed], &[own, given])) in
             outs.zip(sums.iter_mut().zip(&gifts[rows.start - first..]))
         {
-            let (a, b) = (a.load(simd), b.load(simd));
+            let a = a.load(simd);
+            let b = b.load(simd);
             out.store(
                 (a + ((a - b) & motion) + ((*pending + given + half) >> u32::from(shift))).max(low).min(high),
             );
-            (*pending, *passed) = (own + *passed, given);
+            *pending = own + *passed;
+            *passed = given;
         }
     }
 }
@@ -174,8 +184,8 @@ fn ring_sums(grid: Grid, frame: &[Row], at: [usize; 3]) -> [i32; 4] {
     let mut sums = [0; 4];
     for (z, x) in (0..9).map(|i| (i / 3, i % 3)) {
         let (line, lane) = grid.place([zs[z], 0, xs[x]]);
-        let ([before, own, after], ring) =
-            (ys.map(|y| i32::from(frame[line + y].0[lane])), z.abs_diff(1) + x.abs_diff(1));
+        let [before, own, after] = ys.map(|y| i32::from(frame[line + y].0[lane]));
+        let ring = z.abs_diff(1) + x.abs_diff(1);
         sums[ring] += own;
         sums[ring + 1] += before + after;
     }
@@ -202,7 +212,8 @@ fn triangular(samples: &[[i32; FREE + 1]]) -> [[f64; FREE + 1]; FREE] {
 
 /// The weights in units of `2^-shift`. Each is rounded as it is found, so that the rest make up for that.
 fn solve(equations: &[[f64; FREE + 1]; FREE], shift: u8) -> [i32; FREE] {
-    let (mut weights, one) = ([0; FREE], f64::from(1 << shift));
+    let mut weights = [0; FREE];
+    let one = f64::from(1 << shift);
     for i in (0..FREE).rev() {
         let known: f64 = (i + 1..FREE).map(|j| equations[i][j] * f64::from(weights[j])).sum();
         weights[i] = (equations[i][FREE] * one - known).clamp(-4.0 * one, 4.0 * one).round() as i32;

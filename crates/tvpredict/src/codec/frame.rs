@@ -13,7 +13,8 @@ pub(crate) const STRIPS: usize = 8;
 pub(crate) fn quantise<T: Sample>(grid: Grid, samples: &[T], lattice: Lattice, frame: &mut [Row]) {
     let [_, ny, nx] = grid.shape;
     parallel::map(grid.pieces(frame, STRIPS), |(Piece { z: slab, strips }, rows)| {
-        let (columns, lines) = (strips.start * LANES..nx.min(strips.end * LANES), slab.len() * ny);
+        let columns = strips.start * LANES..nx.min(strips.end * LANES);
+        let lines = slab.len() * ny;
         vectorized(
             #[inline(always)]
             move || {
@@ -36,14 +37,14 @@ fn code_each<T: Sample>(lattice: Lattice, samples: &[T], codes: &mut [i16]) {
 
 /// A decoded frame.
 #[derive(Clone, Copy)]
-pub(crate) struct Picture<'a> {
+pub(crate) struct CodeFrame<'a> {
     pub grid: Grid,
     pub codes: &'a [Row],
     /// Empty if every voxel is valid.
     pub mask: &'a [Classes],
 }
 
-impl Picture<'_> {
+impl CodeFrame<'_> {
     /// Fills `out`, whose rows are contiguous, with `convert` of the codes of `region`, or `masked` of their classes.
     pub fn read<T: Copy>(
         self,
@@ -52,13 +53,15 @@ impl Picture<'_> {
         convert: impl Fn(i16) -> T + Copy,
         masked: impl Fn(u8) -> T,
     ) {
-        let (Self { grid, codes, mask }, start) = (self, region.start[2]);
+        let Self { grid, codes, mask } = self;
+        let start = region.start[2];
         let lead = (start.next_multiple_of(LANES) - start).min(region.shape()[2]);
         vectorized(
             #[inline(always)]
             move || {
                 for (z, mut slice) in region.range(0).zip(out.outer_iter_mut()) {
-                    let (first, pitch) = (grid.line(z, start / LANES), grid.line(z, 1) - grid.line(z, 0));
+                    let first = grid.line(z, start / LANES);
+                    let pitch = grid.line(z, 1) - grid.line(z, 0);
                     for (y, line) in region.range(1).zip(slice.outer_iter_mut()) {
                         let line = line.into_slice().expect("contiguous rows");
                         let (head, rest) = line.split_at_mut(lead);
@@ -114,7 +117,8 @@ pub(crate) fn split<T>(
     tile: [usize; 3],
     out: ArrayViewMut3<'_, T>,
 ) -> Vec<(Region, ArrayViewMut3<'_, T>)> {
-    let (mut parts, mut rests) = (Vec::new(), vec![(region, out)]);
+    let mut parts = Vec::new();
+    let mut rests = vec![(region, out)];
     while let Some((region, view)) = rests.pop() {
         let cut = |a: usize| (region.start[a] / tile[a] + 1) * tile[a];
         let Some(a) = (0..3).find(|&a| cut(a) < region.end[a]) else {

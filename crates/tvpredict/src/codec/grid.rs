@@ -31,7 +31,8 @@ impl Row {
     #[inline(always)]
     pub fn pad(&mut self, lanes: usize) {
         const INSIDE: [[i16; LANES]; 2] = [[-1; LANES], [0; LANES]];
-        let (last, inside) = (self.0[lanes - 1], &INSIDE.as_flattened()[LANES - lanes..][..LANES]);
+        let last = self.0[lanes - 1];
+        let inside = &INSIDE.as_flattened()[LANES - lanes..][..LANES];
         self.0 = std::array::from_fn(|lane| self.0[lane] & inside[lane] | last & !inside[lane]);
     }
 }
@@ -112,9 +113,12 @@ impl Grid {
     /// The block at `index`: y is fastest, then the strip.
     #[inline(always)]
     pub fn block(self, index: usize) -> Block {
-        let ([nz, ny, _], along_y) = (self.shape, self.shape[1].div_ceil(EDGE));
-        let (column, y) = (index / along_y, index % along_y * EDGE);
-        let (z, strip) = (column / self.strips * EDGE, column % self.strips);
+        let [nz, ny, _] = self.shape;
+        let along_y = self.shape[1].div_ceil(EDGE);
+        let column = index / along_y;
+        let y = index % along_y * EDGE;
+        let z = column / self.strips * EDGE;
+        let strip = column % self.strips;
         Block { index, y, strip, depth: EDGE.min(nz - z), height: EDGE.min(ny - y) }
     }
 

@@ -27,14 +27,16 @@ pub(crate) fn set_aside<T: Sample>(
     low: i16,
     frame: &mut [Row],
 ) -> Vec<Classes> {
-    let ([_, ny, nx], mut mask) = (grid.shape, vec![0; grid.rows()]);
+    let [_, ny, nx] = grid.shape;
+    let mut mask = vec![0; grid.rows()];
     let class = |sample: &T| match sample.is_valid(fill) {
         true => 0,
         false => class_of(sample.unmasked(fill) as f32) as Classes,
     };
     let columns = grid.pieces(frame, 1).into_iter().zip(grid.pieces(&mut mask, 1));
     parallel::map(columns, |((Piece { z: slab, strips }, rows), (_, mask))| {
-        let (x, lanes) = (strips.start * LANES, grid.lanes(strips.start));
+        let x = strips.start * LANES;
+        let lanes = grid.lanes(strips.start);
         for (index, classes) in mask.iter_mut().enumerate() {
             let row = &samples[(slab.start * ny + index) * nx + x..][..lanes];
             if !row.iter().fold(true, |all, sample| all & sample.is_valid(fill)) {

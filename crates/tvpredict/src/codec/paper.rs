@@ -81,7 +81,8 @@ impl Slab<'_> {
     /// Calls `visit` with each line of `cube`, and where that lies among the cube's own voxels.
     #[inline(always)]
     fn for_lines(&mut self, cube: Region, mut visit: impl FnMut(&mut [i16], Range<usize>)) {
-        let ([_, height, width], lane) = (cube.shape(), cube.start[2] % LANES);
+        let [_, height, width] = cube.shape();
+        let lane = cube.start[2] % LANES;
         for (slice, z) in cube.range(0).enumerate() {
             let start = self.grid.line(z, cube.start[2] / LANES) + cube.start[1] - self.first;
             for (line, row) in (slice * height..).zip(&mut self.rows[start..start + height]) {
@@ -101,8 +102,8 @@ impl Slab<'_> {
 
 /// The codes of the `samples` of a cube that is sent.
 pub(crate) fn code_sent<T: Sample>(header: &Header, samples: &[u8], codes: &mut [i16]) {
-    let (lattice, [low, high]) =
-        (header.lattice, header.limits.map(|end| header.lattice.map.apply(end.into())));
+    let lattice = header.lattice;
+    let [low, high] = header.limits.map(|end| header.lattice.map.apply(end.into()));
     let pairs = codes.iter_mut().zip(samples.chunks_exact(size_of::<T>()));
     vectorized(
         #[inline(always)]
@@ -134,10 +135,12 @@ pub(crate) fn read_sent<T: Sample>(
     region: Region,
     mut out: ArrayViewMut3<'_, T>,
 ) {
-    let (mut end, mut samples) = (payload.len(), Vec::<T>::new());
+    let mut end = payload.len();
+    let mut samples = Vec::<T>::new();
     for cube in (0..cubes.count()).rev().filter(|&index| is_sent[index] != 0).map(|index| cubes.region(index))
     {
-        let (bytes, part) = (&payload[end - cube.len() * size_of::<T>()..end], cube.intersection(&region));
+        let bytes = &payload[end - cube.len() * size_of::<T>()..end];
+        let part = cube.intersection(&region);
         end -= bytes.len();
         if !part.is_empty() {
             samples.resize(cube.len(), T::default());
@@ -186,8 +189,8 @@ struct Pair<T> {
 impl<T: Sample> Judge<'_, T> {
     /// The error of the extrapolated cube, if it will do.
     fn accept(&self, header: &Header, shape: [usize; 3], pair: &mut Pair<T>) -> Option<f64> {
-        let (Pair { codes, samples: [actual, predicted], values, picked }, fill) =
-            (pair, self.channel.fill_as());
+        let Pair { codes, samples: [actual, predicted], values, picked } = pair;
+        let fill = self.channel.fill_as();
         predicted.resize(codes.len(), T::default());
         let (worst, all_valid) = vectorized(
             #[inline(always)]
@@ -207,7 +210,8 @@ impl<T: Sample> Judge<'_, T> {
         if let Some(sampling) = self.paper.sampling.as_ref().filter(|_| picked.0 != shape) {
             *picked = (shape, sampling.places(shape));
         }
-        let (offset, scale) = (self.channel.offset, self.channel.scale);
+        let offset = self.channel.offset;
+        let scale = self.channel.scale;
         let physical = move |sample: &T| offset + scale * sample.to_f64();
         for (values, samples) in values.iter_mut().zip([&*actual, predicted]) {
             values.clear();
@@ -235,7 +239,9 @@ fn extrapolated<T: Sample>(
     predicted: &mut [T],
 ) -> (f64, bool) {
     // As integers, these non-negative numbers have a maximum that vectorises.
-    let (lattice, mut worst, mut invalid) = (header.lattice, 0, 0u32);
+    let lattice = header.lattice;
+    let mut worst = 0;
+    let mut invalid = 0u32;
     for ((predicted, &code), &actual) in predicted.iter_mut().zip(codes).zip(actual) {
         *predicted = lattice.sample(code);
         let error = if predicted.is_valid(fill) { actual.distance(*predicted) } else { f64::INFINITY };
@@ -254,7 +260,8 @@ pub(crate) fn encode<T: Sample>(
     frame: &mut [Row],
 ) -> Vec<Coded> {
     cubes.extrapolate(header, past, frame, &|indices, slab| {
-        let (mut coded, mut pair) = (Coded::default(), Pair::default());
+        let mut coded = Coded::default();
+        let mut pair = Pair::default();
         for cube in indices.map(|index| cubes.region(index)) {
             pair.codes.resize(cube.len(), 0);
             pair.samples[0].resize(cube.len(), T::default());

@@ -1,7 +1,7 @@
 //! What both ends hold of one channel, and decoding into it.
 
 use super::bounded::{self, Context};
-use super::frame::{Picture, STRIPS, split};
+use super::frame::{CodeFrame, STRIPS, split};
 use super::grid::{Grid, LANES, Row};
 use super::header::{Header, Masking};
 use super::mask::Classes;
@@ -34,15 +34,15 @@ pub(crate) struct Track {
 
 impl Track {
     pub fn new(info: &VolumeInfo) -> Self {
-        let (grid, (frames, mask, modes, sent)) = (Grid::new(info.shape), Default::default());
+        let grid = Grid::new(info.shape);
         Self {
             grid,
             sample_type: info.sample_type,
             schedules: Schedules::new(grid),
-            frames,
-            mask,
-            modes,
-            sent,
+            frames: Default::default(),
+            mask: Vec::new(),
+            modes: Vec::new(),
+            sent: Payload::default(),
             header: None,
         }
     }
@@ -65,9 +65,10 @@ impl Track {
 
     /// Decodes the next base by way of `packet`, and returns its step. After an error the track is as it was.
     pub fn decode(&mut self, payload: &Payload, packet: &mut Unpacked) -> Result<usize, PacketError> {
-        let header = &packet.read((self.grid, self.sample_type), payload, self.header.as_ref())?;
+        let header = &packet.read(self.grid, self.sample_type, payload, self.header.as_ref())?;
         self.rotate();
-        let (grid, [frame, last, older]) = (self.grid, &mut self.frames);
+        let grid = self.grid;
+        let [frame, last, older] = &mut self.frames;
         let past = [&last[..], older];
         match header.paper {
             Some(size) => paper::decode(Cubes::new(grid, size), header, past, packet, frame),
@@ -85,8 +86,8 @@ impl Track {
         Ok(self.header.insert(*header).step)
     }
 
-    fn last(&self) -> (&Header, Picture<'_>) {
-        let picture = Picture { grid: self.grid, codes: &self.frames[0], mask: &self.mask };
+    fn last(&self) -> (&Header, CodeFrame<'_>) {
+        let picture = CodeFrame { grid: self.grid, codes: &self.frames[0], mask: &self.mask };
         (self.header.as_ref().expect("a frame was decoded"), picture)
     }
 
@@ -100,7 +101,7 @@ impl Track {
     /// The codes of the last base, with those that stand in for masked voxels.
     pub fn codes(&self) -> Array3<i16> {
         let mut codes = Array3::zeros(self.grid.shape);
-        Picture { mask: &[], ..self.last().1 }.read(
+        CodeFrame { mask: &[], ..self.last().1 }.read(
             Region::whole(self.grid.shape),
             codes.view_mut(),
             |code| code,

@@ -64,7 +64,8 @@ fn take_mask(input: &mut &[u8], mask: &mut [Classes]) -> Result<(), PacketError>
 /// Appends the blocks of bounded mode, and returns their modes.
 pub(crate) fn put_blocks(runs: &[Coded], out: &mut Vec<u8>) -> Vec<u8> {
     let joined = |stream: &dyn Fn(&Coded) -> &[u8]| runs.iter().map(stream).collect::<Vec<_>>().concat();
-    let (modes, widths) = (joined(&|run| &run.modes), joined(&|run| &run.packed.widths));
+    let modes = joined(&|run| &run.modes);
+    let widths = joined(&|run| &run.packed.widths);
     let tops: [Vec<u8>; STREAMS] = from_fn(|stream| joined(&|run| &run.packed.tops[stream]));
     put_streams(&[&modes, &widths].into_iter().chain(&tops).map(Vec::as_slice).collect::<Vec<_>>(), out);
     out.reserve_exact(runs.iter().map(|run| run.packed.lows.len()).sum());
@@ -102,7 +103,8 @@ impl Unpacked {
     /// Takes the place of the last payload, whose header was `last`. Nothing that this accepts makes a decoder fail.
     pub fn read(
         &mut self,
-        (grid, sample_type): (Grid, SampleType),
+        grid: Grid,
+        sample_type: SampleType,
         mut payload: &[u8],
         last: Option<&Header>,
     ) -> Result<Header, PacketError> {
@@ -134,7 +136,9 @@ impl Unpacked {
         if !self.modes.iter().all(|mode| allowed.contains(mode)) {
             return Err(UNKNOWN_MODE);
         }
-        let (mut table, mut sent, mut len) = (Vec::with_capacity(cubes.count()), Vec::new(), cubes.count());
+        let mut table = Vec::with_capacity(cubes.count());
+        let mut sent = Vec::new();
+        let mut len = cubes.count();
         for (index, &is_sent) in self.modes.iter().enumerate() {
             table.push(len as u32 * u32::from(is_sent));
             if is_sent != 0 {
@@ -142,7 +146,8 @@ impl Unpacked {
             }
         }
         check_len(input, sent.iter().sum::<usize>() * sample_type.size())?;
-        let ((head, mut rest), mut input) = (self.resize(len).split_at_mut(table.len()), input);
+        let (head, mut rest) = self.resize(len).split_at_mut(table.len());
+        let mut input = input;
         head.copy_from_slice(&table);
         let sent = sent.into_iter().filter_map(|len| {
             Some((input.split_off(..len * sample_type.size())?, rest.split_off_mut(..len.div_ceil(2))?))
@@ -156,7 +161,9 @@ impl Unpacked {
 
     fn read_blocks(&mut self, grid: Grid, header: &Header, input: &mut &[u8]) -> Result<(), PacketError> {
         // The widths of each block that has residuals.
-        let (mut table, mut spans, mut groups) = (Vec::with_capacity(self.modes.len()), Vec::new(), 0);
+        let mut table = Vec::with_capacity(self.modes.len());
+        let mut spans = Vec::new();
+        let mut groups = 0;
         for (index, &byte) in self.modes.iter().enumerate() {
             let mode = Mode::from_byte(byte).filter(|mode| header.age > 0 || mode.0 == Temporal::Level);
             table.push(u32::from(byte) | ((self.modes.len() + RECORD * spans.len()) as u32) << 4);
@@ -211,8 +218,8 @@ impl Unpacked {
     /// For a block that has residuals: its widths and what follows them, all the bytes, and where its streams start.
     #[inline(always)]
     pub fn streams(&self, block: usize) -> (&[u8], &[u8], [usize; STREAMS + 1]) {
-        let (bytes, record) =
-            (bytemuck::cast_slice(&self.words), &self.words[self.words[block] as usize >> 4..]);
+        let bytes = bytemuck::cast_slice(&self.words);
+        let record = &self.words[self.words[block] as usize >> 4..];
         (&bytes[record[0] as usize..], bytes, from_fn(|stream| 4 * record[1 + stream] as usize))
     }
 }

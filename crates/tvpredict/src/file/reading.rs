@@ -119,7 +119,8 @@ impl Feed for FileFeed {
     }
 
     fn entries(&self, step: usize) -> Result<Vec<Entry>, ReadError> {
-        let (commit, mut entries) = (self.current(), Vec::new());
+        let commit = self.current();
+        let mut entries = Vec::new();
         let channels = commit.manifest.description.info.channels.len();
         // A step of many channels lies in several pages.
         while entries.len() < channels {

@@ -65,7 +65,8 @@ impl Stream {
     pub fn connect(url: &str, memory: u64) -> Result<Self, ReadError> {
         let rest = url.get(SCHEME.len()..).filter(|_| is_url(Path::new(url))).unwrap_or("");
         let (address, token) = rest.split_once('/').unwrap_or((rest, ""));
-        let (name, token) = (format!("{SCHEME}{address}"), token.trim_end_matches('/'));
+        let name = format!("{SCHEME}{address}");
+        let token = token.trim_end_matches('/');
         let parsed = u128::from_str_radix(token, 16).ok().filter(|_| token.len() == 32);
         if parsed.is_none() && !token.is_empty() {
             return Err(ReadError::invalid(name, NO_TOKEN));

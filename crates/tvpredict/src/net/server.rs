@@ -3,7 +3,7 @@
 use super::token_file;
 use super::wire::{Hello, MAGIC, Request, Token, VERSION, read, write_reply};
 use crate::feed::lock;
-use crate::link::Link;
+use crate::link::FeedReader;
 use crate::{Error, Stream};
 use spt_core::ReadError;
 use std::collections::BTreeMap;
@@ -62,7 +62,7 @@ pub struct Server {
 }
 
 struct Shared {
-    link: Link,
+    link: FeedReader,
     token: Token,
     options: ServerOptions,
     peers: Mutex<Peers>,
@@ -102,12 +102,14 @@ impl Server {
     pub fn start(stream: &Stream, options: ServerOptions) -> Result<Self, Error> {
         let name = options.address.clone();
         let start = || {
-            let (listener, mut token) = (TcpListener::bind(&options.address)?, Token::default());
+            let listener = TcpListener::bind(&options.address)?;
+            let mut token = Token::default();
             getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
-            let link = Link::new(stream.shared.link.feed.clone(), stream.info());
+            let link = FeedReader::new(stream.shared.link.feed.clone(), stream.info());
             let shared =
                 Arc::new(Shared { link, token, options, peers: Mutex::default(), changed: Condvar::new() });
-            let (address, own) = (listener.local_addr()?, shared.clone());
+            let address = listener.local_addr()?;
+            let own = shared.clone();
             let accepting =
                 thread::Builder::new().name("tvp server".into()).spawn(move || own.accept(&listener))?;
             // Without it, the URL with the token still works.
@@ -178,7 +180,8 @@ impl Shared {
                 drop(self.wait(peers));
                 continue;
             };
-            let (shared, own) = (self.clone(), socket.clone());
+            let shared = self.clone();
+            let own = socket.clone();
             let serve = move || {
                 // Whatever ends a connection concerns that peer alone.
                 let _ = shared.serve(id, &own);

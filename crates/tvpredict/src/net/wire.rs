@@ -67,8 +67,10 @@ impl Request {
 
     /// The next request from a client of a volume of so many `channels`, or `None` if its bytes are not one.
     pub fn read(input: &mut impl Read, channels: usize) -> io::Result<Option<Self>> {
-        let (Asked { kind, channel, step }, checksum) = (read(input)?, read::<U64>(input)?);
-        let (channel, step) = (usize::from(channel.get()), step.get() as usize);
+        let Asked { kind, channel, step } = read(input)?;
+        let checksum = read::<U64>(input)?;
+        let channel = usize::from(channel.get());
+        let step = step.get() as usize;
         let request = match kind.get() {
             1 => Self::Describe,
             2 => Self::Held(step),
@@ -116,7 +118,8 @@ pub(super) fn read_reply(
 ) -> io::Result<Result<Vec<u8>, String>> {
     let invalid = |cause: String| Err(io::Error::new(io::ErrorKind::InvalidData, cause));
     let head: Reply = read(input)?;
-    let (is_refusal, length) = (head.is_refusal.get(), head.length.get());
+    let is_refusal = head.is_refusal.get();
+    let length = head.length.get();
     let limit = match is_refusal {
         0 => limit,
         1 => MAX_REFUSAL as u64,

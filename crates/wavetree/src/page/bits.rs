@@ -46,7 +46,8 @@ impl BitWriter {
     /// Starts again, with room for `bits`.
     pub fn reset(&mut self, bits: usize) {
         self.bytes.resize(self.bytes.len().max(bits / 8 + 16), 0);
-        (self.len, self.pending) = (0, 0);
+        self.len = 0;
+        self.pending = 0;
     }
 
     pub fn position(&self) -> u32 {
@@ -56,10 +57,12 @@ impl BitWriter {
     /// Appends `value`, which fits in `width` bits, up to [`WINDOW`].
     #[inline(always)]
     pub fn put(&mut self, value: u64, width: u32) {
-        let (start, used) = (self.len as usize / 8, self.len % 8);
+        let start = self.len as usize / 8;
+        let used = self.len % 8;
         let word = self.pending | value << used;
         self.bytes[start..start + 8].copy_from_slice(&word.to_le_bytes());
-        (self.len, self.pending) = (self.len + width, word >> ((used + width) & !7));
+        self.len += width;
+        self.pending = word >> ((used + width) & !7);
     }
 
     pub fn put_long(&mut self, value: u64) {
@@ -75,7 +78,8 @@ impl BitWriter {
 
     /// What was written, padded with zeros to whole words of 32 bits, as a shader reads it.
     pub fn finish(&self) -> Vec<u8> {
-        let (mut bytes, len) = (Vec::with_capacity(self.len.div_ceil(32) as usize * 4), self.len.div_ceil(8));
+        let mut bytes = Vec::with_capacity(self.len.div_ceil(32) as usize * 4);
+        let len = self.len.div_ceil(8);
         bytes.extend_from_slice(&self.bytes[..len as usize]);
         bytes.resize(bytes.len().next_multiple_of(4), 0);
         bytes

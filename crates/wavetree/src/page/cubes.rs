@@ -21,7 +21,8 @@ impl Cubes<'_> {
     /// Copies the cube of `side` at `corner` to `out`, x fastest. The box's last voxels stand for those beyond it.
     #[inline(always)]
     pub fn copy(&self, corner: [usize; 3], side: usize, out: &mut [Colour]) {
-        let ([nz, ny, nx], columns) = (self.shape, self.inside(corner, side)[2]);
+        let [nz, ny, nx] = self.shape;
+        let columns = self.inside(corner, side)[2];
         with_pixel!(self.pixel, T, C => {
             let voxels: &[[T; C]] = bytemuck::cast_slice(self.bytes);
             let widen = |voxel: &[T; C]| from_fn(|c| Into::<u16>::into(if c < C { voxel[c] } else { T::MAX }));

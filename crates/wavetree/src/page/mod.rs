@@ -90,11 +90,14 @@ impl Encoder {
         let inside = Region::whole(voxels.inside(corner, side));
         let bytes = paper::encode(shape, &source, inside.end, &mut self.writer);
         let decoded = self.decoder.decode(format, &bytes, inside);
-        let (mut range, mut squares, mut max_error) = (ColourRange::EMPTY, 0u64, 0);
+        let mut range = ColourRange::EMPTY;
+        let mut squares = 0u64;
+        let mut max_error = 0;
         for at in inside.indices().map(|[z, y, x]| (z * side + y) * side + x) {
             range = range.union(ColourRange::of(decoded[at]));
             for error in (0..4).map(|c| decoded[at][c].abs_diff(source[at][c])) {
-                (squares, max_error) = (squares + u64::from(error).pow(2), max_error.max(error));
+                squares += u64::from(error).pow(2);
+                max_error = max_error.max(error);
             }
         }
         Coded { bytes, range, loss: Loss { squared_error: squares as f64, max_error } }
@@ -188,7 +191,8 @@ mod tests {
         ) {
             let coding = if fanout == 1 { Coding::Adaptive } else { Coding::Paper { fanout, bits } };
             let format = PageFormat { coding, pixel: Pixel { channels, depth: if wide { 16 } else { 8 } } };
-            let (whole, mut stack) = (Region::whole([coding.page_side(); 3]), Stack::new(format));
+            let whole = Region::whole([coding.page_side(); 3]);
+            let mut stack = Stack::new(format);
             let voxels = Decoder::default().decode(format, &page, whole).to_vec();
             for (index, &voxel) in whole.indices().zip(&voxels).step_by(7) {
                 prop_assert_eq!(stack.voxel(&page, index), voxel);

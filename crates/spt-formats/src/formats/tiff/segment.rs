@@ -187,7 +187,7 @@ fn unlzw(mut packed: &[u8], len: usize) -> Result<Vec<u8>> {
     while filled < len {
         let step = decoder.decode_bytes(packed, &mut bytes[filled..]);
         packed = &packed[step.consumed_in..];
-        filled = filled + step.consumed_out;
+        filled += step.consumed_out;
         // What follows the last sample does not matter, and is not always an end code.
         if filled < len && !matches!(step.status.map_err(Fault::corrupt)?, weezl::LzwStatus::Ok) {
             break;

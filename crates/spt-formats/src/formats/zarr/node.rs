@@ -61,7 +61,7 @@ fn quote_special_numbers(text: &str) -> String {
         let piece = special.or(escape).unwrap_or(&rest[..c.len_utf8()]);
         let quote = if special.is_some() { "\"" } else { "" };
         json.extend([quote, piece, quote]);
-        in_string = in_string ^ (c == '"');
+        in_string ^= c == '"';
         rest = &rest[piece.len()..];
     }
     json

@@ -51,7 +51,8 @@ pub(super) fn reconstruct<S: Simd>(simd: S, planes: &mut [Plane; 4], pixel: Pixe
             each_group(simd, plane, level, merge);
         }
     }
-    let (shift, peak) = (i32x8::load_array(simd, fractions), i32::from(pixel.peak()));
+    let shift = i32x8::load_array(simd, fractions);
+    let peak = i32::from(pixel.peak());
     let half = (i32x8::splat(simd, 1) << shift) >> 1;
     let [first, second, third, alpha] = planes;
     for at in 0..VOXELS {
@@ -79,7 +80,8 @@ pub(in crate::page) struct Decoder {
 impl Decoder {
     /// Decodes the leaves that `wanted` touches into their places in `out`, a whole page.
     pub fn decode(&mut self, pixel: Pixel, page: &[u8], wanted: Region, out: &mut [Colour]) {
-        let (fill, mut stored) = (fill_of(page), Vec::with_capacity(64));
+        let fill = fill_of(page);
+        let mut stored = Vec::with_capacity(64);
         for corner in wanted.tiles([LEAF; 3]).map(|part| part.start.map(|i| i / LEAF * LEAF)) {
             let first = (corner[0] * SIDE + corner[1]) * SIDE + corner[2];
             match leaf_address(page, leaf_number(corner)) {
@@ -99,7 +101,8 @@ fn windows<S: Simd>(simd: S, page: &[u8], at: u32x8<S>) -> (u32x8<S>, u32x8<S>) 
     let mut halves = [[0; LANES]; 2];
     for (lane, at) in at.to_array().into_iter().enumerate() {
         let bits = window(page, at);
-        (halves[0][lane], halves[1][lane]) = (bits as u32, (bits >> 32) as u32);
+        halves[0][lane] = bits as u32;
+        halves[1][lane] = (bits >> 32) as u32;
     }
     (u32x8::load_array(simd, halves[0]), u32x8::load_array(simd, halves[1]))
 }
@@ -118,7 +121,8 @@ fn unpack<S: Simd>(
         return clear_details(plane, level);
     }
     let none = u32x8::splat(simd, 0);
-    let (mut widths, mut step) = ([none; 7], [none; 7]);
+    let mut widths = [none; 7];
+    let mut step = [none; 7];
     for detail in 0..7 {
         widths[detail] = u32x8::load_array(simd, from_fn(|lane| bands[lane].widths[detail].into()));
         step[detail] = u32x8::load_array(simd, from_fn(|lane| steps[lane][detail] as u32));
@@ -128,8 +132,8 @@ fn unpack<S: Simd>(
         u32x8::load_array(simd, bands.map(|band| band.loud as u32)),
         u32x8::load_array(simd, bands.map(|band| (band.loud >> 32) as u32)),
     ];
-    let (mut at, is_wide) =
-        (u32x8::load_array(simd, bands.map(|band| band.start)), bands.iter().any(|band| band.is_wide()));
+    let mut at = u32x8::load_array(simd, bands.map(|band| band.start));
+    let is_wide = bands.iter().any(|band| band.is_wide());
     for group in 0..groups(level) {
         let less = (loud[group / 32] & (1 << (group % 32))).simd_eq(0).select(dropped, none);
         let (mut low, mut high) = windows(simd, page, at);
@@ -142,7 +146,9 @@ fn unpack<S: Simd>(
             let code = low & (levels - 1);
             let twice = ((code + code + 1 - levels) * step[detail]).bitcast::<i32x8<S>>();
             plane[place(level, group, detail)] = (twice >> 1).to_array();
-            (low, high, at) = (low >> width | (high << 1) << (31 - width), high >> width, at + width);
+            low = low >> width | (high << 1) << (31 - width);
+            high >>= width;
+            at += width;
         }
     }
 }
