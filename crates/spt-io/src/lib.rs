@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![deny(unsafe_code)]
 
+#[doc(hidden)]
 pub mod appending;
 pub mod building;
 mod bytes;
@@ -33,11 +34,17 @@ pub use bytes::{ByteSource, ByteStore};
 pub use cache::Cache;
 pub use container::{Container, Format};
 pub use damage::Damage;
+#[doc(hidden)]
 pub use draft::Draft;
 pub use error::{BuildError, WriteError};
-pub use file::{FileBytes, folder_of};
-pub use location::{connect, is_url, name_of, open_bytes};
+pub use file::FileBytes;
+#[doc(hidden)]
+pub use file::folder_of;
+#[doc(hidden)]
+pub use location::connect;
+pub use location::{is_url, name_of, open_bytes};
 pub use mapped::{MappedBytes, MayMap};
+#[doc(hidden)]
 pub use parts::Parts;
 pub use protected::Protected;
 pub use record::{Codec, RecordRef, Records};
@@ -45,11 +52,16 @@ pub use record::{Codec, RecordRef, Records};
 pub use remote::S3Options;
 #[cfg(feature = "http")]
 pub use remote::{RemoteBytes, RemoteOptions};
+#[doc(hidden)]
 pub use remote_files::{Fetched, Portion, RemoteFile, RemoteFiles, Wanted};
+#[doc(hidden)]
 pub use retiled::Retiled;
-pub use scratch::{Scratch, ScratchVolume, Spool};
+pub use scratch::Scratch;
+#[doc(hidden)]
+pub use scratch::{ScratchVolume, Spool};
 pub use share::Part;
 pub use staged::{Staged, exit_without_litter};
+#[doc(hidden)]
 pub use table::Table;
 pub use writer::ContainerWriter;
 

@@ -80,7 +80,7 @@ impl BrickSource for Stream {
 
     fn read_bricks(&self, keys: &[BrickKey], sink: BrickSink<'_>) -> Result<u64, ReadError> {
         keys.iter().try_for_each(|key| self.check_node(key.span, key.node, 0))?;
-        let before = self.shared.link.bytes_read.load(Relaxed);
+        let before = self.shared.feed_reader.bytes_read.load(Relaxed);
         for (address, indices) in by_frame(keys) {
             if address.layer == Layer::Refined {
                 let keys: Vec<_> = indices.iter().map(|&index| keys[index]).collect();
@@ -88,16 +88,16 @@ impl BrickSource for Stream {
                 bricks.read_bricks(&keys, &|index, brick| sink(indices[index], brick))?;
                 continue;
             }
-            self.with_frame(address, |track, _| {
+            self.with_frame(address, |reference, _| {
                 indices.par_iter().for_each_init(Brick::default, |brick, &index| {
-                    track.cut(self.octree().voxels(keys[index].node), brick);
+                    reference.cut(self.octree().voxels(keys[index].node), brick);
                     brick.map = brick.map.physical(&self.info().channels[address.channel]);
                     sink(index, brick);
                 });
                 Ok(())
             })?;
         }
-        Ok(self.shared.link.bytes_read.load(Relaxed) - before)
+        Ok(self.shared.feed_reader.bytes_read.load(Relaxed) - before)
     }
 
     fn prefetch(&self, keys: &[BrickKey]) {
@@ -107,7 +107,7 @@ impl BrickSource for Stream {
                 let layers = [Layer::Base, Layer::Refined];
                 layers[..=layer as usize]
                     .iter()
-                    .for_each(|&layer| self.shared.link.announce(channel, layer, step..step + 1));
+                    .for_each(|&layer| self.shared.feed_reader.announce(channel, layer, step..step + 1));
             }
         }
     }

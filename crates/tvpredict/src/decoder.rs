@@ -1,6 +1,6 @@
 //! Packets to frames.
 
-use crate::codec::{Track, Unpacked};
+use crate::codec::{ReferenceFrames, Unpacked};
 use crate::packet::Payload;
 use crate::{Error, Packet, PacketError};
 use ndarray::{Array3, ArrayViewMut3};
@@ -13,7 +13,7 @@ pub const MAX_VOXELS: u64 = 1 << 31;
 #[derive(Debug)]
 pub struct Decoder {
     pub(crate) info: VolumeInfo,
-    pub(crate) tracks: Vec<Track>,
+    pub(crate) references: Vec<ReferenceFrames>,
     pub(crate) refinements: Vec<Payload>,
     pub(crate) unpacked: Unpacked,
 }
@@ -25,14 +25,14 @@ impl Decoder {
     /// If `info` is not valid, or [`Decoder::memory`] is more.
     pub fn new(info: &VolumeInfo, memory: u64) -> Result<Self, ReadError> {
         check_size(info, "decoding", Self::memory(info), memory)?;
-        let tracks = info.channels.iter().map(|_| Track::new(info)).collect();
+        let references = info.channels.iter().map(|_| ReferenceFrames::new(info)).collect();
         let refinements = vec![Payload::default(); info.channels.len()];
-        Ok(Self { info: info.clone(), tracks, refinements, unpacked: Unpacked::default() })
+        Ok(Self { info: info.clone(), references, refinements, unpacked: Unpacked::default() })
     }
 
     /// About the most bytes that a decoder holds, with a packet of noise.
     pub fn memory(info: &VolumeInfo) -> u64 {
-        let channel = Track::memory(info.shape).saturating_add(info.step_bytes());
+        let channel = ReferenceFrames::memory(info.shape).saturating_add(info.step_bytes());
         channel.saturating_mul(info.channels.len() as u64).saturating_add(info.region().len() as u64 * 3)
     }
 
@@ -48,27 +48,26 @@ impl Decoder {
     /// from the next key frame.
     pub fn decode(&mut self, packet: &Packet) -> Result<(), PacketError> {
         let mut decode = || {
-            if packet.0.len() != self.tracks.len() {
+            if packet.0.len() != self.references.len() {
                 return Err(PacketError::Malformed("another number of channels"));
             }
             self.refinements = packet.0.iter().map(|layers| layers.refinement.clone()).collect();
-            self.tracks
-                .iter_mut()
-                .zip(&packet.0)
-                .try_for_each(|(track, layers)| track.decode(&layers.base, &mut self.unpacked).map(drop))
+            self.references.iter_mut().zip(&packet.0).try_for_each(|(reference, layers)| {
+                reference.decode(&layers.base, &mut self.unpacked).map(drop)
+            })
         };
         // The channels may now be at different steps.
-        decode().inspect_err(|_| self.tracks.iter_mut().for_each(|track| track.header = None))
+        decode().inspect_err(|_| self.references.iter_mut().for_each(|reference| reference.header = None))
     }
 
     /// The step that was decoded last, as the encoder counted it.
     pub fn step(&self) -> Option<usize> {
-        self.tracks[0].step()
+        self.references[0].step()
     }
 
-    fn track(&self, channel: usize) -> Result<&Track, Error> {
-        let track = self.tracks.get(channel).filter(|track| track.step().is_some());
-        track.ok_or_else(|| Error::options(format!("no frame of channel {channel} has been decoded")))
+    fn reference(&self, channel: usize) -> Result<&ReferenceFrames, Error> {
+        let reference = self.references.get(channel).filter(|reference| reference.step().is_some());
+        reference.ok_or_else(|| Error::options(format!("no frame of channel {channel} has been decoded")))
     }
 
     /// The stored samples (z, y, x) of one channel of that step.
@@ -85,12 +84,12 @@ impl Decoder {
     /// # Errors
     /// If there is no such frame, `out` has another shape or type, or the packet's refinement is malformed.
     pub fn read_into<T: Sample>(&self, channel: usize, mut out: ArrayViewMut3<'_, T>) -> Result<(), Error> {
-        let track = self.track(channel)?;
+        let reference = self.reference(channel)?;
         check_frame::<T>(&self.info, out.dim().into())?;
         if !out.is_standard_layout() {
             return self.frame(channel).map(|frame| out.assign(&frame));
         }
-        Ok(track.read(
+        Ok(reference.read(
             &self.refinements[channel],
             self.info.channels[channel].fill_as(),
             self.info.region(),
@@ -103,7 +102,7 @@ impl Decoder {
     /// # Errors
     /// If there is no such frame.
     pub fn codes(&self, channel: usize) -> Result<Array3<i16>, Error> {
-        Ok(self.track(channel)?.codes())
+        Ok(self.reference(channel)?.codes())
     }
 
     /// The share of that frame's blocks that were only predicted, with nothing sent.
@@ -111,7 +110,7 @@ impl Decoder {
     /// # Errors
     /// If there is no such frame.
     pub fn predicted_share(&self, channel: usize) -> Result<f64, Error> {
-        Ok(self.track(channel)?.predicted_share())
+        Ok(self.reference(channel)?.predicted_share())
     }
 }
 

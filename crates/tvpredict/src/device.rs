@@ -162,14 +162,14 @@ impl Unpacker {
         mut decode: impl FnMut(&DevicePacket<'_>) -> Result<(), E>,
     ) -> Result<u64, E> {
         let info = stream.info();
-        let link = &stream.shared.link;
+        let feed_reader = &stream.shared.feed_reader;
         let origin = Arc::downgrade(&stream.shared);
         info.check_request(step, channel, info.region())?;
         if !self.stream.ptr_eq(&origin) || self.channel != channel {
             *self = Self { stream: origin, channel, ..Self::new(info) };
         }
-        let before = link.bytes_read.load(Relaxed);
-        link.catch_up(channel, self.last.map(|last| last.step), stream.counted(step), |base| {
+        let before = feed_reader.bytes_read.load(Relaxed);
+        feed_reader.catch_up(channel, self.last.map(|last| last.step), stream.counted(step), |base| {
             match self.unpack_base(base).map(|packet| decode(&packet)) {
                 Ok(outcome) => outcome
                     .inspect_err(|_| self.last = None)
@@ -177,6 +177,6 @@ impl Unpacker {
                 Err(refusal) => Ok(Err(refusal)),
             }
         })?;
-        Ok(link.bytes_read.load(Relaxed) - before)
+        Ok(feed_reader.bytes_read.load(Relaxed) - before)
     }
 }

@@ -136,7 +136,7 @@ impl Encoder {
         time: Option<f64>,
     ) -> Result<Packet, Error> {
         let (z, y, x, given) = frame.dim();
-        let channels = self.mirror.tracks.len();
+        let channels = self.mirror.references.len();
         check_frame::<T>(&self.mirror.info, [z, y, x])?;
         if given != channels {
             return Err(Error::options(format!("the stream has {channels} channel(s), not {given}")));
@@ -242,7 +242,7 @@ impl Encoder {
     }
 
     fn encode_channel<T: Sample>(&mut self, index: usize, frame: ArrayView3<'_, T>, time: f64) -> Layers {
-        let Self { mirror: Decoder { info, tracks, refinements, .. }, options, step, .. } = self;
+        let Self { mirror: Decoder { info, references, refinements, .. }, options, step, .. } = self;
         let channel = &info.channels[index];
         let is_key = self.wants_key || step.is_multiple_of(options.key_interval);
         refinements[index] = Default::default();
@@ -254,7 +254,7 @@ impl Encoder {
             bound: options.bounds[index],
             paper: options.paper.as_ref(),
         };
-        let layers = tracks[index].encode(frame, &order);
+        let layers = references[index].encode(frame, &order);
         refinements[index] = layers.refinement.clone();
         if let Some(statistics) = &mut self.statistics {
             let bytes = bytemuck::cast_slice(frame.to_slice().expect("standard layout"));

@@ -4,8 +4,8 @@
 //! those wants the same lock, neither can ever go on. So the work under this lock runs on a pool that has no other
 //! jobs, while its caller sleeps.
 
-use crate::feed::lock;
 use rayon::{ThreadPool, ThreadPoolBuilder};
+use spt_core::lock;
 use std::sync::{Arc, Mutex, mpsc};
 
 /// A value that one caller at a time works on, with rayon if it likes. Callers may be rayon jobs themselves.

@@ -4,8 +4,6 @@ use crate::description::Description;
 use crate::packet::{Entry, Payload};
 use spt_core::{Layer, ReadError};
 
-pub(crate) use spt_core::lock;
-
 /// About the most entries that are handed over at once.
 const PAGE_ENTRIES: usize = 2048;
 

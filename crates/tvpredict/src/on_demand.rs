@@ -3,10 +3,10 @@
 use crate::backlog::Backlog;
 use crate::description::Description;
 use crate::exclusive::Exclusive;
-use crate::feed::{Address, Feed, Held, lock};
+use crate::feed::{Address, Feed, Held};
 use crate::packet::{Entry, Payload};
 use crate::{Encoder, EncoderOptions, Error, Stream};
-use spt_core::{ReadError, Source, Statistics};
+use spt_core::{ReadError, Source, Statistics, lock};
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
@@ -39,10 +39,12 @@ impl Stream {
                 "the error of this similarity is known only afterwards: build a file first",
             ));
         }
-        let (info, memory) = (source.info(), options.memory);
+        let info = source.info();
+        let memory = options.memory;
         let encoder = Encoder::new(info, options)?;
         let mut description = Description { statistics, ..Description::new(&encoder) };
-        (description.info.steps, description.info.time) = (info.steps, info.time.clone());
+        description.info.steps = info.steps;
+        description.info.time = info.time.clone();
         description.validate().map_err(Error::options)?;
         let budget = memory - Encoder::memory(info);
         let encoder = Exclusive::new(encoder);
@@ -58,7 +60,8 @@ impl OnDemand {
         step: usize,
         find: impl Fn(&Backlog) -> Option<R> + Sync,
     ) -> Result<R, ReadError> {
-        let (info, kept) = (&self.description.info, || lock(&self.runs).iter().rev().find_map(&find));
+        let info = &self.description.info;
+        let kept = || lock(&self.runs).iter().rev().find_map(&find);
         if let Some(found) = kept() {
             return Ok(found);
         }

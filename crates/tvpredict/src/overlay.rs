@@ -48,14 +48,14 @@ impl Source for Overlay {
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let shows_sent = channel.is_multiple_of(2);
         let channel = channel / 2;
-        self.stream.with_frame(Address { step, channel, layer: Layer::Base }, |track, _| {
+        self.stream.with_frame(Address { step, channel, layer: Layer::Base }, |reference, _| {
             let mut out = out.into_view::<f32>();
             let mut brick = Brick::default();
             // No kind of block is smaller.
             for part in region.tiles([8; 3]) {
                 let mut out = out.slice_mut(part.relative_to(&region).slice());
-                if track.is_sent(part.start) == shows_sent {
-                    track.cut(part, &mut brick);
+                if reference.is_sent(part.start) == shows_sent {
+                    reference.cut(part, &mut brick);
                     let map = brick.map.physical(&self.stream.info().channels[channel]);
                     out.zip_mut_with(&brick.view(), |out, &code| *out = map.apply(code) as f32);
                 } else {

@@ -1,7 +1,7 @@
 //! Following a stream packet by packet.
 
 use crate::feed::{Address, Held};
-use crate::link::FeedReader;
+use crate::feed_reader::FeedReader;
 use crate::packet::Layers;
 use crate::{Packet, Stream};
 use spt_core::{Layer, ReadError};
@@ -11,7 +11,7 @@ use spt_core::{Layer, ReadError};
 /// It waits for those of a live stream, and ends when that does. If it falls so far behind that its next packet is
 /// gone, it goes on from the latest key frame. It ends after an error.
 pub struct Packets {
-    link: FeedReader,
+    feed_reader: FeedReader,
     held: Held,
     /// `None` once it has ended.
     next: Option<usize>,
@@ -20,8 +20,8 @@ pub struct Packets {
 impl Stream {
     /// Every packet, with those that are still to come.
     pub fn packets(&self) -> Packets {
-        let link = FeedReader::new(self.shared.link.feed.clone(), self.info());
-        Packets { link, held: Held::default(), next: Some(self.first) }
+        let feed_reader = FeedReader::new(self.shared.feed_reader.feed.clone(), self.info());
+        Packets { feed_reader, held: Held::default(), next: Some(self.first) }
     }
 }
 
@@ -31,27 +31,27 @@ impl Packets {
     /// # Errors
     /// If the server cannot be reached.
     pub fn skip_to_latest(&mut self) -> Result<(), ReadError> {
-        self.held = self.link.feed.held(0)?;
+        self.held = self.feed_reader.feed.held(0)?;
         self.next = self.next.map(|next| next.max(self.held.start));
         Ok(())
     }
 
     fn fetch(&self, step: usize) -> Result<Packet, ReadError> {
         let layers = |channel| {
-            let payload = |layer| self.link.payload(Address { step, channel, layer }, self.held.end);
+            let payload = |layer| self.feed_reader.payload(Address { step, channel, layer }, self.held.end);
             Ok(Layers {
-                entry: self.link.entry(step, channel)?,
+                entry: self.feed_reader.entry(step, channel)?,
                 base: payload(Layer::Base)?,
                 refinement: payload(Layer::Refined)?,
             })
         };
-        (0..self.link.layout.channels.len()).map(layers).collect::<Result<_, _>>().map(Packet)
+        (0..self.feed_reader.layout.channels.len()).map(layers).collect::<Result<_, _>>().map(Packet)
     }
 
     fn advance(&mut self, mut step: usize) -> Result<Option<Packet>, ReadError> {
         loop {
             while step >= self.held.end {
-                self.held = self.link.feed.held(step + 1)?;
+                self.held = self.feed_reader.feed.held(step + 1)?;
                 if step >= self.held.end && !self.held.is_live {
                     return Ok(None);
                 }
@@ -63,7 +63,7 @@ impl Packets {
                 }
                 Err(error) => error,
             };
-            self.held = self.link.feed.held(0).ok().filter(|held| step < held.first).ok_or(error)?;
+            self.held = self.feed_reader.feed.held(0).ok().filter(|held| step < held.first).ok_or(error)?;
             step = self.held.start;
         }
     }

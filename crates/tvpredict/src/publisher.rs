@@ -2,11 +2,11 @@
 
 use crate::backlog::{Backlog, weight};
 use crate::description::Description;
-use crate::feed::{Address, Feed, Held, lock};
+use crate::feed::{Address, Feed, Held};
 use crate::packet::{Entry, Payload};
 use crate::{Encoder, EncoderOptions, Error, Packet, Stream};
 use ndarray::{ArrayView3, ArrayView4, Axis};
-use spt_core::{ReadError, Sample, VolumeInfo};
+use spt_core::{ReadError, Sample, VolumeInfo, lock};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::Duration;
 

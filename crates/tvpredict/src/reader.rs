@@ -96,9 +96,9 @@ impl Source for Reader {
 
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let address = Address { step, channel, layer: self.layer(step, channel)? };
-        self.stream.with_frame(address, |track, refinement| {
+        self.stream.with_frame(address, |reference, refinement| {
             with_sample_type!(self.info.sample_type, T => {
-                track.read(refinement, self.info.channels[channel].fill_as(), region, out.into_view::<T>())
+                reference.read(refinement, self.info.channels[channel].fill_as(), region, out.into_view::<T>())
             })
         })
     }

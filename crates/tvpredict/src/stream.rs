@@ -1,11 +1,11 @@
 //! A stream that can be played and searched, wherever its packets come from.
 
-use crate::codec::Track;
+use crate::codec::ReferenceFrames;
 use crate::decoder::check_size;
 use crate::description::Description;
 use crate::exclusive::Exclusive;
 use crate::feed::{Address, Feed};
-use crate::link::FeedReader;
+use crate::feed_reader::FeedReader;
 use crate::memory::Shares;
 use crate::packet::{Entry, Payload};
 use crate::{Decoder, Method};
@@ -31,7 +31,7 @@ pub struct Stream {
 }
 
 pub(crate) struct Shared {
-    pub link: FeedReader,
+    pub feed_reader: FeedReader,
     pub octree: Octree,
     /// What it was opened with.
     memory: u64,
@@ -54,10 +54,10 @@ impl Stream {
         let octree = Octree::for_volume(&description.info, DEFAULT_BRICK_CELLS);
         let octree = octree.map_err(|why| ReadError::invalid(feed.name(), why))?;
         let shares = Shares::of(&description.info, feed.is_served(), memory);
-        let link = FeedReader::new(feed, &description.info);
+        let feed_reader = FeedReader::new(feed, &description.info);
         Ok(Self::from_step(
             Arc::new(Shared {
-                link,
+                feed_reader,
                 octree,
                 memory,
                 shares,
@@ -101,7 +101,7 @@ impl Stream {
     /// # Errors
     /// If the file or server cannot be read.
     pub fn refreshed(&self) -> Result<Self, ReadError> {
-        let description = self.shared.link.feed.describe()?;
+        let description = self.shared.feed_reader.feed.describe()?;
         let own = self.info();
         let new = &description.info;
         if (new.shape, new.sample_type, new.channels.len())
@@ -122,7 +122,7 @@ impl Stream {
 
     /// What messages call it.
     pub fn name(&self) -> &str {
-        self.shared.link.feed.name()
+        self.shared.feed_reader.feed.name()
     }
 
     /// How it was encoded.
@@ -147,7 +147,7 @@ impl Stream {
 
     /// The size of the file, if it is one.
     pub fn file_bytes(&self) -> Option<u64> {
-        self.shared.link.feed.file_bytes()
+        self.shared.feed_reader.feed.file_bytes()
     }
 
     /// The least memory to open it with for reading or drawing it. That is little more than [`Decoder::memory`].
@@ -171,14 +171,14 @@ impl Stream {
     }
 
     fn new_decoder(&self) -> Result<Decoder, ReadError> {
-        let Shared { link, memory, .. } = &*self.shared;
-        check_size(&link.layout, "decoding", self.least_memory(), self.with_fetched(*memory))?;
-        Decoder::new(&link.layout, *memory)
+        let Shared { feed_reader, memory, .. } = &*self.shared;
+        check_size(&feed_reader.layout, "decoding", self.least_memory(), self.with_fetched(*memory))?;
+        Decoder::new(&feed_reader.layout, *memory)
     }
 
     pub(crate) fn entry(&self, step: usize, channel: usize) -> Result<Entry, ReadError> {
         self.info().check_request(step, channel, self.info().region())?;
-        self.shared.link.entry(self.first + step, channel)
+        self.shared.feed_reader.entry(self.first + step, channel)
     }
 
     /// How far the base of `entry` can be from the original, in physical units.
@@ -195,7 +195,7 @@ impl Stream {
     pub(crate) fn with_frame<R: Send>(
         &self,
         address: Address,
-        work: impl FnOnce(&Track, &[u8]) -> Result<R, crate::PacketError> + Send,
+        work: impl FnOnce(&ReferenceFrames, &[u8]) -> Result<R, crate::PacketError> + Send,
     ) -> Result<R, ReadError> {
         self.shared.playhead.with(|playhead| self.play_to(playhead, address, work))
     }
@@ -204,34 +204,34 @@ impl Stream {
         &self,
         playhead: &mut Option<Playhead>,
         Address { step, channel, layer }: Address,
-        work: impl FnOnce(&Track, &[u8]) -> Result<R, crate::PacketError>,
+        work: impl FnOnce(&ReferenceFrames, &[u8]) -> Result<R, crate::PacketError>,
     ) -> Result<R, ReadError> {
         self.info().check_request(step, channel, self.info().region())?;
-        let Shared { link, .. } = &*self.shared;
+        let Shared { feed_reader, .. } = &*self.shared;
         let [step, end] = self.counted(step);
         let Playhead { decoder, refined } = match playhead {
             Some(playhead) => playhead,
             none => none.insert(Playhead {
                 decoder: self.new_decoder()?,
-                refined: vec![None; link.layout.channels.len()],
+                refined: vec![None; feed_reader.layout.channels.len()],
             }),
         };
-        let Decoder { tracks, refinements, unpacked, .. } = decoder;
-        let track = &mut tracks[channel];
+        let Decoder { references, refinements, unpacked, .. } = decoder;
+        let reference = &mut references[channel];
         let refinement = &mut refinements[channel];
         let at = refined[channel];
-        link.catch_up(channel, track.step(), [step, end], |base| {
-            Ok::<_, ReadError>(track.decode(base, unpacked))
+        feed_reader.catch_up(channel, reference.step(), [step, end], |base| {
+            Ok::<_, ReadError>(reference.decode(base, unpacked))
         })?;
         if layer == Layer::Refined && at != Some(step) {
             let end = if at.is_some_and(|at| at + 1 == step) { end } else { step + 1 };
             // The old one is freed first, so that the two never count against the budget together.
             *refinement = Payload::default();
             refined[channel] = None;
-            *refinement = link.payload(Address { step, channel, layer }, end)?;
+            *refinement = feed_reader.payload(Address { step, channel, layer }, end)?;
             refined[channel] = Some(step);
         }
-        work(track, if layer == Layer::Refined { refinement } else { &[] })
-            .map_err(|error| link.refused(step, error))
+        work(reference, if layer == Layer::Refined { refinement } else { &[] })
+            .map_err(|error| feed_reader.refused(step, error))
     }
 }

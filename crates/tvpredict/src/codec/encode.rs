@@ -1,11 +1,11 @@
-//! Encoding one channel of one step, which leaves its [`Track`] as a decoder's will be.
+//! Encoding one channel of one step, which leaves its [`ReferenceFrames`] as a decoder's will be.
 
 use super::bounded::{self, Context};
 use super::filter::{self, Filter};
 use super::header::{Header, Masking};
 use super::lattice::{Lattice, Needs};
 use super::paper::{self, Cubes, Judge};
-use super::track::Track;
+use super::reference_frames::ReferenceFrames;
 use super::unpacked::{put_blocks, put_mask, put_streams};
 use super::{frame, mask, refinement};
 use crate::packet::{Entry, Layers, Payload};
@@ -26,11 +26,11 @@ pub(crate) struct Order<'a> {
     pub paper: Option<&'a Paper>,
 }
 
-impl Track {
+impl ReferenceFrames {
     /// Encodes `view`, which is in standard layout.
     pub fn encode<T: Sample>(&mut self, view: ArrayView3<'_, T>, order: &Order<'_>) -> Layers {
-        type Kernel<T> = fn(&mut Track, ArrayView3<'_, T>, &Order<'_>) -> Layers;
-        compiled_here!(Track::encode_kernel::<T> as Kernel<T>)(self, view, order)
+        type Kernel<T> = fn(&mut ReferenceFrames, ArrayView3<'_, T>, &Order<'_>) -> Layers;
+        compiled_here!(ReferenceFrames::encode_kernel::<T> as Kernel<T>)(self, view, order)
     }
 
     fn encode_kernel<T: Sample>(&mut self, view: ArrayView3<'_, T>, order: &Order<'_>) -> Layers {
@@ -113,7 +113,7 @@ impl Track {
         }
     }
 
-    /// Makes `header` the track's, and starts a payload with it.
+    /// Makes `header` that of the last frame, and starts a payload with it.
     fn start_payload(&mut self, header: &Header) -> Vec<u8> {
         let mut out = self.header.insert(*header).to_bytes();
         if header.masking == Masking::New {
@@ -143,7 +143,7 @@ impl Track {
         out.into()
     }
 
-    /// Leaves the payload in the track, and returns the most that a sample is off.
+    /// Leaves the payload with the reference frames, and returns the most that a sample is off.
     fn encode_paper<T: Sample>(&mut self, header: &Header, judge: &Judge<'_, T>) -> f64 {
         self.sent = Payload::default();
         let (cubes, [frame, last, older]) = (Cubes::new(self.grid, judge.paper.block), &mut self.frames);

@@ -9,12 +9,12 @@ pub(crate) mod header;
 mod lattice;
 mod mask;
 pub(crate) mod paper;
+mod reference_frames;
 mod refinement;
 pub(crate) mod schedule;
-mod track;
 mod unpacked;
 
 pub(crate) use encode::Order;
+pub(crate) use reference_frames::ReferenceFrames;
 pub(crate) use refinement::TILE;
-pub(crate) use track::Track;
 pub(crate) use unpacked::Unpacked;

@@ -2,7 +2,7 @@
 //! within a bound that the base cannot meet.
 
 use super::frame::split;
-use super::track::Track;
+use super::reference_frames::ReferenceFrames;
 use super::unpacked::check_len;
 use crate::PacketError;
 use ndarray::{ArrayView3, ArrayViewMut3};
@@ -12,19 +12,19 @@ use std::array::from_fn;
 /// Each tile of this shape is refined alone. It is part of the format.
 pub(crate) const TILE: [usize; 3] = [8, 32, 128];
 
-/// The payload that takes the last frame of `track` to within `bound` of `samples`. It is empty if that is so already.
+/// The payload that takes the last frame of `reference` to within `bound` of `samples`. It is empty if that is so already.
 pub(crate) fn encode<T: Sample>(
-    track: &Track,
+    reference: &ReferenceFrames,
     samples: ArrayView3<'_, T>,
     fill: Option<T>,
     range: ValueRange,
     bound: f64,
 ) -> Vec<u8> {
-    let tiles: Vec<Region> = Region::whole(track.grid.shape).tiles(TILE).collect();
+    let tiles: Vec<Region> = Region::whole(reference.grid.shape).tiles(TILE).collect();
     let refine = |(encoder, base, source): &mut (spt_codec::Encoder, Brick, Vec<T>), tile: Region| {
         source.resize(tile.len(), T::default());
         copy_box(samples, tile, source);
-        track.cut(tile, base);
+        reference.cut(tile, base);
         encoder.refine(source, base, fill, range, bound).map_or_else(Vec::new, |layer| layer.bytes)
     };
     let payloads: Vec<Vec<u8>> = parallel::map_with(tiles, refine);
@@ -38,15 +38,15 @@ pub(crate) fn encode<T: Sample>(
     out
 }
 
-/// Fills `out` with `region` of the last frame of `track`, refined by a `payload` that is not empty.
+/// Fills `out` with `region` of the last frame of `reference`, refined by a `payload` that is not empty.
 pub(crate) fn decode<T: Sample>(
-    track: &Track,
+    reference: &ReferenceFrames,
     payload: &[u8],
     fill: Option<T>,
     region: Region,
     out: ArrayViewMut3<'_, T>,
 ) -> Result<(), PacketError> {
-    let shape = track.grid.shape;
+    let shape = reference.grid.shape;
     let counts: [usize; 3] = from_fn(|a| shape[a].div_ceil(TILE[a]));
     let (lens, mut rest) =
         payload.split_at_checked(4 * counts.iter().product::<usize>()).ok_or(PacketError::Truncated)?;
@@ -61,7 +61,7 @@ pub(crate) fn decode<T: Sample>(
             end: from_fn(|a| shape[a].min((index[a] + 1) * TILE[a])),
         };
         let payload = payloads[(index[0] * counts[1] + index[1]) * counts[2] + index[2]];
-        track.cut(tile, base);
+        reference.cut(tile, base);
         let samples = decoder.samples(base, Some(payload).filter(|payload| !payload.is_empty()), fill)?;
         copy_view(samples.slice(part.relative_to(&tile).slice()), out);
         Ok(())

@@ -3,10 +3,10 @@
 use super::layout::{FORMAT, Manifest, Row, read_payload};
 use crate::Stream;
 use crate::description::Description;
-use crate::feed::{Address, Feed, Held, lock, page_steps};
+use crate::feed::{Address, Feed, Held, page_steps};
 use crate::memory::TABLE_CACHE;
 use crate::packet::{Entry, Payload, max_payload};
-use spt_core::ReadError;
+use spt_core::{ReadError, lock};
 use spt_io::{ByteSource, Cache, Container, RecordRef, Records};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};

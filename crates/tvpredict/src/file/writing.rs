@@ -134,7 +134,8 @@ impl TvpWriter {
     fn restore_mirror(&mut self) -> Result<(), BuildError> {
         let steps = self.info().steps;
         self.encoder.seek(steps);
-        let is_ready = self.encoder.mirror.tracks.iter().all(|track| track.step() == steps.checked_sub(1));
+        let is_ready =
+            self.encoder.mirror.references.iter().all(|reference| reference.step() == steps.checked_sub(1));
         if is_ready || steps.is_multiple_of(self.encoder.options.key_interval) {
             return Ok(());
         }
@@ -142,8 +143,8 @@ impl TvpWriter {
         for channel in 0..self.info().channels.len() {
             stream.with_frame(Address { step: steps - 1, channel, layer: Layer::Base }, |_, _| Ok(()))?;
         }
-        self.encoder.mirror.tracks =
-            stream.shared.playhead.with(Option::take).expect("frames were decoded").decoder.tracks;
+        self.encoder.mirror.references =
+            stream.shared.playhead.with(Option::take).expect("frames were decoded").decoder.references;
         Ok(())
     }
 }

@@ -2,10 +2,9 @@
 
 use super::token_file;
 use super::wire::{Hello, MAGIC, Request, Token, VERSION, read, write_reply};
-use crate::feed::lock;
-use crate::link::FeedReader;
+use crate::feed_reader::FeedReader;
 use crate::{Error, Stream};
-use spt_core::ReadError;
+use spt_core::{ReadError, lock};
 use std::collections::BTreeMap;
 use std::io::{self, BufReader, BufWriter};
 use std::net::{Ipv4Addr, Ipv6Addr, Shutdown, SocketAddr, TcpListener, TcpStream};
@@ -62,7 +61,7 @@ pub struct Server {
 }
 
 struct Shared {
-    link: FeedReader,
+    feed_reader: FeedReader,
     token: Token,
     options: ServerOptions,
     peers: Mutex<Peers>,
@@ -105,9 +104,14 @@ impl Server {
             let listener = TcpListener::bind(&options.address)?;
             let mut token = Token::default();
             getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
-            let link = FeedReader::new(stream.shared.link.feed.clone(), stream.info());
-            let shared =
-                Arc::new(Shared { link, token, options, peers: Mutex::default(), changed: Condvar::new() });
+            let feed_reader = FeedReader::new(stream.shared.feed_reader.feed.clone(), stream.info());
+            let shared = Arc::new(Shared {
+                feed_reader,
+                token,
+                options,
+                peers: Mutex::default(),
+                changed: Condvar::new(),
+            });
             let address = listener.local_addr()?;
             let own = shared.clone();
             let accepting =
@@ -208,7 +212,7 @@ impl Shared {
         write_reply(&mut output, 0, admitted.map(|()| &[][..]))?;
         socket.set_read_timeout(Some(self.options.patience))?;
         while admitted.is_ok() {
-            let Some(request) = Request::read(&mut input, self.link.layout.channels.len())? else {
+            let Some(request) = Request::read(&mut input, self.feed_reader.layout.channels.len())? else {
                 return write_reply(&mut output, 0, Err("that is not a request"));
             };
             lock(&self.peers).open.entry(id).and_modify(|peer| peer.idle_since = None);
@@ -266,13 +270,16 @@ impl Shared {
     }
 
     fn answer(&self, id: u64, request: Request) -> Result<Arc<Vec<u8>>, ReadError> {
-        let feed = &self.link.feed;
+        let feed = &self.feed_reader.feed;
         Ok(Arc::new(match request {
             Request::Describe => serde_json::to_vec(&feed.describe()?).expect("every key is a string"),
             Request::Held(end) => feed.held(end)?.to_bytes(),
             Request::Entries(step) => feed.entries(step)?.as_bytes().into(),
             Request::Payload(address) => {
-                self.make_room(id, self.link.entry(address.step, address.channel)?.bytes(address.layer));
+                self.make_room(
+                    id,
+                    self.feed_reader.entry(address.step, address.channel)?.bytes(address.layer),
+                );
                 return feed.payload(address);
             }
         }))

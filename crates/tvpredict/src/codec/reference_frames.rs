@@ -16,7 +16,7 @@ use spt_codec::stages::{addend, missing};
 use spt_core::{Brick, Region, Sample, SampleType, VolumeInfo, compiled_here, parallel};
 
 #[derive(Debug)]
-pub(crate) struct Track {
+pub(crate) struct ReferenceFrames {
     pub grid: Grid,
     sample_type: SampleType,
     pub(super) schedules: Schedules,
@@ -32,7 +32,7 @@ pub(crate) struct Track {
     pub header: Option<Header>,
 }
 
-impl Track {
+impl ReferenceFrames {
     pub fn new(info: &VolumeInfo) -> Self {
         let grid = Grid::new(info.shape);
         Self {
@@ -47,7 +47,7 @@ impl Track {
         }
     }
 
-    /// The bytes that a track of `shape` holds.
+    /// The bytes that those of a channel of `shape` hold.
     pub fn memory(shape: [usize; 3]) -> u64 {
         Grid::new(shape).rows() as u64 * (3 * size_of::<Row>() + size_of::<Classes>()) as u64 + (64 << 10)
     }
@@ -63,7 +63,7 @@ impl Track {
         self.header.map(|header| header.step)
     }
 
-    /// Decodes the next base by way of `packet`, and returns its step. After an error the track is as it was.
+    /// Decodes the next base by way of `packet`, and returns its step. After an error the frames are as they were.
     pub fn decode(&mut self, payload: &Payload, packet: &mut Unpacked) -> Result<usize, PacketError> {
         let header = &packet.read(self.grid, self.sample_type, payload, self.header.as_ref())?;
         self.rotate();
@@ -119,8 +119,8 @@ impl Track {
         out: ArrayViewMut3<'_, T>,
     ) -> Result<(), PacketError> {
         type Kernel<T> =
-            fn(&Track, &[u8], Option<T>, Region, ArrayViewMut3<'_, T>) -> Result<(), PacketError>;
-        compiled_here!(Track::read_kernel::<T> as Kernel<T>)(self, refinement, fill, region, out)
+            fn(&ReferenceFrames, &[u8], Option<T>, Region, ArrayViewMut3<'_, T>) -> Result<(), PacketError>;
+        compiled_here!(ReferenceFrames::read_kernel::<T> as Kernel<T>)(self, refinement, fill, region, out)
     }
 
     fn read_kernel<T: Sample>(

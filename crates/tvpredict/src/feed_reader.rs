@@ -1,9 +1,9 @@
 //! A reader's end of a [`Feed`]: checked entries and payloads, fetched ahead of need.
 
 use crate::PacketError;
-use crate::feed::{Address, Feed, lock};
+use crate::feed::{Address, Feed};
 use crate::packet::{Entry, Payload};
-use spt_core::{Layer, ReadError, VolumeInfo};
+use spt_core::{Layer, ReadError, VolumeInfo, lock};
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
