@@ -38,8 +38,8 @@ impl Backlog {
     /// Drops the oldest packets until the rest fit in `budget`, but none from the step `kept` on.
     pub fn trim(&mut self, budget: u64, kept: usize) {
         while let Some(oldest) = self.packets.pop_front_if(|_| self.bytes > budget && self.first < kept) {
-            self.bytes = self.bytes - weight(&oldest);
-            self.first = self.first + 1;
+            self.bytes -= weight(&oldest);
+            self.first += 1;
         }
     }
 
