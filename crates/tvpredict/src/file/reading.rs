@@ -66,7 +66,7 @@ impl Stream {
 
     /// What tells its file from every other build's, if it has one. Appending does not change it.
     pub fn identity(&self) -> Option<u128> {
-        self.shared.link.feed.identity()
+        self.shared.feed_reader.feed.identity()
     }
 }
 
