@@ -33,6 +33,10 @@ impl Cluster {
         self.ranks.as_ref().map_or(1, spt_volume::Ranks::on_this_node)
     }
 
+    pub fn number_on_this_node(&self) -> usize {
+        self.ranks.as_ref().map_or(0, spt_volume::Ranks::number_on_this_node)
+    }
+
     /// Waits for all ranks. The first gets the `bytes` of them all, in order.
     pub fn gather(&self, bytes: &[u8]) -> Option<Vec<u8>> {
         self.ranks.as_ref().map_or(Some(bytes.into()), |ranks| ranks.gather(bytes))
@@ -63,6 +67,10 @@ impl Cluster {
 
     pub fn on_this_node(&self) -> usize {
         1
+    }
+
+    pub fn number_on_this_node(&self) -> usize {
+        0
     }
 
     pub fn gather(&self, bytes: &[u8]) -> Option<Vec<u8>> {

@@ -2,6 +2,7 @@
 
 use crate::resources::Resources;
 use crate::tolerance::ToleranceArguments;
+use spt_volume::gpu::GpuChoice;
 use spt_volume::{Accuracy, BackendChoice, BackendOptions, MovieOptions, Scene};
 use std::sync::Arc;
 
@@ -24,12 +25,17 @@ pub struct BackendArguments {
     /// What marches the rays [default: a hardware GPU if there is one, else the CPU]
     #[arg(long)]
     backend: Option<BackendName>,
+    /// The GPU to draw on, by a part of its name or by its number from 0 [default: the best]
+    #[arg(long, value_name = "INDEX|NAME")]
+    gpu: Option<GpuChoice>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum BackendName {
     Cpu,
     Vulkan,
+    #[cfg(feature = "wgpu")]
+    Wgpu,
 }
 
 impl DrawingArguments {
@@ -52,7 +58,10 @@ impl BackendArguments {
         let choice = self.backend.map_or(BackendChoice::Automatic, |name| match name {
             BackendName::Cpu => BackendChoice::Cpu,
             BackendName::Vulkan => BackendChoice::Vulkan,
+            #[cfg(feature = "wgpu")]
+            BackendName::Wgpu => BackendChoice::Wgpu,
         });
-        BackendOptions { choice, gpu_memory: resources.gpu_memory }
+        let gpu = self.gpu.clone().unwrap_or(GpuChoice::Turn(resources.cluster.number_on_this_node()));
+        BackendOptions { choice, gpu, gpu_memory: resources.gpu_memory, samples: None }
     }
 }

@@ -17,7 +17,7 @@ pub struct RayPathArguments {
     /// Bend the rays through a .wvt file: bend, lens or swirl, each with an optional radius in world units
     #[arg(long = "path", id = "ray_path", value_name = "NAME[:RADIUS]", value_parser = parse_path)]
     path: Option<RayPath>,
-    /// Bend them on Vulkan by a file of WGSL with `fn bend(point: vec3f, direction: vec3f, step: f32) -> vec3f`
+    /// Bend them on a GPU by a file of WGSL with `fn bend(point: vec3f, direction: vec3f, step: f32) -> vec3f`
     #[arg(long, value_name = "FILE", conflicts_with = "ray_path")]
     pub path_shader: Option<PathBuf>,
 }

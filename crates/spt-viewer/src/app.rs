@@ -111,7 +111,7 @@ impl<'a> App<'a> {
         let (orders, received) = mpsc::channel();
         let _ = orders.send(Order::Follow(source.clone()));
         self.state = Some((State::new(volume.clone(), source, &self.options, size)?, orders));
-        let backend = self.options.backend;
+        let backend = self.options.backend.clone();
         let largest = [2048, self.most_pixels().div_ceil(2048)];
         let options =
             RenderOptions { size: largest, memory: self.drawing_memory, ..RenderOptions::default() };

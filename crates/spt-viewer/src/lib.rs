@@ -77,7 +77,9 @@ pub fn view(volume: Volume, options: ViewerOptions) -> Result<(), ViewerError> {
         .with_inner_size(size)
         .with_min_inner_size([480.0, 320.0])
         .with_app_id("spt");
-    let native = eframe::NativeOptions { viewport, dithering: false, ..Default::default() };
+    // An application that also uses eframe's wgpu renderer would otherwise turn that on here.
+    let renderer = eframe::Renderer::Glow;
+    let native = eframe::NativeOptions { viewport, renderer, dithering: false, ..Default::default() };
     let mut fatal = None;
     let create = |context: &eframe::CreationContext<'_>| {
         Ok(Box::new(app::App::new(&context.egui_ctx, volume, options, &mut fatal)) as _)

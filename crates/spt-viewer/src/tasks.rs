@@ -137,7 +137,7 @@ pub(crate) fn save(
     let step = scene.defaults.time.unwrap_or(0);
     let rendering = RenderOptions { size, memory, accuracy, ..RenderOptions::default() };
     render_png(
-        &mut volume.renderer_on(options.backend, rendering)?,
+        &mut volume.renderer_on(options.backend.clone(), rendering)?,
         &Scene { key_frames: Vec::new(), ..scene.clone() },
         step,
         &picture,

@@ -25,7 +25,7 @@ pub enum Trial {
     Resident,
     /// A dense series with half the side, played from an `.spt` store within 1%.
     Playback,
-    /// That series from a `.tvp` file within 1%, which Vulkan decodes on the device.
+    /// That series from a `.tvp` file within 1%, which a GPU decodes itself.
     Stream,
     /// That series from raw floats, which are uploaded whole.
     RawUpload,
@@ -78,7 +78,8 @@ impl Bench {
         let folder = spt_io::Staged::new(&self.scratch.join("spt-bench"), false)?;
         std::fs::create_dir(folder.path()).map_err(|error| Error::write(&self.scratch, error))?;
         let is_still = matches!(trial, Trial::Resident | Trial::WaveletTree);
-        let (side, steps) = if is_still { (self.side, 1) } else { (self.side.div_ceil(2), FRAMES) };
+        let side = if is_still { self.side } else { self.side.div_ceil(2) };
+        let steps = if is_still { 1 } else { FRAMES };
         let path = self.write(trial, Waves::new(steps, [side; 3]), &folder.path(), progress)?;
         let volume = Volume::open_within(path, self.memory)?;
 
@@ -91,17 +92,19 @@ impl Bench {
             Trial::WaveletTree => Accuracy::Invisible,
             _ => Accuracy::Within(vec![Tolerance::total(AMPLITUDE / 50.0)]),
         };
-        let (memory, playing) =
-            (self.memory.saturating_sub(volume.memory()), (!is_still).then_some(0..steps));
+        let memory = self.memory.saturating_sub(volume.memory());
+        let playing = (!is_still).then_some(0..steps);
         let options = RenderOptions { size, memory, accuracy, playing, ..Default::default() };
-        let (mut renderer, mut times) = (volume.renderer_on(self.backend, options.clone())?, Vec::new());
-        for frame in 0..FRAMES {
-            let scene = scene.orbited(3.0 * frame as f64);
-            times.push(renderer.render_bands(&scene, frame % steps, |_| Ok::<_, Error>(()))?.ms);
-            if progress(frame as u64 + 1, FRAMES as u64).is_break() {
-                return Err(ReadError::Cancelled.into());
+        let mut renderer = volume.renderer_on(self.backend.clone(), options.clone())?;
+        let mut times = Vec::new();
+        let shots = (0..FRAMES).map(|frame| (scene.orbited(3.0 * frame as f64), frame % steps));
+        renderer.play(shots, |frame| {
+            times.push(frame.stats.ms);
+            match progress(times.len() as u64, FRAMES as u64).is_break() {
+                true => Err(Error::from(ReadError::Cancelled)),
+                false => Ok(()),
             }
-        }
+        })?;
         drop(renderer);
         let milliseconds = *times[1..].select_nth_unstable_by(FRAMES / 2 - 1, f64::total_cmp).1;
 
@@ -110,8 +113,8 @@ impl Bench {
         let picture = |backend| {
             Ok::<_, Error>(volume.renderer_on(backend, small.clone())?.render(&scene, steps - 1)?.image)
         };
-        let (own, truth) =
-            (picture(self.backend)?, picture(BackendOptions { choice: BackendChoice::Cpu, ..self.backend })?);
+        let own = picture(self.backend.clone())?;
+        let truth = picture(BackendOptions { choice: BackendChoice::Cpu, ..Default::default() })?;
         let squares: f64 = own.iter().zip(&truth).map(|(a, b)| f64::from(a.abs_diff(*b)).powi(2)).sum();
         Ok(Timing {
             side,
@@ -166,7 +169,7 @@ impl Bench {
 }
 
 /// A scene in which nothing is empty and few rays end early, with a sample for each voxel.
-fn fog(side: usize) -> Scene {
+pub fn fog(side: usize) -> Scene {
     let point =
         |value, rgb, opacity: f64| TransferPoint { value, rgb, opacity: (opacity / side as f64).min(1.0) };
     let transfer =

@@ -1,30 +1,65 @@
-//! A GPU that nobody asked for by name, and that gives way to the CPU if it fails.
+//! A GPU that nobody asked for by name. If it fails it gives way to the next, and the last to the CPU.
 
 use spt_core::NodeId;
+use spt_gpu::{Adapter, Gpu, GpuBackend, GpuError};
 use spt_render::backend::{BricksWanted, Filling, PageTable, Pass, Picture, Reservation, Survey, View};
 use spt_render::{Backend, CpuBackend, RenderError};
-use spt_vulkan::VulkanError;
+
+/// Makes the back end for a volume on a device.
+type Make<'a> = dyn FnMut(&Gpu) -> Result<Box<dyn Backend>, GpuError> + 'a;
 
 pub(crate) struct Fallback {
     current: Box<dyn Backend>,
     is_on_gpu: bool,
+    untried: std::vec::IntoIter<Adapter>,
+    gpu_memory: Option<u64>,
     notice: Option<String>,
 }
 
 impl Fallback {
-    /// Starts on the `gpu` if that opened. Unless the machine `has_gpu`, finding none is not worth a word.
-    pub fn new(gpu: Result<impl Backend + 'static, VulkanError>, has_gpu: bool) -> Self {
-        match gpu {
-            Ok(gpu) => Self { current: Box::new(gpu), is_on_gpu: true, notice: None },
-            Err(VulkanError::Unavailable(_)) if !has_gpu => Self::on_cpu(None),
-            Err(cause) => Self::on_cpu(Some(format!(
-                "drawing on the CPU, since the GPU has no usable driver ({cause})"
-            ))),
+    /// Starts on the first of `adapters` that opens, and on which `make` works.
+    pub fn new(adapters: Vec<Adapter>, gpu_memory: Option<u64>, make: &mut Make<'_>) -> Self {
+        let mut fallback = Self { untried: adapters.into_iter(), gpu_memory, ..Self::on_cpu(None) };
+        if let Some(cause) = fallback.move_on(make) {
+            fallback.notice = Some(format!("drawing on {}, since {cause}", fallback.place()));
+        }
+        fallback
+    }
+
+    /// The CPU, with the reason why a GPU that is there cannot be used.
+    pub fn on_cpu(cause: Option<GpuError>) -> Self {
+        Self {
+            current: Box::new(CpuBackend::new()),
+            is_on_gpu: false,
+            untried: Vec::new().into_iter(),
+            gpu_memory: None,
+            notice: cause
+                .map(|cause| format!("drawing on the CPU, since the GPU has no usable driver ({cause})")),
         }
     }
 
-    fn on_cpu(notice: Option<String>) -> Self {
-        Self { current: Box::new(CpuBackend::new()), is_on_gpu: false, notice }
+    /// Takes the next GPU that works, or else the CPU. Returns why the first that it tried does not.
+    fn move_on(&mut self, make: &mut Make<'_>) -> Option<String> {
+        self.current = Box::new(CpuBackend::new());
+        self.is_on_gpu = false;
+        let mut first_failure = None;
+        for Adapter { facts, open } in self.untried.by_ref() {
+            match open().and_then(|device| make(&Gpu::new(device, self.gpu_memory))) {
+                Ok(backend) => {
+                    self.current = backend;
+                    self.is_on_gpu = true;
+                    break;
+                }
+                Err(cause) => {
+                    first_failure.get_or_insert(format!("{} has no usable driver ({cause})", facts.name));
+                }
+            }
+        }
+        first_failure
+    }
+
+    fn place(&self) -> &str {
+        if self.is_on_gpu { self.name() } else { "the CPU" }
     }
 }
 
@@ -58,41 +93,21 @@ impl Backend for Fallback {
     }
 
     fn recover(&mut self, error: &RenderError) -> bool {
-        let recovers =
-            self.is_on_gpu && matches!(error, RenderError::Backend(cause) if cause.is::<VulkanError>());
-        if recovers {
-            *self = Self::on_cpu(Some(format!(
-                "drawing on the CPU from here on, since {} failed ({error})",
-                self.name()
-            )));
+        if self.current.recover(error) {
+            return true;
         }
-        recovers
+        let has_failed =
+            self.is_on_gpu && matches!(error, RenderError::Backend(cause) if cause.is::<GpuError>());
+        if has_failed {
+            let failed = self.name().to_owned();
+            self.move_on(&mut |gpu| Ok(Box::new(GpuBackend::on(gpu.clone()))));
+            self.notice =
+                Some(format!("drawing on {} from here on, since {failed} failed ({error})", self.place()));
+        }
+        has_failed
     }
 
     fn take_notice(&mut self) -> Option<String> {
         self.notice.take()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_missing_driver_is_told_of_once_and_only_where_there_is_a_gpu() {
-        let none = || Err::<CpuBackend, _>(VulkanError::Unavailable("no driver is installed".into()));
-        assert_eq!(Fallback::new(none(), false).take_notice(), None);
-        let mut backend = Fallback::new(none(), true);
-        assert!(backend.take_notice().unwrap().contains("no driver is installed"));
-        assert_eq!(backend.take_notice(), None);
-    }
-
-    #[test]
-    fn only_a_failure_of_the_device_is_recovered_from_and_only_once() {
-        let mut backend = Fallback::new(Ok(CpuBackend::new()), true);
-        let lost = VulkanError::DeviceLost { task: "drawing" }.into();
-        assert!(!backend.recover(&RenderError::Scene("no such channel".into())));
-        assert!(backend.recover(&lost));
-        assert!(!backend.recover(&lost));
     }
 }

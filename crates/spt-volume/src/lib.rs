@@ -11,7 +11,7 @@ pub mod demo;
 pub mod describe;
 mod error;
 mod export;
-#[cfg(feature = "vulkan")]
+#[cfg(feature = "gpu")]
 mod fallback;
 pub mod machine;
 mod memory;
@@ -41,8 +41,12 @@ pub use {
     spt_store as store,
 };
 
+#[cfg(feature = "gpu")]
+pub use spt_gpu as gpu;
 #[cfg(feature = "vulkan")]
 pub use spt_vulkan as vulkan;
+#[cfg(feature = "wgpu")]
+pub use spt_wgpu as wgpu;
 
 pub use backend::{BackendChoice, BackendOptions};
 pub use building::{Appender, BuildOptions, BuildReport, StoreKind, Task};

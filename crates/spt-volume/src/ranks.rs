@@ -12,6 +12,7 @@ pub struct Ranks {
     universe: Universe,
     part: Part,
     on_this_node: usize,
+    number_on_this_node: usize,
 }
 
 impl Ranks {
@@ -23,12 +24,15 @@ impl Ranks {
         let own = xxhash_rust::xxh3::xxh3_64(job);
         let mut all = vec![0; world.size() as usize];
         world.all_gather_into(&own, &mut all[..]);
-        let on_this_node = world.split_shared(world.rank()).size() as usize;
+        let node = world.split_shared(world.rank());
+        let on_this_node = node.size() as usize;
+        let number_on_this_node = node.rank() as usize;
         let part = Part::new(u16::try_from(world.rank() + 1).ok()?, u16::try_from(world.size()).ok()?)?;
         (all.len() > 1 && all.iter().all(|&other| other == own)).then_some(Self {
             universe,
             part,
             on_this_node,
+            number_on_this_node,
         })
     }
 
@@ -40,6 +44,11 @@ impl Ranks {
     /// How many ranks share this machine's memory and cores.
     pub fn on_this_node(&self) -> usize {
         self.on_this_node
+    }
+
+    /// Which of those it is, from 0. They take the machine's GPUs in turns.
+    pub fn number_on_this_node(&self) -> usize {
+        self.number_on_this_node
     }
 
     /// Waits until every rank has called this. The first gets the `bytes` of them all, in order.

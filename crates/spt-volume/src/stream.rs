@@ -49,13 +49,13 @@ impl Volume {
         Ok(Server::start(&self.encoded(encoding)?, options)?)
     }
 
-    /// A renderer that sends the steps of an unbuilt input to a Vulkan device as packets, encoding them as it plays.
+    /// A renderer that sends the steps of an unbuilt input to a GPU as packets, encoding them as it plays.
     ///
     /// That spares a slow bus. Unlike other renderers', its pictures depend a little on the frames before them.
     ///
     /// # Errors
-    /// If the volume is a store, `backend` gives no Vulkan device, the accuracy is exact, or the memory is too little.
-    #[cfg(feature = "vulkan")]
+    /// If the volume is a store, `backend` gives no GPU, the accuracy is exact, or the memory is too little.
+    #[cfg(feature = "gpu")]
     pub fn encoding_renderer(
         &self,
         backend: crate::BackendOptions,
@@ -73,7 +73,7 @@ impl Volume {
             .need("the encoder", memory)
             .rest()?;
         let volume = self.clone();
-        let encode = Box::new(move |first: usize, bounds: Vec<f64>| {
+        let encode = move |first: usize, bounds: Vec<f64>| {
             let mut encoding = EncoderOptions::default();
             encoding.bounds = bounds;
             encoding.memory = memory;
@@ -82,14 +82,16 @@ impl Volume {
             let rest = crate::Selection { steps: Some(first..volume.info().steps), ..Default::default() };
             let source = crate::Selected::new(volume.source(&[]), &rest).ok()?;
             Stream::encode(Box::new(source), volume.sampled_statistics().ok()?, encoding).ok()
-        });
+        };
         let bricks = self.bricks();
         let mut has_device = false;
-        let backend = backend.on_vulkan(|device| {
-            spt_vulkan::predict::StreamBackend::live(device, &*bricks, encode).inspect(|_| has_device = true)
+        let backend = backend.on_gpu(|gpu| {
+            let backend = spt_gpu::predict::StreamBackend::live(gpu, &*bricks, Box::new(encode.clone()))?;
+            has_device = true;
+            Ok(Box::new(backend))
         })?;
         if !has_device {
-            return refuse("needs the Vulkan back end");
+            return refuse("needs a GPU back end");
         }
         Ok(crate::Renderer::new(bricks, backend, options)?)
     }

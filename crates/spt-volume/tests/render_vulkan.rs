@@ -6,11 +6,11 @@
 mod fixtures;
 #[path = "render_suite/mod.rs"]
 mod suite;
-#[path = "../../spt-vulkan/tests/validated/mod.rs"]
+#[path = "../../spt-vulkan/tests/vulkan/validated.rs"]
 mod validated;
 
 fn backend() -> Box<dyn spt_render::Backend> {
-    validated::with_memory(None)
+    Box::new(spt_vulkan::VulkanBackend::on(validated::gpu(None)))
 }
 
 suite!(#[ignore = "needs a Vulkan driver and the validation layer"]);

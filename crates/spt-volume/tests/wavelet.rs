@@ -73,7 +73,9 @@ impl Built {
     }
 
     fn on_cpu(&self, options: RenderOptions) -> Renderer<'static> {
-        self.0.renderer_on(BackendOptions { choice: BackendChoice::Cpu, gpu_memory: None }, options).unwrap()
+        self.0
+            .renderer_on(BackendOptions { choice: BackendChoice::Cpu, ..Default::default() }, options)
+            .unwrap()
     }
 
     /// What the oracle makes of the decoded voxels.
@@ -102,6 +104,7 @@ fn scenes() -> impl Iterator<Item = Scene> {
         r#"{"clip": {"x": [20, 90], "z": [0, 30], "plane": {"normal": [0.3, -1, 0.2]}}, "step": 0.8}"#,
         r#"{"clip": {"sphere": {"centre": [75, 55, 50], "radius": 24}}, "camera": {"eye": [50, 30, 30], "target": [85, 60, 50], "fov_degrees": 70}}"#,
         r#"{"mode": "slice", "slice": {"normal": [0.3, -0.4, 1]}}"#,
+        FALLING_FADE,
     ]
     .into_iter()
     .map(|text| Scene::from_json(text).unwrap())
@@ -278,7 +281,7 @@ fn a_path_that_cannot_be_followed_is_refused() {
     for (text, word) in [
         (r#"{"path": {"lens": {}}, "mode": "mip"}"#, "composite"),
         (r#"{"path": {"lens": {}}, "shading": true}"#, "shading"),
-        (r#"{"path": {"shader": "fn bend() {}"}}"#, "Vulkan"),
+        (r#"{"path": {"shader": "fn bend() {}"}}"#, "GPU"),
         (r#"{"path": {"swirl": {"axis": [0, 0, 0]}}}"#, "direction"),
         (r#"{"path": {"bend": {"radius": 0}}}"#, "radius"),
         (&bent(&Scene::default(), RayPath::closure(|point, _, _| point)).to_json(), "closure"),
@@ -296,9 +299,9 @@ fn a_path_that_cannot_be_followed_is_refused() {
 #[cfg(feature = "vulkan")]
 mod vulkan {
     use super::*;
+    use spt_volume::gpu::wavelet::WaveletCaster;
     use spt_volume::render::backend::{Backend, Caster, Job, Picture};
     use spt_volume::render::{CpuBackend, FrameStats};
-    use spt_volume::vulkan::wavelet::WaveletCaster;
     use spt_volume::vulkan::{DeviceChoice, VulkanOptions};
     use std::sync::{Arc, Mutex};
 
@@ -324,9 +327,10 @@ mod vulkan {
             Some(Box::new(move |message: &str| log.lock().unwrap().push(message.to_owned())) as _);
         let (caster, _) = WaveletCaster::new(
             built.tree().clone(),
-            VulkanOptions { device: DeviceChoice::Any, memory, validation },
-        )
-        .unwrap();
+            &VulkanOptions { device: DeviceChoice::Any, memory, validation, ..Default::default() }
+                .try_into()
+                .unwrap(),
+        );
         let unused: Box<dyn Backend> = Box::new(CpuBackend::new());
         Renderer::new(built.0.bricks(), unused, options)
             .unwrap()
@@ -400,7 +404,7 @@ mod vulkan {
     #[ignore = "needs Vulkan"]
     fn what_the_caster_declines_is_drawn_all_the_same() {
         let (built, backend) =
-            (Built::usual(), BackendOptions { choice: BackendChoice::Vulkan, gpu_memory: None });
+            (Built::usual(), BackendOptions { choice: BackendChoice::Vulkan, ..Default::default() });
         let mut renderer = built.0.renderer_on(backend, options(Accuracy::Exact)).unwrap();
         let (projection, plain) = (Scene::from_json(r#"{"mode": "mip"}"#).unwrap(), Scene::default());
         let by_closure = bent(&plain, RayPath::closure(|_, direction, _| direction));

@@ -1,32 +1,24 @@
 #![doc = include_str!("../README.md")]
 
-mod atlas;
-mod backend;
-mod checks;
-mod compute;
+mod context;
 mod device;
 mod embedded;
+mod encoder;
 mod error;
 #[cfg(test)]
 mod failures;
-mod frame;
-mod image;
 mod instance;
+mod layer;
 mod memory;
-mod palette;
-mod pipelines;
-#[cfg(feature = "tvpredict")]
-pub mod predict;
-mod rays;
-mod stream;
-#[cfg(test)]
-mod validity;
-mod variant;
-#[cfg(feature = "wavetree")]
-pub mod wavelet;
+mod options;
+mod physical;
+mod pipeline;
+mod spirv;
+mod submission;
 
 pub use ash;
-pub use backend::{VulkanBackend, VulkanOptions};
-pub use embedded::{Embedded, EmbeddedOptions, HostDevice, Image, Layer, Light};
-pub use error::VulkanError;
-pub use instance::{DeviceChoice, ValidationSink, has_gpu};
+pub use embedded::{Embedded, HostDevice};
+pub use instance::ValidationSink;
+pub use layer::{Image, Layer};
+pub use options::{DeviceChoice, VulkanOptions, adapters};
+pub use spt_gpu::{EmbeddedOptions, GpuBackend as VulkanBackend, GpuChoice, GpuError as VulkanError, Light};

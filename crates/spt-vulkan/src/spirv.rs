@@ -1,28 +1,14 @@
-//! WGSL to SPIR-V. The build script includes this file.
+//! Shaders as SPIR-V.
 
 use naga::back::spv;
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-use naga::valid::{Capabilities, ValidationFlags, Validator};
+use spt_gpu::Shader;
 use std::collections::HashSet;
 
-/// The words of one of our own modules, whose indices the host has checked, or a message that points into `source`.
-#[allow(dead_code, reason = "only the build script needs it")]
-pub(crate) fn compile(source: &str) -> Result<Vec<u32>, String> {
-    write(&parse(source)?, source, BoundsCheckPolicy::Unchecked)
-}
-
-pub(crate) fn parse(source: &str) -> Result<naga::Module, String> {
-    naga::front::wgsl::parse_str(source).map_err(|error| error.emit_to_string(source))
-}
-
-/// `bounds` says what becomes of an index beyond an array, vector or matrix.
-pub(crate) fn write(
-    module: &naga::Module,
-    source: &str,
-    bounds: BoundsCheckPolicy,
-) -> Result<Vec<u32>, String> {
-    let mut validator = Validator::new(ValidationFlags::all(), Capabilities::IMMEDIATES);
-    let info = validator.validate(module).map_err(|error| error.emit_to_string(source))?;
+pub(crate) fn write(shader: &Shader) -> Result<Vec<u32>, String> {
+    // The host checks the indices that our own shaders follow.
+    let bounds =
+        if shader.needs_bounds_checks { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
     let options = spv::Options {
         lang_version: (1, 3),
         flags: spv::WriterFlags::empty(),
@@ -33,12 +19,15 @@ pub(crate) fn write(
         },
         // Every loop has a bound already, so naga's counter in each would only slow it.
         force_loop_bounding: false,
+        // Only a user's code may divide by zero.
+        emit_int_div_checks: shader.needs_bounds_checks,
         // Shaders write it before they read it. One thread would clear it a word at a time, and
         // lavapipe takes minutes to compile that.
         zero_initialize_workgroup_memory: spv::ZeroInitializeWorkgroupMemoryMode::None,
         ..spv::Options::default()
     };
-    let words = spv::write_vec(module, &info, &options, None).map_err(|error| error.to_string())?;
+    let words =
+        spv::write_vec(&shader.module, &shader.info, &options, None).map_err(|error| error.to_string())?;
     Ok(without_workgroup_strides(&words))
 }
 
@@ -63,4 +52,24 @@ fn without_workgroup_strides(words: &[u32]) -> Vec<u32> {
         |instruction| !matches!(instruction, [DECORATE, array, ARRAY_STRIDE, _] if types.contains(array)),
     );
     [header, &instructions.concat()].concat()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::process::{Command, Stdio};
+
+    #[test]
+    #[ignore = "needs spirv-val"]
+    fn every_shader_is_valid_for_vulkan() {
+        for (name, shader) in spt_gpu::every_shader() {
+            let mut command = Command::new("spirv-val");
+            command.args(["--target-env", "vulkan1.1", "-"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+            let mut validator = command.spawn().expect("spirv-val is on the PATH");
+            let words = super::write(&shader).unwrap();
+            validator.stdin.take().unwrap().write_all(bytemuck::cast_slice(&words)).unwrap();
+            let output = validator.wait_with_output().unwrap();
+            assert!(output.status.success(), "{name}: {}", String::from_utf8_lossy(&output.stderr));
+        }
+    }
 }

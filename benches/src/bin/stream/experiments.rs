@@ -5,7 +5,7 @@ use ndarray::{Array3, Array4, ArrayView3, Axis, s};
 use spt_benches::{Panel, plot, timed};
 use spt_core::{ArraySource, BrickSource, SourceBricks};
 use spt_render::{Accuracy, Backend, CpuBackend, RenderOptions, Renderer, Scene};
-use spt_vulkan::predict::StreamBackend;
+use spt_volume::gpu::predict::StreamBackend;
 use spt_vulkan::{DeviceChoice, VulkanBackend, VulkanOptions};
 use ssimulacra2::{ColorPrimaries, Rgb, TransferCharacteristic, compute_frame_ssimulacra2};
 use std::path::Path;
@@ -130,8 +130,9 @@ pub fn step_times(series: &Array4<f32>, range: f64) -> Outcome {
         let stream = publisher.stream(MEMORY);
         part.outer_iter().try_for_each(|frame| publisher.push(frame, None).map(drop))?;
         let stream = stream.refreshed()?;
-        let [loaded, drawn] =
-            play(Arc::new(stream.clone()), &|| Ok(Box::new(StreamBackend::new(device(), stream.clone())?)))?;
+        let [loaded, drawn] = play(Arc::new(stream.clone()), &|| {
+            Ok(Box::new(StreamBackend::new(&device().try_into()?, stream.clone())?))
+        })?;
         println!(
             "| {name} {percent}% | {:.0} | {encoding:.1} | {:.1} | {:.1} |",
             bytes / 1e3,

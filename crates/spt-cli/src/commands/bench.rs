@@ -6,8 +6,8 @@ use crate::host::Unit;
 use crate::numbers::parse_size;
 use crate::resources::Resources;
 use crate::terminal::plain;
+use spt_volume::ErrorKind;
 use spt_volume::bench::{Bench, Timing, Trial};
-use spt_volume::{BackendChoice, BackendOptions, ErrorKind};
 use std::path::PathBuf;
 
 /// The PSNR at which a picture is taken to be the CPU's.
@@ -31,14 +31,16 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
     resources.check_floor()?;
     let backend = arguments.backend.options(resources);
-    let name_of = |choice| BackendOptions { choice, ..backend }.open().map(|opened| opened.name().to_owned());
-    let (name, cpu) = (name_of(backend.choice)?, name_of(BackendChoice::Cpu)?);
-    let is_gpu = name != cpu && name == name_of(BackendChoice::Automatic)?;
-    let (side, size, remark) =
-        if is_gpu { (1024, [1920, 1080], "") } else { (192, [480, 270], ", which is not a hardware GPU") };
+    let name = backend.open()?.name().to_owned();
+    let hardware = backend.pinned_to_hardware()?;
+    let (side, size, remark) = if hardware.is_some() {
+        (1024, [1920, 1080], "")
+    } else {
+        (192, [480, 270], ", which is not a hardware GPU")
+    };
     let bench = Bench {
         // By name, so that a GPU that fails is not replaced by the CPU under its own heading.
-        backend: if is_gpu { BackendOptions { choice: BackendChoice::Vulkan, ..backend } } else { backend },
+        backend: hardware.unwrap_or(backend),
         side: arguments.side.map_or(side, usize::from),
         size: arguments.size.unwrap_or(size),
         memory: resources.memory,

@@ -45,19 +45,23 @@ fn every_kind_of_store_is_drawn_on_the_cpu_with_one_note() {
         ("no-work", 3, "never ran"),
         ("no-dispatch", 0, "never ran"),
     ];
-    for (store, last) in [("ball.spt", 2), ("ball.tvp", 2), ("ball.wvt", 0)] {
-        let render = |name: &str| format!("render {store} -o {name}%d.png --time : --size 48x32");
+    for store in ["ball.spt", "ball.tvp", "ball.wvt"] {
+        // A short movie never starts the GPU, so these are the first frames of a long one.
+        let short = format!("render {store} -o short.png --size 48x32");
+        let output = attach(&mut folder.command(&short), &folder, "device", 0).output().unwrap();
+        assert!(output.status.success() && !String::from_utf8_lossy(&output.stderr).contains("CPU"));
+        let render =
+            |name: &str| format!("render {store} -o {name}%d.png --orbit 100000000 --frames :3 --size 48x32");
         folder.ok(&(render("cpu") + " --backend cpu"));
-        let expected = folder.picture(&format!("cpu{last}.png")).2;
+        let expected = folder.picture("cpu2.png").2;
         assert!(expected.iter().any(|&value| value > 50));
-        // The one frame of a tree may be done in so few submissions.
-        for &(fault, sound, cause) in faults.iter().filter(|fault| last > 0 || fault.1 == 0) {
+        for (fault, sound, cause) in faults {
             let output =
                 attach(&mut folder.command(&render("auto")), &folder, fault, sound).output().unwrap();
             let printed = String::from_utf8_lossy(&output.stderr);
             let is_told_once = printed.matches("drawing on the CPU").count() == 1 && printed.contains(cause);
             assert!(output.status.success() && is_told_once, "{store}, {fault}: {printed}");
-            assert!(folder.picture(&format!("auto{last}.png")).2 == expected, "{store}, {fault}");
+            assert!(folder.picture("auto2.png").2 == expected, "{store}, {fault}");
         }
         // A device that was asked for by name is not replaced.
         let mut named = folder.command(&(render("named") + " --backend vulkan"));

@@ -58,10 +58,10 @@ impl Content for Stream {
     }
 
     fn renderer(&self, backend: BackendOptions, options: RenderOptions) -> Result<Renderer<'static>, Error> {
-        #[cfg(feature = "vulkan")]
+        #[cfg(feature = "gpu")]
         let backend =
-            backend.on_vulkan(|device| spt_vulkan::predict::StreamBackend::new(device, self.clone()))?;
-        #[cfg(not(feature = "vulkan"))]
+            backend.on_gpu(|gpu| Ok(Box::new(spt_gpu::predict::StreamBackend::new(gpu, self.clone())?)))?;
+        #[cfg(not(feature = "gpu"))]
         let backend = backend.open()?;
         Ok(Renderer::new(self.bricks(), backend, options)?)
     }

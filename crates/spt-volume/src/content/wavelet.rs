@@ -61,15 +61,15 @@ impl Content for WaveTree {
     }
 
     fn renderer(&self, backend: BackendOptions, options: RenderOptions) -> Result<Renderer<'static>, Error> {
-        #[cfg_attr(not(feature = "vulkan"), allow(unused_mut))]
-        let mut caster = TreeCaster { tree: self.clone(), gpu: None };
-        #[cfg(feature = "vulkan")]
-        let backend = backend.on_vulkan(|options| {
-            let (gpu, backend) = spt_vulkan::wavelet::WaveletCaster::new(self.clone(), options)?;
-            caster.gpu = Some(Box::new(gpu));
-            Ok(backend)
+        #[cfg_attr(not(feature = "gpu"), allow(unused_mut))]
+        let mut caster = TreeCaster::new(self.clone());
+        #[cfg(feature = "gpu")]
+        let backend = backend.on_gpu(|gpu| {
+            let (on_gpu, backend) = spt_gpu::wavelet::WaveletCaster::new(self.clone(), gpu);
+            caster.gpu = Some(on_gpu);
+            Ok(Box::new(backend))
         })?;
-        #[cfg(not(feature = "vulkan"))]
+        #[cfg(not(feature = "gpu"))]
         let backend = backend.open()?;
         Ok(Renderer::new(self.bricks(), backend, options)?.with_caster(Box::new(caster)))
     }

@@ -124,7 +124,7 @@ impl<'a> Drawing<'a> {
             Target::Stills(_) => settings.least_memory(&*bricks),
             _ => settings.least_memory_to_play(&*bricks),
         };
-        #[cfg(all(feature = "tvpredict", feature = "vulkan"))]
+        #[cfg(all(feature = "tvpredict", feature = "gpu"))]
         let renderer = match self.options.live_encoder {
             true => renderer.saturating_add(tvpredict::Encoder::memory(self.volume.info())),
             false => renderer,
@@ -136,13 +136,25 @@ impl<'a> Drawing<'a> {
         Ok((settings, grant))
     }
 
+    /// About how many samples the whole movie takes, so that jobs which share it draw on the same back end.
+    fn samples(&self) -> f64 {
+        if matches!(self.options.scene.path, Some(spt_render::RayPath::Shader(_))) {
+            // Only a GPU can follow it.
+            return f64::INFINITY;
+        }
+        let [width, height] = self.options.size();
+        let depth = self.volume.info().shape.into_iter().max().unwrap_or(1);
+        [self.options.frame_count(), width, height, depth].map(|count| count as f64).iter().product()
+    }
+
     fn renderer(&self, settings: RenderOptions) -> Result<Renderer<'static>, Error> {
+        let backend = crate::BackendOptions { samples: Some(self.samples()), ..self.options.backend.clone() };
         let renderer = match &self.options {
-            #[cfg(all(feature = "tvpredict", feature = "vulkan"))]
-            MovieOptions { live_encoder: true, backend, .. } => {
-                self.volume.encoding_renderer(*backend, settings)?
+            #[cfg(all(feature = "tvpredict", feature = "gpu"))]
+            MovieOptions { live_encoder: true, .. } => {
+                self.volume.encoding_renderer(self.options.backend.clone(), settings)?
             }
-            MovieOptions { backend, .. } => self.volume.renderer_on(*backend, settings)?,
+            _ => self.volume.renderer_on(backend, settings)?,
         };
         let notes = self.options.notes.clone();
         Ok(renderer.with_notices(move |notice| notes(notice)))

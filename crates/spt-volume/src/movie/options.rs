@@ -46,7 +46,7 @@ pub struct MovieOptions {
     #[cfg(feature = "tvpredict")]
     pub overlay: bool,
     /// Whether an unbuilt input's steps go to the GPU as packets, which are encoded as they are played.
-    #[cfg(all(feature = "tvpredict", feature = "vulkan"))]
+    #[cfg(all(feature = "tvpredict", feature = "gpu"))]
     pub live_encoder: bool,
 
     /// The rate of an animation or a video; by default 24.
@@ -76,7 +76,7 @@ impl Default for MovieOptions {
             order: CutOrder::default(),
             #[cfg(feature = "tvpredict")]
             overlay: false,
-            #[cfg(all(feature = "tvpredict", feature = "vulkan"))]
+            #[cfg(all(feature = "tvpredict", feature = "gpu"))]
             live_encoder: false,
             frames_a_second: const { NonZeroU16::new(24).unwrap() },
             replace: false,

@@ -33,13 +33,25 @@ pub(super) fn draw(tree: &WaveTree, optics: &Optics<'_>) -> Result<(Picture, Fra
     Ok((picture, stats))
 }
 
-/// Whether the planner would do well with a picture. It loads all the bricks in view, hidden or not, but rays
-/// cross them far faster, and the next frame has them too if they fit in `memory`.
-pub(super) fn suits_bricks(tree: &WaveTree, optics: &Optics<'_>, memory: f64) -> Result<bool, ReadError> {
-    let channels = tree.info().channels.len() as f64;
-    if tree.octree().node_count() as f64 * channels * POOL_BYTES < memory {
-        return Ok(true);
-    }
+/// The bricks of all levels and channels.
+fn all_bricks(tree: &WaveTree) -> f64 {
+    (tree.octree().node_count() * tree.info().channels.len()) as f64
+}
+
+/// Whether the bricks of a picture fit a `pool` of so many bytes on a GPU, and their plan the host's `memory`.
+#[cfg(feature = "gpu")]
+pub(super) fn bricks_fit(
+    tree: &WaveTree,
+    optics: &Optics<'_>,
+    pool: u64,
+    memory: u64,
+) -> Result<bool, ReadError> {
+    let fit = |bricks: f64| bricks * POOL_BYTES < pool as f64 && bricks * PLAN_BYTES < memory as f64 / 2.0;
+    Ok(fit(all_bricks(tree)) || (optics.view.colour.is_some() && fit(bricks_in_view(tree, optics)?)))
+}
+
+/// About how many bricks the planner would load for a picture.
+fn bricks_in_view(tree: &WaveTree, optics: &Optics<'_>) -> Result<f64, ReadError> {
     let rays = &optics.view.rays;
     let [a, b, c] = rays.axes.map(|axis| axis.map(f64::from));
     let determinant: f64 =
@@ -52,7 +64,16 @@ pub(super) fn suits_bricks(tree: &WaveTree, optics: &Optics<'_>, memory: f64) ->
         Ok((None, scale.map_or(0.0, |scale| swept * spread / scale.iter().product::<usize>() as f64)))
     })?;
     // The planner judges a brick by its nearest corner, and takes whole those that the view cuts.
-    let bricks = 2.0 * channels * voxels / DEFAULT_BRICK_CELLS.pow(3) as f64;
+    Ok(2.0 * tree.info().channels.len() as f64 * voxels / DEFAULT_BRICK_CELLS.pow(3) as f64)
+}
+
+/// Whether the planner would do well with a picture. It loads all the bricks in view, hidden or not, but rays
+/// cross them far faster, and the next frame has them too if they fit in `memory`.
+pub(super) fn suits_bricks(tree: &WaveTree, optics: &Optics<'_>, memory: f64) -> Result<bool, ReadError> {
+    if all_bricks(tree) * POOL_BYTES < memory {
+        return Ok(true);
+    }
+    let bricks = bricks_in_view(tree, optics)?;
     if bricks * POOL_BYTES < memory || bricks * PLAN_BYTES > memory / 2.0 {
         return Ok(bricks * POOL_BYTES < memory);
     }

@@ -1,0 +1,106 @@
+//! A pass in the form that the shader reads.
+
+use super::output::Output;
+use super::table::Table;
+use crate::pool::{MOST_TEXTURES, Pool};
+use crate::shared::{Columns, shared_struct};
+use crate::view::ViewTerms;
+use bytemuck::Zeroable;
+use spt_render::backend::{MAX_CHANNELS, PageTable, PiecewiseLinear, View};
+use std::array::from_fn;
+
+shared_struct! {
+    /// One dispatch. [`View`] and [`PageTable`] say what most parts mean.
+    struct Frame {
+        view: ViewTerms,
+        to_camera: Columns<3>,
+        low: [f32; 3],
+        most_samples: f32,
+        high: [f32; 3],
+        blocks_per_cell: f32,
+        drawn_low: [f32; 3],
+        root: u32,
+        drawn_high: [f32; 3],
+        /// Where the pages start among the links.
+        pages: u32,
+        slot_texels: [u32; 3],
+        /// The flags of an [`Output`].
+        layer: u32,
+        /// The most of each axis that a pixel one step ahead covers.
+        pixel_extent: [f32; 3],
+        width: u32,
+        /// The band of the picture that is bound.
+        first_row: u32,
+        rows: u32,
+        /// Row `n` of workgroups draws the band's row of tiles `(first_tile_row + n) * tile_row_stride % tile_rows`.
+        first_tile_row: u32,
+        tile_row_stride: u32,
+        tile_rows: u32,
+        /// The samples of each ray to take.
+        first_sample: f32,
+        end_sample: f32,
+        starts: u32,
+        finishes: u32,
+        padding: u32,
+        more_padding: [u32; 2],
+        /// The reciprocal of each texture's size.
+        per_texel: [[f32; 4]; MOST_TEXTURES],
+        /// The start and length among the rows of each axis's map.
+        axis_maps: [[u32; 4]; 3],
+        /// The same of each channel's map to entries, and then of its iso values.
+        channels: [[u32; 4]; MAX_CHANNELS],
+    }
+}
+
+pub(super) fn pieces(map: &Option<PiecewiseLinear>) -> &[[f32; 4]] {
+    map.as_ref().map_or(&[], |map| &map.pieces)
+}
+
+impl Frame {
+    /// All but the part of the picture and of its rays. The rows that it refers to are added to `rows`.
+    pub fn new(
+        view: &View,
+        table: &PageTable,
+        uploaded: &Table,
+        pool: &Pool,
+        output: Output,
+        rows: &mut Vec<[f32; 4]>,
+    ) -> Self {
+        let mut append = |more: &[[f32; 4]]| {
+            rows.extend(more);
+            [rows.len() - more.len(), more.len()].map(|n| n as u32)
+        };
+        let axis_maps = view.axis_maps.each_ref().map(|map| bytemuck::cast([append(pieces(map)), [0; 2]]));
+        let mut channels = [[0; 4]; MAX_CHANNELS];
+        for (places, channel) in channels.iter_mut().zip(&view.channels) {
+            let levels: Vec<_> = channel.levels.iter().map(|&level| [level; 4]).collect();
+            *places = bytemuck::cast([append(pieces(&channel.table.entry_map)), append(&levels)]);
+        }
+        let mut per_texel = [[0.0; 4]; MOST_TEXTURES];
+        for (reciprocals, texture) in per_texel.iter_mut().zip(&pool.textures) {
+            reciprocals[..3].copy_from_slice(&texture.size.map(|side| 1.0 / side as f32));
+        }
+        let pixel = view.rays.pixel[0].abs().min(view.rays.pixel[1].abs());
+        let per_step = |axis: usize| view.rays.axes.iter().map(|step| step[axis].powi(2)).sum::<f32>().sqrt();
+        Self {
+            view: view.into(),
+            to_camera: view.lighting.map(|lighting| lighting.to_camera).unwrap_or_default().into(),
+            low: view.bounds[0],
+            most_samples: view.most_samples as f32,
+            high: view.bounds[1],
+            blocks_per_cell: view.blocks_per_cell,
+            drawn_low: table.drawn_bounds[0],
+            root: table.root.0,
+            drawn_high: table.drawn_bounds[1],
+            pages: uploaded.first_page,
+            slot_texels: pool.geometry.slot,
+            layer: output.flags(),
+            pixel_extent: from_fn(|axis| pixel * per_step(axis)),
+            width: view.size[0] as u32,
+            per_texel,
+            axis_maps,
+            channels,
+            ..Self::zeroed()
+        }
+    }
+}

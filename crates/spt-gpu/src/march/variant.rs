@@ -1,0 +1,132 @@
+//! The forms in which the marcher of bricks is compiled.
+
+use super::frame::Frame;
+use super::output;
+use crate::Format;
+use crate::pool::{Pool, sampling_source};
+use crate::shader::{constants, wgsl};
+use spt_render::Mode;
+use spt_render::backend::{PixelFormat, View};
+
+/// The bindings before those of the pool's textures.
+const FIRST_TEXTURE: usize = 10;
+/// With more channels, their bricks no longer fit a ray's registers.
+const MOST_QUICK_CHANNELS: usize = 4;
+
+/// What the channels are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Content {
+    Fields,
+    /// The components of a colour.
+    Colour,
+    /// The same, drawn as a surface.
+    Surface,
+}
+
+/// The choices that are constants in the shader, so that a ray pays for no feature that its scene lacks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Variant {
+    mode: Mode,
+    content: Content,
+    channels: usize,
+    is_lit: bool,
+    is_nearest: bool,
+    is_uneven: bool,
+    has_entry_maps: bool,
+    /// Whether any brick takes two slots.
+    has_wide: bool,
+    is_float: bool,
+    format: Format,
+    textures: usize,
+}
+
+impl Variant {
+    /// The leanest form that can draw `view`.
+    pub fn new(view: &View, pool: &Pool, has_wide: bool) -> Self {
+        Self {
+            mode: view.mode,
+            content: match view.colour {
+                Some(colour) if colour.surface_depth.is_some() => Content::Surface,
+                Some(_) => Content::Colour,
+                None => Content::Fields,
+            },
+            channels: view.channels.len(),
+            is_lit: view.lighting.is_some(),
+            is_nearest: view.is_nearest,
+            is_uneven: view.axis_maps.iter().any(Option::is_some),
+            has_entry_maps: view.channels.iter().any(|channel| channel.table.entry_map.is_some()),
+            has_wide,
+            is_float: view.format == PixelFormat::Float,
+            format: pool.geometry.format,
+            textures: pool.textures.len(),
+        }
+    }
+
+    /// Some that between them use all of the shader, with their names.
+    pub fn examples(format: Format) -> [(&'static str, Self); 12] {
+        let plain = Self {
+            mode: Mode::Composite,
+            content: Content::Fields,
+            channels: 1,
+            is_lit: false,
+            is_nearest: false,
+            is_uneven: false,
+            has_entry_maps: false,
+            has_wide: false,
+            is_float: false,
+            format,
+            textures: 1,
+        };
+        let shaded = Self { is_lit: true, ..plain };
+        [
+            ("plain", plain),
+            ("shaded", shaded),
+            ("projection", Self { mode: Mode::Mip, ..plain }),
+            ("iso", Self { mode: Mode::Iso, ..shaded }),
+            ("slice", Self { mode: Mode::Slice, is_nearest: true, ..plain }),
+            ("two channels", Self { channels: 2, ..shaded }),
+            ("eight channels", Self { channels: 8, ..shaded }),
+            ("colour", Self { content: Content::Colour, channels: 3, ..plain }),
+            ("colour surface", Self { content: Content::Surface, channels: 4, ..shaded }),
+            ("masked and uneven", Self { has_wide: true, is_uneven: true, has_entry_maps: true, ..shaded }),
+            ("float", Self { is_float: true, ..shaded }),
+            ("several textures", Self { textures: 4, ..shaded }),
+        ]
+    }
+
+    pub fn source(self) -> String {
+        let numbers = [
+            ("COMPOSITE", Mode::Composite as usize),
+            ("MIP", Mode::Mip as usize),
+            ("ISO", Mode::Iso as usize),
+            ("SLICE", Mode::Slice as usize),
+            ("MODE", self.mode as usize),
+            ("CHANNELS", self.channels),
+            ("TEXTURES", self.textures),
+        ];
+        let switches = [
+            ("COLOUR", self.content != Content::Fields),
+            ("SURFACE", self.content == Content::Surface),
+            ("LIT", self.is_lit),
+            ("NEAREST", self.is_nearest),
+            ("UNEVEN", self.is_uneven),
+            ("ENTRY_MAPS", self.has_entry_maps),
+            ("HAS_WIDE", self.has_wide),
+            ("FLOAT", self.is_float),
+            ("MAY_BE_QUICK", !self.is_nearest && self.channels <= MOST_QUICK_CHANNELS),
+        ];
+        [
+            &constants("u", &numbers),
+            &constants("", &switches),
+            &output::flag_constants(),
+            &crate::view::source(),
+            &Frame::wgsl(),
+            wgsl!("bindings"),
+            &sampling_source(self.format, self.textures, FIRST_TEXTURE),
+            wgsl!("field"),
+            wgsl!("layer"),
+            wgsl!("march"),
+        ]
+        .concat()
+    }
+}
