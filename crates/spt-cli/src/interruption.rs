@@ -1,8 +1,6 @@
 //! Stopping cleanly on Ctrl-C, or when a scheduler says so.
 
 use crate::failure::Failure;
-use crate::host::Host;
-use crate::terminal::Terminal;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 use spt_volume::ErrorKind;
@@ -35,7 +33,7 @@ pub fn listen() -> Result<(), Failure> {
         }
         sleep(GRACE);
         // On another thread, since nobody may be reading.
-        std::thread::spawn(|| Terminal::default().say("error: interrupted"));
+        std::thread::spawn(|| eprintln!("error: interrupted"));
         sleep(POLL);
         // Stores are safe from a crash at any moment, so only unfinished exports and pictures need tidying.
         spt_volume::io::exit_without_litter(STATUS.into())

@@ -67,6 +67,8 @@ pub struct Frame {
     pub float: Option<FloatPicture>,
     /// What it took.
     pub stats: FrameStats,
+    /// What marched its rays, for people to read.
+    pub backend: String,
 }
 
 /// What a frame took, and what it guarantees.

@@ -63,6 +63,8 @@ pub use volume::Volume;
 
 // The names from the crates beneath that the calls above take and give, each with its use here.
 
+/// An error, in physical units or as a percentage of a channel's range.
+///
 /// ```
 /// use spt_volume::Bound;
 ///
@@ -73,6 +75,8 @@ pub use volume::Volume;
 #[doc(inline)]
 pub use ooc_build::Bound;
 
+/// One job's share of a build or of a movie.
+///
 /// ```
 /// let second: spt_volume::Part = "2/4".parse()?;
 /// assert_eq!(second.share(100), 25..50);
@@ -81,6 +85,8 @@ pub use ooc_build::Bound;
 #[doc(inline)]
 pub use ooc_build::Part;
 
+/// The callback that every long call takes.
+///
 /// ```
 /// use spt_volume::{ErrorKind, Progress, Volume, demo::Waves};
 ///
@@ -92,6 +98,8 @@ pub use ooc_build::Part;
 #[doc(inline)]
 pub use spt_core::Progress;
 
+/// For a long call that nobody watches.
+///
 /// ```
 /// use spt_volume::{Volume, demo::Waves, no_progress};
 ///
@@ -102,6 +110,8 @@ pub use spt_core::Progress;
 #[doc(inline)]
 pub use spt_core::no_progress;
 
+/// The voxels of a [`Selection`].
+///
 /// ```
 /// let corner = spt_volume::Region::new(0..8, 0..64, 32..64);
 /// assert_eq!(corner.shape(), [8, 64, 32]);
@@ -110,6 +120,8 @@ pub use spt_core::no_progress;
 #[doc(inline)]
 pub use spt_core::Region;
 
+/// How far a read or a picture may be from the source.
+///
 /// ```
 /// use spt_volume::{ReadOptions, Tolerance, Volume, demo::Waves};
 ///
@@ -120,6 +132,8 @@ pub use spt_core::Region;
 #[doc(inline)]
 pub use spt_core::Tolerance;
 
+/// What [`Volume::open_with`] takes. Its `memory` is the volume's whole [budget](Volume::budget).
+///
 /// ```
 /// use spt_volume::{InputOptions, Volume};
 ///
@@ -133,6 +147,8 @@ pub use spt_core::Tolerance;
 #[doc(inline)]
 pub use spt_formats::InputOptions;
 
+/// Whether a picture is quick, faithful or exact.
+///
 /// ```
 /// use spt_volume::{Accuracy, MovieOptions, Volume, demo::Waves};
 ///
@@ -143,6 +159,8 @@ pub use spt_formats::InputOptions;
 #[doc(inline)]
 pub use spt_render::Accuracy;
 
+/// What [`Volume::render`] gives.
+///
 /// ```
 /// use spt_volume::{MovieOptions, Volume, demo::Waves};
 ///
@@ -154,6 +172,8 @@ pub use spt_render::Accuracy;
 #[doc(inline)]
 pub use spt_render::Frame;
 
+/// What [`Volume::renderer`] takes.
+///
 /// ```
 /// use spt_volume::{RenderOptions, Volume, demo::Waves};
 ///
@@ -164,6 +184,8 @@ pub use spt_render::Frame;
 #[doc(inline)]
 pub use spt_render::RenderOptions;
 
+/// Draws frames that the caller chooses one at a time.
+///
 /// ```
 /// use spt_volume::{RenderOptions, Scene, Volume, demo::Waves};
 ///
@@ -177,6 +199,8 @@ pub use spt_render::RenderOptions;
 #[doc(inline)]
 pub use spt_render::Renderer;
 
+/// What a picture shows, and from where.
+///
 /// ```
 /// use spt_volume::{Scene, render::Mode};
 ///

@@ -42,6 +42,7 @@ fn stats_report_each_frame_in_every_order() {
         let stats = folder.stats("s.jsonl");
         assert_eq!(stats.iter().map(|frame| frame["time"].as_u64().unwrap()).collect::<Vec<_>>(), [1, 2, 3]);
         for frame in stats {
+            assert!(frame["backend"].as_str().is_some_and(|name| !name.is_empty()));
             let number = |key: &str| frame[key].as_f64().unwrap();
             assert!(number("cut") == number("reused") + number("loaded") && number("ms") > 0.0, "{frame}");
             assert!(number("bytes_read") > 0.0 && number("error") <= 0.05, "{frame}");

@@ -12,7 +12,7 @@ fn a_budget_that_is_too_small_says_what_is_needed() {
 
 #[test]
 #[cfg(target_os = "linux")]
-fn the_memory_that_is_advised_is_enough_and_is_kept_to() {
+fn the_memory_that_is_advised_is_the_least_that_works_and_is_kept_to() {
     let folder = Folder::new();
     folder.save(
         "big.npy",
@@ -35,7 +35,7 @@ fn the_memory_that_is_advised_is_enough_and_is_kept_to() {
             .into_iter()
             .chain(uses.map(|line| line.replace("{}", output)))
         {
-            let (mut memory, mut tries) = (32, 0);
+            let (mut memory, mut tries) = (1, 0);
             let peak = loop {
                 let (peak, said) = watch(&folder, &format!("{command} --threads 2 --memory {memory}M"));
                 let Err(said) = said else { break peak };
@@ -45,10 +45,14 @@ fn the_memory_that_is_advised_is_enough_and_is_kept_to() {
                     (advice.expect(&said).1.parse().unwrap(), tries + 1, refusals + 1);
                 assert!(tries == 1, "spt {command}: {said}");
             };
+            if tries > 0 {
+                let less = format!("{command} --threads 2 --memory {}M", memory - 1);
+                folder.fails(&less, 1, &[&format!("try --memory {memory}M")]);
+            }
             assert!(peak <= memory && memory < 400, "spt {command} took {peak} of {memory} MiB");
         }
     }
-    assert!(refusals >= 5);
+    assert_eq!(refusals, 15);
 }
 
 /// The most that the command was seen to have resident, in MiB, and its message if it failed. The kernel

@@ -327,6 +327,7 @@ impl<'a> Renderer<'a> {
             image,
             float,
             stats: FrameStats { ms: marched.stats.ms + milliseconds(started), ..marched.stats },
+            backend: self.backend_name().into(),
         })
     }
 }

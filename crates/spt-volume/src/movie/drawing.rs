@@ -211,12 +211,9 @@ impl<'a> Drawing<'a> {
             Target::Stills(names) => {
                 for frame in self.frames.clone() {
                     let scene = self.options.scene_at(frame, renderer.source())?;
-                    tally.add(&render_png(
-                        renderer,
-                        &scene,
-                        self.options.step(frame),
-                        name_of(names, frame),
-                    )?)?;
+                    let stats =
+                        render_png(renderer, &scene, self.options.step(frame), name_of(names, frame))?;
+                    tally.add(&stats, renderer.backend_name())?;
                 }
             }
             Target::Animation(path) => write_animation(path, size, self.frames.len(), rate, |add| {
@@ -257,8 +254,9 @@ impl<'a> Drawing<'a> {
         });
         renderer.play(shots, |frame: Frame| {
             let stats = frame.stats;
+            let backend = frame.backend.clone();
             sink(self.frames.start + tally.done as usize, frame)?;
-            tally.add(&stats)
+            tally.add(&stats, &backend)
         })?;
         bad_scene.map_or(Ok(()), |error| Err(error.into()))
     }
@@ -274,11 +272,11 @@ struct Tally<'a> {
 }
 
 impl Tally<'_> {
-    fn add(&mut self, frame: &FrameStats) -> Result<(), Error> {
+    fn add(&mut self, frame: &FrameStats, backend: &str) -> Result<(), Error> {
         self.done += 1;
         self.has_overview |= frame.overview;
         if let Some(stats) = &mut self.stats {
-            stats.add(frame)?;
+            stats.add(frame, backend)?;
         }
         self.report()
     }

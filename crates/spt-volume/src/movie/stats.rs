@@ -21,9 +21,11 @@ impl<'a> StatsFile<'a> {
         Ok(Self { path, file, unwritten: Vec::new() })
     }
 
-    pub fn add(&mut self, stats: &FrameStats) -> Result<(), Error> {
+    pub fn add(&mut self, stats: &FrameStats, backend: &str) -> Result<(), Error> {
         let out: &mut dyn Write = if let Some(file) = &mut self.file { file } else { &mut self.unwritten };
-        let line = format!("{}\n", serde_json::json!(stats));
+        let mut fields = serde_json::json!(stats);
+        fields["backend"] = backend.into();
+        let line = format!("{fields}\n");
         out.write_all(line.as_bytes()).map_err(|error| Error::write(self.path, error))
     }
 
