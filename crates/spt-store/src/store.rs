@@ -44,6 +44,13 @@ pub(crate) struct Workspace {
     pub(crate) other: Brick,
 }
 
+impl Workspace {
+    fn memory(octree: &Octree, info: &VolumeInfo) -> u64 {
+        let samples = (octree.brick_cells() as u64 + 1).pow(3);
+        samples * (24 + 3 * info.sample_type.size() as u64) + (256 << 10)
+    }
+}
+
 impl Store {
     /// Opens the store at `path`, to work in about `memory` bytes of caches and buffers.
     ///
@@ -75,9 +82,7 @@ impl Store {
         memory: u64,
         identity: Option<u128>,
     ) -> Self {
-        let workspace = (octree.brick_cells() as u64 + 1).pow(3)
-            * (24 + 3 * manifest.info.sample_type.size() as u64)
-            + (256 << 10);
+        let workspace = Workspace::memory(&octree, &manifest.info);
         let decoders = (memory / 2 / workspace).max(1);
         let pages = Pages::new(octree.node_count(), memory / 2);
         let memory = (memory / 2).max(Pages::MIN_MEMORY) + decoders * workspace;
@@ -92,6 +97,11 @@ impl Store {
             idle: Mutex::default(),
             overviews: OverviewCache::default(),
         }))
+    }
+
+    /// The least memory to open it with, so that it holds no more than that. Half is for the index, and half for decoders.
+    pub fn least_memory(&self) -> u64 {
+        2 * Workspace::memory(self.octree(), self.info()).max(Pages::MIN_MEMORY)
     }
 
     /// The most memory that the store holds, which is more than was asked for only if that was too little.

@@ -16,7 +16,6 @@ mod fallback;
 pub mod machine;
 mod memory;
 mod movie;
-mod needs;
 mod open;
 mod physical;
 #[cfg(feature = "mpi")]

@@ -3,7 +3,6 @@
 use super::{Content, bytes_at};
 use crate::Error;
 use crate::describe::StoreDescription;
-use crate::needs::StoreNeeds;
 use serde_json::json;
 use spt_core::{BrickSource, Progress, Source, Tolerance, VolumeInfo};
 use spt_io::Damage;

@@ -32,7 +32,7 @@ fn a_refusal_names_the_least_budget_that_serves_to_the_byte() {
     for store in ["a.spt", "a.tvp", "a.wvt"] {
         let build =
             |volume: Volume| volume.build(path(store), &BuildOptions::default(), &no_progress).map(drop);
-        build(Volume::open(path("a.npy")).unwrap()).unwrap();
+        assert_exact(&path("a.npy"), store, &build);
         assert_exact(&path(store), "verifying", &|volume| volume.verify(&no_progress).map(drop));
     }
     let export = ExportOptions { replace: true, ..Default::default() };
