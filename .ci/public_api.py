@@ -26,13 +26,15 @@ NOT_OWN = re.compile(r'<h2 id="(?:synthetic-implementations|blanket-implementati
 def cargo(*arguments: str) -> str:
     environment = {**os.environ, "RUSTDOCFLAGS": "-D warnings"}
     command = ["cargo", *arguments]
-    return subprocess.run(command, cwd=ROOT, env=environment, check=True, stdout=subprocess.PIPE, text=True).stdout
+    return subprocess.run(
+        command, cwd=ROOT, env=environment, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
 
 
 def text_of(markup: str) -> str:
     """A declaration on one line, however rustdoc wrapped it."""
     markup = re.sub(r'<summary.*?</summary>|<a href="#" class="tooltip".*?</a>', "", markup, flags=re.DOTALL)
-    text = " ".join(html.unescape(re.sub(r"<[^>]+>", "", markup.replace("<div", " <div"))).split())
+    text = " ".join(html.unescape(re.sub(r"<[^>]+>", "", re.sub(r"</?div[^>]*>", " ", markup))).split())
     return text.replace("( ", "(").replace(", )", ")")
 
 
@@ -70,9 +72,13 @@ def snapshot(folder: Path) -> str:
 
 def names_without_examples(folder: Path) -> list[str]:
     def has_example(page: str) -> bool:
-        return "rust-example-rendered" in page.partition('class="toggle top-doc"')[2].partition("</details>")[0]
+        return (
+            "rust-example-rendered" in page.partition('class="toggle top-doc"')[2].partition("</details>")[0]
+        )
 
-    return [name for name, path in items(folder).items() if "::" not in name and not has_example(path.read_text())]
+    return [
+        name for name, path in items(folder).items() if "::" not in name and not has_example(path.read_text())
+    ]
 
 
 def main() -> int:
