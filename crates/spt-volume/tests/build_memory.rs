@@ -58,8 +58,8 @@ fn noise(steps: usize, shape: [usize; 3], channels: usize) -> Volume {
     Volume::from_source(Noise(info)).unwrap()
 }
 
-/// Does each of `tasks` in the least memory that the volume names, and returns the most that one of them allocated.
-fn peak_in_least_memory(volume: &Volume, kind: StoreKind, tasks: &[Task]) -> u64 {
+/// Does each of `tasks` in the least memory that the volume names, and returns the most that each allocated.
+fn peaks_in_least_memory(volume: &Volume, kind: StoreKind, tasks: &[Task]) -> Vec<u64> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out").with_extension(kind.extension());
     let mut options = BuildOptions::default();
@@ -70,15 +70,17 @@ fn peak_in_least_memory(volume: &Volume, kind: StoreKind, tasks: &[Task]) -> u64
     assert_eq!(refusal.needed_memory(), Some(least), "{refusal}");
 
     options.memory = Some(least);
-    let before = HELD.load(Relaxed);
-    PEAK.store(before, Relaxed);
+    let mut peaks = Vec::new();
     for &task in tasks {
         options.task = task;
+        let before = HELD.load(Relaxed);
+        PEAK.store(before, Relaxed);
         volume.build(&path, &options, &no_progress).unwrap();
+        let peak = PEAK.load(Relaxed) - before;
+        assert!(peak <= least, "{kind:?} took {peak} bytes of {least} for {task:?}");
+        peaks.push(peak);
     }
-    let peak = PEAK.load(Relaxed) - before;
-    assert!(peak <= least, "{kind:?} took {peak} bytes of {least} for {tasks:?}");
-    peak
+    peaks
 }
 
 #[test]
@@ -91,14 +93,16 @@ fn builds_keep_to_the_least_memory_that_they_name_whatever_the_number_of_steps()
 
     for (kind, tasks) in [(StoreKind::Spt, &whole[..]), (StoreKind::Spt, &in_parts), (StoreKind::Tvp, &whole)]
     {
-        peak_in_least_memory(&noise(3, [70, 130, 140], 1), kind, tasks);
-        let few = peak_in_least_memory(&noise(STEPS, [1, 1, 2], 1), kind, tasks);
-        let many = peak_in_least_memory(&noise(3 * STEPS, [1, 1, 2], 1), kind, tasks);
-        // The smallest row that a step has in any table takes 24 bytes.
-        let growth = many.saturating_sub(few) / (2 * STEPS as u64);
-        assert!(growth < 8, "{kind:?} holds {growth} bytes a step for {tasks:?}: {few} and then {many}");
+        peaks_in_least_memory(&noise(3, [70, 130, 140], 1), kind, tasks);
+        let few = peaks_in_least_memory(&noise(STEPS, [1, 1, 2], 1), kind, tasks);
+        let many = peaks_in_least_memory(&noise(3 * STEPS, [1, 1, 2], 1), kind, tasks);
+        for ((task, few), many) in tasks.iter().zip(few).zip(many) {
+            // The smallest row that a step has in any table takes 24 bytes, and a part has half of the steps.
+            let growth = many.saturating_sub(few) / (2 * STEPS as u64);
+            assert!(growth < 10, "{kind:?} holds {growth} bytes a step for {task:?}: {few} and then {many}");
+        }
     }
     for tasks in [&whole[..], &in_parts] {
-        peak_in_least_memory(&noise(1, [70, 100, 600], 3), StoreKind::Wvt, tasks);
+        peaks_in_least_memory(&noise(1, [70, 100, 600], 3), StoreKind::Wvt, tasks);
     }
 }
