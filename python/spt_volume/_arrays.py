@@ -123,7 +123,8 @@ def _variable(
         shape = tuple(along.stop - along.start for along in box)
         if piece.shape != shape:
             raise ValueError(f"the array gave a slice of shape {piece.shape} for one of {shape}")
-        return piece
+        # A scalar, such as the time of a single step, would export a buffer with no shape.
+        return np.atleast_1d(piece)
 
     return Variable(
         name, list(zip(dimensions, array.shape, strict=True)), stored.name, attributes, chunks, read
@@ -208,7 +209,9 @@ def _encoding_of_dates(coordinate: Any) -> dict[str, str]:
     """How dates become CF's numbers: in the units of their file, if they came from one."""
     encoding = {key: coordinate.encoding[key] for key in ("units", "calendar") if key in coordinate.encoding}
     microseconds = getattr(getattr(coordinate, "dt", None), "microsecond", None)
-    if microseconds is not None and not microseconds.any():
+    if microseconds is None:
+        return encoding
+    if not microseconds.any():
         # xarray would count from each array's first date, and then a later one could not be appended.
         encoding.setdefault("units", "seconds since 1970-01-01")
-    return encoding
+    return encoding | {"dtype": "float64"}

@@ -70,10 +70,16 @@ def is_paths(source: object) -> TypeGuard[Paths]:
 
 def locations(paths: Paths) -> tuple[str, ...]:
     """Paths and URLs that mean the same after a change of folder, or on another node."""
-    return tuple(location(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths))
+    return tuple(
+        location(path) for path in ([paths] if isinstance(paths, str | bytes | os.PathLike) else paths)
+    )
 
 
 def location(path: Path) -> str:
+    if not isinstance(path, str | bytes | os.PathLike):
+        raise TypeError(
+            f"a {type(path).__name__} is no path; `build` and `render` take one array, not a list"
+        )
     text = os.fsdecode(path)
     if "://" in text:
         return text

@@ -85,3 +85,8 @@ def test_later_dates_are_appended_in_the_stores_units():
     sv.build(ocean()[:2], "a.spt")
     assert sv.build(ocean()[2:], "a.spt", append=True).added == 1
     xr.testing.assert_equal(xr.open_dataarray("a.spt"), ocean())
+
+
+def test_one_step_or_one_level_keeps_its_scalar_coordinate():
+    sv.build(ocean().isel(time=1, depth=3), "a.spt")
+    xr.testing.assert_equal(xr.open_dataarray("a.spt"), ocean().isel(time=[1], depth=[3]))
