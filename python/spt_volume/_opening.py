@@ -77,6 +77,11 @@ class Opened:
         _by_recipe.setdefault(self._recipe, self)
         return self._recipe
 
+    def within(self, memory: object) -> "Opened":
+        """The same volume, opened again with another budget. This one's caches are sized for its own."""
+        others = (flag for flag in self.flags if not flag.startswith("--memory="))
+        return Opened(self._locations, (*others, f"--memory={memory}"), self.recipe())
+
     def forget(self) -> None:
         """Lets go of what was opened, to open it again when it is next read."""
         self._finest = None

@@ -21,7 +21,8 @@ def run(
 ) -> _native.Outcome:
     given: _native.Volume | _arrays.Arrays | None = None
     if isinstance(source, Volume):
-        given = source._native()
+        opened = source._opened if flags.get("memory") is None else source._opened.within(flags["memory"])
+        given = opened.level(source._level).native
         names = source._opened.names[:1]
         flags = _for_volume(command, source, flags)
     elif _flags.is_paths(source):
