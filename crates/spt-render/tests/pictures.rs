@@ -15,6 +15,11 @@ fn backend() -> Box<dyn Backend> {
 }
 
 suite!();
+declare_tests!([]
+    alpha_and_depth_match_the_oracle
+    depth_is_the_distance_ahead_of_the_camera
+    several_passes_give_the_alpha_and_depth_of_one
+);
 
 /// Each instruction set that this CPU has.
 fn levels() -> Vec<Level> {

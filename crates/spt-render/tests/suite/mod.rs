@@ -2,11 +2,14 @@
 
 pub mod features;
 pub mod fixtures;
+pub mod floats;
 pub mod measurements;
 
 #[allow(unused_imports, reason = "a test crate may want only the fixtures")]
 pub use features::*;
 use fixtures::*;
+#[allow(unused_imports, reason = "as above")]
+pub use floats::*;
 #[allow(unused_imports, reason = "as above")]
 pub use measurements::*;
 use ndarray::s;
