@@ -10,15 +10,17 @@ mod cpu;
 mod device;
 mod error;
 mod grid;
+mod json;
 pub mod live;
 mod options;
 pub mod oracle;
 mod plan;
 mod renderer;
+mod resolve;
 mod scene;
 mod transfer;
 
-pub use annotation::{Annotations, stretch_label};
+pub use annotation::stretch_label;
 pub use backend::{Backend, FloatPicture, PixelFormat};
 pub use colour_map::{ColourMap, Stop};
 pub use cpu::CpuBackend;
@@ -27,6 +29,7 @@ pub use options::{Accuracy, Frame, FrameStats, RenderOptions};
 pub use oracle::pick::{Picked, pick};
 pub use renderer::Renderer;
 pub use scene::{
-    Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Matrices, Measure,
-    Mode, Plane, Projection, RayPath, Scale, Scene, Sphere, TransferPoint,
+    Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Matrices,
+    Measure, Mode, Plane, Projection, RayPath, Scene, Sphere,
 };
+pub use transfer::{Scale, TransferPoint};

@@ -1,7 +1,29 @@
 //! Transfer functions: colour and opacity by value.
 
-use crate::{Scale, TransferPoint};
 use glam::DVec4;
+use serde::{Deserialize, Serialize};
+
+/// One point of a transfer function. Two at the same value make a jump.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TransferPoint {
+    /// In physical units.
+    pub value: f64,
+    /// Its colour.
+    pub rgb: [f64; 3],
+    /// The opacity of a slab of that value, [`opacity_length`](crate::Scene::opacity_length) thick.
+    pub opacity: f64,
+}
+
+/// How values are spaced between the points of a transfer function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scale {
+    /// Equal differences are equally far apart.
+    Linear,
+    /// Equal ratios are equally far apart. The points must be positive.
+    Log,
+}
 
 /// A transfer function's value and its RGB and opacity there.
 pub(crate) type Knot = (f64, DVec4);

@@ -8,63 +8,11 @@ mod ticks;
 pub use stretch::stretch_label;
 
 use crate::colour_map::{SPECTRUM, blend};
-use crate::scene::{ResolvedChannel, ResolvedScene};
+use crate::resolve::{ResolvedChannel, ResolvedScene};
 use canvas::{Canvas, Pen};
 use glam::{DVec2, DVec3};
 use ndarray::ArrayViewMut3;
-use serde::{Deserialize, Serialize};
 use spt_core::{NodeId, Octree, VolumeInfo};
-
-/// What is drawn over the picture. By default nothing is.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Annotations {
-    /// A bar of each field's colours, with its name, units and values.
-    #[serde(alias = "color_bar")]
-    pub colour_bar: bool,
-    /// A bar of a round length, at the distance of the camera's target. It is left out unless the file or the
-    /// user gave the spacing and its units, and these are lengths, alike along the picture's width.
-    pub scale_bar: bool,
-    /// The edges of the volume, or of the clip box.
-    pub outline: bool,
-    /// The step's date or time.
-    pub time: bool,
-    /// The edges of the bricks that the picture was made from, coloured by their level.
-    pub cut: bool,
-    /// A line of text at the top.
-    #[serde(skip_serializing_if = "String::is_empty")]
-    pub title: String,
-}
-
-impl Annotations {
-    /// The colour bar, scale bar, outline and time.
-    pub fn labels() -> Self {
-        Self { colour_bar: true, scale_bar: true, outline: true, time: true, ..Self::default() }
-    }
-
-    /// Whether there is text, for which an automatic camera leaves room.
-    pub(crate) fn has_text(&self) -> bool {
-        self.colour_bar || self.scale_bar || self.time || !self.title.is_empty()
-    }
-}
-
-/// The true length of a pixel's width at the camera's target, and its units, if that is known.
-pub(crate) fn pixel_length<'a>(resolved: &ResolvedScene, info: &'a VolumeInfo) -> Option<(f64, &'a str)> {
-    let lens = &resolved.pose.lens;
-    let grid = &resolved.grid;
-    let right = lens.axes.x_axis;
-    let stretch = DVec3::from(grid.stretch());
-    let in_grid = (grid.from_world.matrix3 * right) * grid.edges();
-    let mut units = (0..3).filter(|&a| in_grid[a].abs() > 1e-6).map(|a| {
-        let axis = &info.axes[2 - a];
-        let is_known = axis.coordinates != spt_core::Coordinates::Index || info.spacing(2 - a).is_some();
-        Some(&axis.units[..])
-            .filter(|units| is_known && !units.is_empty() && !units.to_lowercase().starts_with("degree"))
-    });
-    let common = units.next()??;
-    let length = lens.pixel_at(lens.to_camera(resolved.pose.target).z).x * (right / stretch).length();
-    (units.all(|own| own == Some(common)) && length.is_normal() && length > 0.0).then_some((length, common))
-}
 
 /// The label for the stretch, unless the picture is a map: a parallel view straight along the one stretched axis.
 fn stretch_in_view(resolved: &ResolvedScene, info: &VolumeInfo) -> Option<String> {
@@ -105,12 +53,13 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
             &mut canvas,
             resolved,
             [low.clamp(least, most), high.clamp(least, most)],
-            (thin, colour),
+            thin,
+            colour,
             false,
         );
     }
     if wanted.outline {
-        outline::draw(&mut canvas, resolved, resolved.kept.corners, (thin, ink), true);
+        outline::draw(&mut canvas, resolved, resolved.kept.corners, thin, ink, true);
     }
     let time =
         if wanted.time { pen.fit(&info.time.label(step), size.x - 2.0 * margin) } else { String::new() };
@@ -130,7 +79,7 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
     // The bars stand on one line, with their titles above it and their numbers below.
     let line = size.y - margin - pen.height;
     let mut left = margin;
-    if let Some((pixel, units)) = pixel_length(resolved, info).filter(|_| wanted.scale_bar) {
+    if let Some((pixel, units)) = resolved.pixel_length(info).filter(|_| wanted.scale_bar) {
         let length = ticks::round_down(0.2 * size.x * pixel);
         let width = length / pixel;
         let label = pen.fit(&format!("{} {units}", ticks::written(length, length)), size.x / 4.0);
@@ -143,10 +92,10 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
         left = margin + size.x / 4.0;
     }
     if wanted.colour_bar && resolved.colour.is_none() {
-        let room = ((size.x - left) / resolved.looks.len() as f64).min(18.0 * pen.height);
-        for (index, look) in resolved.looks.iter().rev().enumerate() {
+        let room = ((size.x - left) / resolved.channels.len() as f64).min(18.0 * pen.height);
+        for (index, drawn) in resolved.channels.iter().rev().enumerate() {
             let end = size.x - index as f64 * room - 2.0 * margin;
-            colour_bar(&mut canvas, pen, (look, info), [end - (room - 3.5 * margin).max(margin), end], line);
+            colour_bar(&mut canvas, pen, drawn, info, [end - (room - 3.5 * margin).max(margin), end], line);
         }
     }
 }
@@ -154,12 +103,13 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
 fn colour_bar(
     canvas: &mut Canvas<'_>,
     pen: Pen,
-    (look, info): (&ResolvedChannel, &VolumeInfo),
+    drawn: &ResolvedChannel,
+    info: &VolumeInfo,
     [left, right]: [f64; 2],
     line: f64,
 ) {
-    let transfer = &look.transfer;
-    let channel = &info.channels[look.channel];
+    let transfer = &drawn.transfer;
+    let channel = &info.channels[drawn.channel];
     let top = line - 0.6 * pen.height;
     let thin = (pen.height / 22.0).round().max(1.0);
     canvas

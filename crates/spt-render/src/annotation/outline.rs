@@ -1,7 +1,7 @@
 //! The edges of boxes in the volume.
 
 use super::canvas::Canvas;
-use crate::scene::ResolvedScene;
+use crate::resolve::ResolvedScene;
 use glam::DVec3;
 
 /// Draws the edges of a box with these `corners` in grid space.
@@ -11,7 +11,8 @@ pub(super) fn draw(
     canvas: &mut Canvas<'_>,
     resolved: &ResolvedScene,
     corners: [DVec3; 2],
-    (width, colour): (f64, DVec3),
+    width: f64,
+    colour: DVec3,
     veiled: bool,
 ) {
     let lens = &resolved.pose.lens;

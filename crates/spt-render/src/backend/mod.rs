@@ -4,6 +4,7 @@
 //! slots of 16-bit samples, and marches the rays of a [`View`] through a [`PageTable`].
 
 mod caster;
+mod channel;
 mod own_bricks;
 mod pages;
 mod picture;
@@ -12,7 +13,9 @@ mod rays;
 mod table;
 mod view;
 
+pub use crate::scene::{MAX_CHANNELS, MAX_LEVELS};
 pub use caster::{Caster, Job};
+pub use channel::ChannelView;
 pub use own_bricks::{BricksWanted, Filling, Survey, SurveyedBrick};
 pub(crate) use pages::block_cells;
 pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
@@ -20,15 +23,11 @@ pub use picture::{FloatPicture, Picture, PixelFormat};
 pub use piecewise::PiecewiseLinear;
 pub use rays::Rays;
 pub use table::{LAST_ENTRY, MISSING, TABLE_LEN, Table, VALUE_LIMIT};
-pub use view::{ChannelView, ColourView, Lighting, View};
+pub use view::{ColourView, Lighting, View};
 
 use crate::RenderError;
 use spt_core::{Budget, Claim, NodeId};
 
-/// The most channels that are drawn together.
-pub const MAX_CHANNELS: usize = 8;
-/// The most iso values of one channel.
-pub const MAX_LEVELS: usize = 16;
 /// A ray that lets less light through than this is taken to be opaque.
 pub const OPAQUE: f32 = 1.0 / 255.0;
 /// The part of a cell from which its far corner is the nearest. Short of a half, so that rounding does not speckle

@@ -1,7 +1,7 @@
 //! Where each pixel's ray runs, and which part of it counts.
 
 use super::view::{columns, single};
-use crate::scene::ResolvedScene;
+use crate::resolve::ResolvedScene;
 use glam::{BVec3, DAffine3, DVec3, Mat3, Vec2, Vec3};
 
 /// The rays of a [`View`](super::View), in grid space. Distances along them are in steps.

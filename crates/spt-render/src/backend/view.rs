@@ -1,20 +1,11 @@
 //! A scene in the form that rays are marched through.
 
-use super::table::Thickness;
-use super::{PiecewiseLinear, PixelFormat, Rays, TABLE_LEN, Table};
-use crate::scene::ResolvedScene;
-use crate::transfer::steepest_slope;
+use super::{ChannelView, PiecewiseLinear, PixelFormat, Rays, TABLE_LEN};
+use crate::resolve::ResolvedScene;
 use crate::{Interpolation, Measure, Mode};
 use glam::{DMat3, DVec3};
-use spt_core::{Octree, ValueRange};
+use spt_core::Octree;
 use std::array::from_fn;
-
-/// The thinnest feature in which a change of opacity is noticed, as a fraction of the volume's diameter.
-const FEATURE: f64 = 1.0 / 64.0;
-/// The most that an error which cannot be seen changes a colour or a feature's opacity.
-const UNSEEN: f64 = 4.0 / 255.0;
-/// A transfer function's window is taken to be no wider than so many of its steepest rise from none to all.
-const WIDEST_WINDOW: f64 = 16.0;
 
 /// A scene for a back end. Positions are in *grid space*: x, y and z in voxels, or in proportion to the
 /// coordinates along an uneven axis.
@@ -55,66 +46,21 @@ pub struct View {
     pub channels: Vec<ChannelView>,
 }
 
-/// One channel of a [`View`].
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct ChannelView {
-    /// Which of the volume's channels it is.
-    pub channel: usize,
-    /// Its colours.
-    pub table: Table,
-    /// Its iso values, in table units.
-    pub levels: Vec<f32>,
-    /// The most that the picture changes, from 0 to 1, for a physical unit of error.
-    slope: f64,
-    /// The same for the colours alone.
-    colour_slope: f64,
-    /// The width of its window, or less if its colours or opacities change within a small part of that.
-    window: f64,
-    /// The physical values that can show.
-    visible: Vec<[f64; 2]>,
-}
-
-impl ChannelView {
-    /// The largest error that cannot be seen, in physical units.
-    pub(crate) fn tolerance(&self) -> f64 {
-        UNSEEN / self.slope
-    }
-
-    /// How much quantisation beyond `tolerance` may pass in cells that are too small to see.
-    ///
-    /// Opacity and lighting make a tolerance tight, but they average over a pixel's many voxels. Bands of colour do not.
-    pub(crate) fn waived_quantisation(&self, tolerance: f64) -> f64 {
-        (UNSEEN / self.colour_slope).max(3.0 * tolerance).min(63.0 * tolerance).min(f64::MAX / 2.0)
-    }
-
-    /// A physical `error` as a share of the window, from just above 0 to 1.
-    pub(crate) fn share_of_window(&self, error: f64) -> f64 {
-        let share = error / self.window;
-        if share < 1.0 { share.max(f64::MIN_POSITIVE) } else { 1.0 }
-    }
-
-    /// Whether any value in `range` can show.
-    pub(crate) fn shows(&self, range: ValueRange) -> bool {
-        !range.is_empty() && self.visible.iter().any(|&[low, high]| range.max >= low && range.min <= high)
-    }
-}
-
 /// The opacity of a colour volume.
 ///
-/// A channel's value over `TABLE_LEN - 1`, clamped, is that component. A sample's *presence* is its alpha times
+/// A channel's value over `LAST_ENTRY`, clamped, is that component. A sample's alpha is the fourth component, or 1, times
 /// `clamp(ramp[0] * d + ramp[1], 0, 1)`, where `d` is the `measure` of its colour. Its opacity is that of
-/// the first channel's table at `presence * (TABLE_LEN - 1)`. It is lit by the gradient of `r + g + b`.
+/// the first channel's table at `alpha * LAST_ENTRY`. It is lit by the gradient of `r + g + b`.
 ///
-/// A *surface* is opaque from a presence of one half, and its alpha adds to that gradient. Its colour is taken a
+/// A *surface* is opaque from an alpha of one half, and the fourth component adds to that gradient. Its colour is taken a
 /// little further along the ray, unless that is outside it, since on the surface it is mixed with what is around.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct ColourView {
-    /// See above.
+    /// What of a colour decides its alpha.
     pub measure: Measure,
     /// The colour from which a distance is measured.
     pub key: [f32; 3],
-    /// See above.
+    /// The gain and the bias of that measure.
     pub ramp: [f32; 2],
     /// If it is a surface, how many steps further its colour is taken.
     pub surface_depth: Option<f32>,
@@ -188,7 +134,7 @@ impl View {
                 ramp: colour.ramp().map(|v| v as f32),
                 surface_depth: resolved.surface_depth.map(|depth| (depth / step) as f32),
             }),
-            channels: (0..resolved.looks.len()).map(|index| ChannelView::new(resolved, index)).collect(),
+            channels: (0..resolved.channels.len()).map(|index| ChannelView::new(resolved, index)).collect(),
         }
     }
 
@@ -215,84 +161,5 @@ impl View {
     pub fn carry(&self) -> usize {
         let colour = if self.mode == Mode::Mip { self.channels.len() } else { 4 };
         colour + usize::from(self.format == PixelFormat::Float)
-    }
-}
-
-impl ChannelView {
-    fn new(resolved: &ResolvedScene, index: usize) -> Self {
-        const EVERYTHING: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
-        let look = &resolved.looks[index];
-        let thickness = (resolved.mode == Mode::Composite).then_some(Thickness {
-            step: resolved.step / resolved.opacity_length,
-            feature: FEATURE * resolved.grid.diameter() / resolved.opacity_length,
-        });
-        let slope = steepest_slope(&look.transfer.knots(), thickness.map(|thickness| thickness.feature));
-        // The values of a colour volume are used as they are, so its tables must be even.
-        let colour = resolved.composite_colour();
-        let mut table = Table::new(&look.transfer, if colour.is_some() { 0.0 } else { slope }, thickness);
-        let background = DVec3::from(resolved.background);
-        let is_see_through = resolved.is_see_through(look);
-        if is_see_through {
-            table.add_to(background);
-        }
-        if resolved.surface_depth.is_some() {
-            table.make_solid();
-        }
-        let window = (2.0 * look.transfer.window().1).min(WIDEST_WINDOW / slope);
-
-        let visible = match (resolved.mode, colour) {
-            (Mode::Composite, None) => look.transfer.intervals(|rgba| rgba.w > 0.0),
-            (Mode::Composite, Some(colour)) => {
-                let [low, high] = colour.window;
-                let physical = |fraction: f64| low + (high - low) * fraction;
-                match (colour.fade == [0.0; 2], index) {
-                    (true, 3) => vec![[low.next_up(), f64::INFINITY]],
-                    (true, _) if resolved.looks.len() == 3 => vec![EVERYTHING],
-                    (true, _) | (false, 3) => Vec::new(),
-                    // Whatever shows has at least one component in these.
-                    (false, _) => {
-                        let [clear, solid] = colour.fade;
-                        let [below, above] = match colour.measure {
-                            Measure::Distance => [colour.key[index] - clear, colour.key[index] + clear],
-                            Measure::Brightness => [f64::NEG_INFINITY, clear],
-                        };
-                        // Values beyond the window count as its ends.
-                        let edge = |fraction: f64| match fraction {
-                            ..0.0 => f64::NEG_INFINITY,
-                            ..=1.0 => physical(fraction),
-                            _ => f64::INFINITY,
-                        };
-                        match clear < solid {
-                            true => vec![[f64::NEG_INFINITY, edge(below)], [edge(above), f64::INFINITY]],
-                            false => vec![[edge(below), edge(above)]],
-                        }
-                    }
-                }
-            }
-            (Mode::Iso, _) => look.levels.iter().map(|&level| [level; 2]).collect(),
-            (Mode::Slice, _) if resolved.is_layer || resolved.format == PixelFormat::Float => {
-                vec![EVERYTHING]
-            }
-            // What leaves the background as it is counts as nothing. Such a maximum still hides any value below it.
-            (Mode::Mip | Mode::Slice, _) if background == DVec3::ZERO || is_see_through => {
-                let lit = look.transfer.intervals(|rgba| rgba.truncate() != background);
-                lit.first().map(|first| [first[0], f64::INFINITY]).into_iter().collect()
-            }
-            (Mode::Mip | Mode::Slice, _) => vec![EVERYTHING],
-        };
-
-        // Lighting and surfaces show the differences between neighbours, which are far smaller than the window.
-        let per_window = 0.5 / look.transfer.window().1;
-        let slope = match colour {
-            _ if resolved.scene_mode() == Mode::Iso => slope.max(128.0 * per_window),
-            Some(colour) => slope * colour.ramp()[0].abs().max(1.0),
-            None if resolved.shading => slope.max(8.0 * per_window),
-            None if resolved.mode == Mode::Composite => slope,
-            // Nothing averages an error away.
-            None => 2.0 * slope,
-        };
-        let levels = look.levels.iter().map(|&level| table.value(level)).collect();
-        let colour_slope = steepest_slope(&look.transfer.knots(), None);
-        Self { channel: look.channel, table, levels, slope, colour_slope, window, visible }
     }
 }

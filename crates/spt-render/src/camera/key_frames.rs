@@ -9,28 +9,36 @@ use std::f64::consts::{PI, TAU};
 /// height. The last three are logarithms, so that a zoom seems steady and never passes through zero.
 type Numbers = [f64; 11];
 
+/// A key frame whose camera has every choice made.
+#[derive(Clone, Copy)]
+pub(crate) struct Key {
+    pub frame: usize,
+    pub camera: Camera,
+    /// Those that led to the camera.
+    pub orbit_degrees: f64,
+}
+
 /// The camera at `frame`, on a smooth way through `keys`, which stays at the first before it and the last after.
 ///
-/// Each key is a frame's number, a camera with every choice made, and the degrees of orbit that led to it. They
-/// are in order, and there is at least one.
-pub(crate) fn between(keys: &[(usize, Camera, f64)], frame: usize) -> Camera {
-    let next = keys.partition_point(|key| key.0 <= frame);
-    let (start, last, _) = keys[next.saturating_sub(1)];
+/// They are in order, and there is at least one.
+pub(crate) fn between(keys: &[Key], frame: usize) -> Camera {
+    let next = keys.partition_point(|key| key.frame <= frame);
+    let Key { frame: start, camera: last, .. } = keys[next.saturating_sub(1)];
     if frame <= start || next == keys.len() {
         return last;
     }
     let vector = |field: Option<[f64; 3]>| DVec3::from(field.expect("every choice is made"));
-    let pole = vector(keys[0].1.up).normalize();
+    let pole = vector(keys[0].camera.up).normalize();
     let east = pole.any_orthonormal_vector();
     let mut numbers: Vec<Numbers> = Vec::new();
-    for (index, (_, camera, orbit)) in keys.iter().enumerate() {
+    for (index, Key { camera, orbit_degrees, .. }) in keys.iter().enumerate() {
         let target = vector(camera.target);
         let up = vector(camera.up).normalize();
         let back = vector(camera.eye) - target;
         let mut azimuth = back.dot(pole.cross(east)).atan2(back.dot(east));
         if let Some(before) = numbers.last() {
             // The short way round, apart from the orbit that was asked for.
-            let expected = before[6] + (orbit - keys[index - 1].2).to_radians();
+            let expected = before[6] + (orbit_degrees - keys[index - 1].orbit_degrees).to_radians();
             azimuth = expected + (azimuth - expected + PI).rem_euclid(TAU) - PI;
         }
         let elevation = PI / 2.0 - back.angle_between(pole);
@@ -43,7 +51,7 @@ pub(crate) fn between(keys: &[(usize, Camera, f64)], frame: usize) -> Camera {
     }
 
     let slope = |piece: usize, i: usize| {
-        (numbers[piece + 1][i] - numbers[piece][i]) / (keys[piece + 1].0 - keys[piece].0) as f64
+        (numbers[piece + 1][i] - numbers[piece][i]) / (keys[piece + 1].frame - keys[piece].frame) as f64
     };
     // The harmonic mean of the slopes to each side never overshoots a key, and is 0 beside a pause.
     let tangent = |key: usize, i: usize| {
@@ -51,7 +59,7 @@ pub(crate) fn between(keys: &[(usize, Camera, f64)], frame: usize) -> Camera {
         let after = slope(key.min(keys.len() - 2), i);
         if before * after > 0.0 { 2.0 * before * after / (before + after) } else { 0.0 }
     };
-    let span = (keys[next].0 - start) as f64;
+    let span = (keys[next].frame - start) as f64;
     let t = (frame - start) as f64 / span;
     let now: Numbers = from_fn(|i| {
         let from = numbers[next - 1][i];

@@ -5,7 +5,7 @@ mod key_frames;
 mod lens;
 
 pub(crate) use framing::{Outline, Subject};
-pub(crate) use key_frames::between;
+pub(crate) use key_frames::{Key, between};
 pub(crate) use lens::Lens;
 
 use crate::Camera;

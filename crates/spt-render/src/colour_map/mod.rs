@@ -7,7 +7,7 @@ mod spaces;
 
 pub(crate) use named::{DIVERGING, GLOW, Palette, SPECTRUM, blend};
 
-use crate::{Mode, RenderError};
+use crate::RenderError;
 use serde::{Deserialize, Serialize};
 use spt_core::ReadError;
 use std::path::Path;
@@ -62,7 +62,7 @@ impl ColourMap {
     /// If the file cannot be read, or does not hold just one continuous map. The message names it.
     pub fn load(path: impl AsRef<Path>) -> Result<Self, RenderError> {
         let path = path.as_ref();
-        let map = paraview::parse(&crate::scene::read_json(path)?).map(Self::Stops);
+        let map = paraview::parse(&crate::json::read_json(path)?).map(Self::Stops);
         let map = map.and_then(|map| map.stops().map(|_| map));
         Ok(map.map_err(|why| ReadError::invalid(path.display(), format_args!("bad colour map: {why}")))?)
     }
@@ -86,14 +86,5 @@ impl ColourMap {
         } else {
             Ok(stops.clone())
         }
-    }
-
-    /// One hue that brightens across the window. Where opacity is not used, it is in proportion to the value.
-    pub(crate) fn ramp(hue: [f64; 3], mode: Mode) -> Vec<Stop> {
-        let gains: &[_] = match mode {
-            Mode::Mip | Mode::Slice => &[(0.0, 0.0), (1.0, 1.0)],
-            Mode::Composite | Mode::Iso => &[(0.0, 0.4), (0.25, 0.55), (1.0, 1.0)],
-        };
-        gains.iter().map(|&(at, gain)| Stop { at, rgb: hue.map(|c| c * gain), opacity: None }).collect()
     }
 }

@@ -4,7 +4,7 @@ use super::enlarge::enlarged;
 use super::request::Status;
 use crate::annotation::{Subject, annotate};
 use crate::backend::{PageTable, Pass, Picture, View};
-use crate::scene::ResolvedScene;
+use crate::resolve::ResolvedScene;
 use crate::{Backend, RenderError};
 use ndarray::Array3;
 use spt_core::{BrickSource, NodeId};

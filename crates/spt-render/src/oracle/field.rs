@@ -2,7 +2,7 @@
 
 use crate::Interpolation;
 use crate::backend::MIDWAY;
-use crate::scene::{ResolvedChannel, ResolvedScene};
+use crate::resolve::{ResolvedChannel, ResolvedScene};
 use glam::DVec3;
 use std::array::from_fn;
 
@@ -16,7 +16,7 @@ pub(super) struct Field<'a> {
 impl<'a> Field<'a> {
     /// One for each channel that is drawn.
     pub fn all(resolved: &'a ResolvedScene, voxel: &'a dyn Fn(usize, [usize; 3]) -> f64) -> Vec<Self> {
-        resolved.looks.iter().map(|channel| Self { resolved, channel, voxel }).collect()
+        resolved.channels.iter().map(|channel| Self { resolved, channel, voxel }).collect()
     }
 
     /// Along x, y and z, the cell of a point of grid space and how far into it that is.

@@ -7,7 +7,7 @@ pub(crate) mod pick;
 mod ray;
 
 use crate::annotation::{Subject, annotate};
-use crate::scene::ResolvedScene;
+use crate::resolve::ResolvedScene;
 use crate::{FloatPicture, RenderError, Scene};
 use field::Field;
 use ndarray::{Array2, Array3, ArrayView3};
@@ -53,7 +53,7 @@ fn cast_rays(
     resolved.require_straight_rays()?;
     let info = source.info();
     let mut arrays = vec![Array3::zeros([0; 3]); info.channels.len()];
-    for drawn in &resolved.looks {
+    for drawn in &resolved.channels {
         let channel = &info.channels[drawn.channel];
         let mut values = Vec::new();
         with_sample_type!(info.sample_type, T => {

@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use super::ray::Ray;
-use crate::scene::ResolvedScene;
+use crate::resolve::ResolvedScene;
 use crate::{RenderError, Scene};
 use spt_core::{Brick, BrickKey, BrickSource, Layer, NodeId, ReadError, Region, TimeSpan};
 use std::cell::RefCell;
@@ -85,7 +85,8 @@ pub fn pick(
     let fields = Field::all(&resolved, &voxel);
     let picked = Ray::new(&resolved, pixel).telling_point(&fields).map(|point| {
         let index = fields[0].nearest(point);
-        let values = resolved.looks.iter().map(|look| (look.channel, voxel(look.channel, index))).collect();
+        let values =
+            resolved.channels.iter().map(|look| (look.channel, voxel(look.channel, index))).collect();
         Picked { voxel: index, point: resolved.grid.to_world.transform_point3(point).into(), values }
     });
     leaves.borrow_mut().failure.take().map_or(Ok(picked), |error| Err(error.into()))

@@ -2,7 +2,7 @@
 
 use super::field::Field;
 use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN};
-use crate::scene::{ColourKey, ResolvedScene};
+use crate::resolve::{ResolvedColour, ResolvedScene};
 use crate::transfer::stacked;
 use crate::{Measure, Mode};
 use glam::{DVec2, DVec3, DVec4, Vec3};
@@ -184,7 +184,7 @@ impl<'a> Ray<'a> {
     }
 
     /// The colour and opacity of one step through a colour volume.
-    fn coloured(&self, fields: &[Field<'_>], colour: &ColourKey, point: DVec3) -> Option<DVec4> {
+    fn coloured(&self, fields: &[Field<'_>], colour: &ResolvedColour, point: DVec3) -> Option<DVec4> {
         let own = ColourSample::at(fields, colour, point)?;
         let gradient = |count: usize| (0..count).map(|c| fields[c].gradient(point, own.values[c])).sum();
         let Some(depth) = self.resolved.surface_depth else {
@@ -254,7 +254,7 @@ struct ColourSample {
 }
 
 impl ColourSample {
-    fn at(fields: &[Field<'_>], colour: &ColourKey, point: DVec3) -> Option<Self> {
+    fn at(fields: &[Field<'_>], colour: &ResolvedColour, point: DVec3) -> Option<Self> {
         let [low, high] = colour.window;
         let mut values = DVec4::splat(high);
         for (index, field) in fields.iter().enumerate() {

@@ -2,7 +2,7 @@
 
 use crate::Mode;
 use crate::backend::View;
-use crate::scene::ResolvedScene;
+use crate::resolve::ResolvedScene;
 use glam::{DVec3, DVec4};
 use spt_core::{NodeId, Octree};
 use std::array::from_fn;

@@ -3,7 +3,7 @@
 use super::detail::DetailChooser;
 use super::prepared::PreparedScene;
 use super::view_test::Detail;
-use crate::scene::{ResolvedScene, SceneCache};
+use crate::resolve::{ResolvedScene, SceneCache};
 use crate::{Accuracy, RenderError, Scene};
 use spt_core::BrickSource;
 use std::sync::Arc;

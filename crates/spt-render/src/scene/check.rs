@@ -1,7 +1,7 @@
 //! The limits on a scene's values that hold for any volume.
 
-use super::{Camera, ChannelStyle, ColourStyle, Plane, Scale, Scene};
-use crate::backend::MAX_LEVELS;
+use super::{Camera, ChannelStyle, ColourStyle, MAX_LEVELS, Plane, Scene};
+use crate::Scale;
 use std::fmt::Debug;
 
 /// A rule for one number, and what it asks for.
@@ -31,7 +31,7 @@ fn direction(name: &str, vector: Option<[f64; 3]>) -> Result<(), String> {
     vector.map_or(Ok(()), |vector| require(usable(vector), name, vector, "a direction"))
 }
 
-pub(super) fn scene(scene: &Scene) -> Result<(), String> {
+pub(crate) fn scene(scene: &Scene) -> Result<(), String> {
     camera(&scene.camera)?;
     for (index, style) in scene.channels.iter().enumerate() {
         channel(style).map_err(|why| format!("in channel {index}, {why}"))?;
@@ -65,7 +65,7 @@ fn plane(name: &str, plane: Option<Plane>) -> Result<(), String> {
     direction(&format!("{name}.normal"), plane.normal)
 }
 
-pub(super) fn camera(camera: &Camera) -> Result<(), String> {
+pub(crate) fn camera(camera: &Camera) -> Result<(), String> {
     direction("camera.from", camera.from)?;
     number("camera.height", camera.height, POSITIVE)?;
     number("camera.zoom", camera.zoom, POSITIVE)?;

@@ -1,36 +1,32 @@
 //! What to draw, as users write it.
 
-mod automatic;
-mod cache;
+mod annotations;
 mod camera;
-mod check;
+pub(crate) mod check;
 mod clip;
 mod defaults;
-mod looks;
 mod path;
-mod resolved;
 mod style;
-mod tone;
 
+pub use annotations::Annotations;
 pub use camera::{Camera, KeyFrame, Matrices, Projection};
 pub use clip::{Axis, Clip, Plane, Sphere};
 pub use defaults::Defaults;
 pub use path::{RayPath, Steering};
-pub use style::{ChannelStyle, ColourStyle, Measure, Scale, TransferPoint};
+pub use style::{ChannelStyle, ColourStyle, Measure};
 
-pub(crate) use cache::SceneCache;
-pub(crate) use looks::ResolvedChannel;
-pub(crate) use resolved::{ColourKey, ResolvedScene};
-
-use crate::{Annotations, ColourMap, RenderError};
+use crate::json::read_json;
+use crate::{ColourMap, RenderError};
 use serde::{Deserialize, Serialize};
-use spt_core::{BrickSource, ReadError};
-use std::fs::File;
-use std::io::Read;
+use spt_core::ReadError;
 use std::path::Path;
 
-/// Larger files are not scenes, and are refused before they fill the memory.
-const MAX_FILE_BYTES: u64 = 4 << 20;
+/// The most channels that are drawn together.
+pub const MAX_CHANNELS: usize = 8;
+/// The most iso values of one channel.
+pub const MAX_LEVELS: usize = 16;
+/// How many channels are drawn unless the scene says which.
+const DEFAULT_CHANNELS: usize = 4;
 
 /// What to draw. Whatever is left out is chosen from the volume, so the default is already a useful picture.
 ///
@@ -93,21 +89,6 @@ pub enum Interpolation {
     Linear,
     /// That of the nearest, so that voxels show as boxes.
     Nearest,
-}
-
-/// The content of a small JSON file, without any byte order mark.
-pub(crate) fn read_json(path: &Path) -> Result<Vec<u8>, ReadError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes))
-        .map_err(|error| ReadError::io(path.display(), error))?;
-    match bytes.len() as u64 > MAX_FILE_BYTES {
-        true => Err(ReadError::invalid(
-            path.display(),
-            format_args!("it is larger than {} MiB", MAX_FILE_BYTES >> 20),
-        )),
-        false => Ok(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).into()),
-    }
 }
 
 /// How a ray's samples make a pixel.
@@ -173,64 +154,13 @@ impl Scene {
         Ok(std::fs::write(path, self.to_json()).map_err(|error| ReadError::io(path.display(), error))?)
     }
 
-    /// This scene with every choice made for a picture of `source`, `size` pixels wide and high.
-    ///
-    /// # Errors
-    /// If the scene is not valid or does not fit the volume, or the volume's statistics cannot be read.
-    pub fn resolve(&self, source: &dyn BrickSource, size: [usize; 2]) -> Result<Self, RenderError> {
-        let whole = |key: &KeyFrame| {
-            // The orbit stays apart, since it says which way and how often the camera goes round.
-            let camera = key.camera.or(self.camera);
-            let unturned = Camera { orbit_degrees: camera.orbit_degrees.map(|_| 0.0), ..camera };
-            let made = self.camera_as(unturned, source, size)?;
-            Ok(KeyFrame { camera: Camera { orbit_degrees: camera.orbit_degrees, ..made }, ..*key })
+    /// Which of a volume's `count` fields it draws: those that it lists or marks as visible, and the first four.
+    pub fn drawn_channels(&self, count: usize) -> Vec<usize> {
+        let by_default = self.channels.len().max(DEFAULT_CHANNELS);
+        let shown = |&channel: &usize| {
+            self.channels.get(channel).and_then(|style| style.visible).unwrap_or(channel < by_default)
         };
-        let key_frames = self.key_frames.iter().map(whole).collect::<Result<_, RenderError>>()?;
-        let mut resolved = ResolvedScene::new(self, source, size)?.to_scene(source.info());
-        if !self.key_frames.is_empty() {
-            // These follow the camera from frame to frame.
-            resolved.clip.sphere = self.clip.sphere;
-            resolved.annotations.scale_bar = self.annotations.scale_bar;
-        }
-        Ok(Self { key_frames, defaults: self.defaults.clone(), ..resolved })
-    }
-
-    fn camera_as(
-        &self,
-        camera: Camera,
-        source: &dyn BrickSource,
-        size: [usize; 2],
-    ) -> Result<Camera, RenderError> {
-        Ok(ResolvedScene::new(&Self { camera, ..self.clone() }, source, size)?.pose.camera)
-    }
-
-    /// This scene with the camera where its key frames put it at one `frame` of a movie.
-    ///
-    /// # Errors
-    /// As [`Scene::resolve`].
-    pub fn at_frame(
-        &self,
-        frame: usize,
-        source: &dyn BrickSource,
-        size: [usize; 2],
-    ) -> Result<Self, RenderError> {
-        check::scene(self).map_err(RenderError::Scene)?;
-        // The way between two keys depends on those to each side, and on the first for its pole.
-        let next = self.key_frames.partition_point(|key| key.frame <= frame);
-        let near = self
-            .key_frames
-            .iter()
-            .enumerate()
-            .filter(|(index, _)| *index == 0 || (next.saturating_sub(2)..next + 2).contains(index));
-        let made = |(_, key): (usize, &KeyFrame)| {
-            let camera = key.camera.or(self.camera);
-            Ok((key.frame, self.camera_as(camera, source, size)?, camera.orbit_degrees.unwrap_or(0.0)))
-        };
-        let keys = near.map(made).collect::<Result<Vec<_>, RenderError>>()?;
-        let camera = if keys.is_empty() { self.camera } else { crate::camera::between(&keys, frame) };
-        // The camera now has a place, which is in the world as it was stretched.
-        let stretch = automatic::stretch(self, source.info());
-        Ok(Self { camera, stretch, key_frames: Vec::new(), ..self.clone() })
+        (0..count).filter(shown).collect()
     }
 
     /// This scene with the camera turned further about `up` through the target, anticlockwise from above.

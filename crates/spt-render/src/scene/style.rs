@@ -1,6 +1,6 @@
 //! The looks of channels, as users write them.
 
-use crate::ColourMap;
+use crate::{ColourMap, Scale, TransferPoint};
 use serde::{Deserialize, Serialize};
 
 /// The look of one field. `window`, `colour_map` and `colour` change its transfer function, given or automatic.
@@ -36,18 +36,6 @@ pub struct ChannelStyle {
     pub levels: Option<usize>,
 }
 
-/// One point of a transfer function. Two at the same value make a jump.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct TransferPoint {
-    /// In physical units.
-    pub value: f64,
-    /// Its colour.
-    pub rgb: [f64; 3],
-    /// The opacity of a slab of that value, [`opacity_length`](crate::Scene::opacity_length) thick.
-    pub opacity: f64,
-}
-
 /// The look of a volume whose channels are red, green, blue and perhaps alpha.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -70,16 +58,6 @@ pub struct ColourStyle {
     /// In the iso mode, the measure on the surface, in physical units. By default it is in the middle of `fade`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub iso: Option<f64>,
-}
-
-/// How values are spaced between the points of a transfer function.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Scale {
-    /// Equal differences are equally far apart.
-    Linear,
-    /// Equal ratios are equally far apart. The points must be positive.
-    Log,
 }
 
 /// What of a voxel's colour decides its opacity. Each is from 0 to 1.

@@ -1,16 +1,12 @@
 //! The look of each field, with every choice made.
 
-use super::automatic::{Survey, Wish};
-use super::{ChannelStyle, Mode, Scale, Scene, TransferPoint};
-use crate::backend::MAX_CHANNELS;
+use super::automatic::{Profiles, TransferRequest};
 use crate::colour_map::Stop;
 use crate::grid::Grid;
+use crate::scene::MAX_CHANNELS;
 use crate::transfer::{Transfer, stacked};
-use crate::{ColourMap, RenderError};
+use crate::{ChannelStyle, Mode, RenderError, Scale, Scene, TransferPoint};
 use glam::DVec3;
-
-/// How many channels are drawn unless the scene says which.
-const DEFAULT_CHANNELS: usize = 4;
 
 /// The look of one channel that is drawn.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,17 +15,6 @@ pub(crate) struct ResolvedChannel {
     pub transfer: Transfer,
     /// Empty outside the iso mode.
     pub levels: Vec<f64>,
-}
-
-impl Scene {
-    /// Which of a volume's `count` fields it draws: those that it lists or marks as visible, and the first four.
-    pub fn drawn_channels(&self, count: usize) -> Vec<usize> {
-        let by_default = self.channels.len().max(DEFAULT_CHANNELS);
-        let shown = |&channel: &usize| {
-            self.channels.get(channel).and_then(|style| style.visible).unwrap_or(channel < by_default)
-        };
-        (0..count).filter(shown).collect()
-    }
 }
 
 /// What bears on the looks besides the scene and the values.
@@ -43,13 +28,13 @@ pub(super) struct Setting<'a> {
 
 pub(super) fn of_fields(
     scene: &Scene,
-    survey: &Survey<'_>,
+    profiles: &Profiles<'_>,
     setting: &Setting<'_>,
 ) -> Result<Vec<ResolvedChannel>, RenderError> {
     let &Setting { grid, mode, opacity_length, plane } = setting;
     let slab = opacity_length / grid.mean_chord();
     let listed = scene.channels.len();
-    let channels = &survey.source().info().channels;
+    let channels = &profiles.source().info().channels;
     if listed > channels.len() {
         return Err(RenderError::Scene(format!(
             "it has {listed} channels, and the volume has {}",
@@ -69,11 +54,11 @@ pub(super) fn of_fields(
             Some(points) => {
                 let given = Transfer::new(points.clone(), scale.unwrap_or(Scale::Linear));
                 let given = window.map_or(given.clone(), |window| stretched(&given, window));
-                colour.map_or(given.clone(), |rgb| recoloured(&given, &ColourMap::ramp(rgb, mode)))
+                colour.map_or(given.clone(), |rgb| recoloured(&given, &ramp(rgb, mode)))
             }
             None => {
-                let profile = survey.profile(channel)?;
-                let wish = Wish {
+                let profile = profiles.profile(channel)?;
+                let request = TransferRequest {
                     place: (drawn.len() > 1).then_some([place, drawn.len()]),
                     mode,
                     scale: scale.unwrap_or(if window.is_some() { Scale::Linear } else { profile.scale() }),
@@ -84,7 +69,7 @@ pub(super) fn of_fields(
                     window: *window,
                     colour: *colour,
                 };
-                profile.transfer(&channels[channel], &wish)
+                profile.transfer(&channels[channel], &request)
             }
         };
         if let Some(map) = colour_map {
@@ -100,7 +85,7 @@ pub(super) fn of_fields(
                 (0..count).map(|level| transfer.value_at(place_of_level(level, count))).collect()
             }
             (None, None) if window.is_some() => vec![transfer.value_at(0.5)],
-            (None, None) => survey.profile(channel)?.levels(),
+            (None, None) => profiles.profile(channel)?.levels(),
         };
         Ok(ResolvedChannel { channel, transfer, levels })
     };
@@ -111,7 +96,7 @@ pub(super) fn of_fields(
 /// its colours as given.
 pub(super) fn want_shading(
     scene: &Scene,
-    survey: &Survey<'_>,
+    profiles: &Profiles<'_>,
     looks: &[ResolvedChannel],
 ) -> Result<bool, RenderError> {
     if scene.channels.iter().any(|style| style.transfer.is_some()) {
@@ -119,7 +104,7 @@ pub(super) fn want_shading(
     }
     let mut is_wanted = scene.channels.iter().any(|style| style.levels.is_some());
     for look in looks {
-        is_wanted |= survey.profile(look.channel)?.wants_shading();
+        is_wanted |= profiles.profile(look.channel)?.wants_shading();
     }
     Ok(is_wanted)
 }
@@ -127,7 +112,7 @@ pub(super) fn want_shading(
 /// Whether the automatic look of any of the fields is of thin, flat surfaces.
 pub(super) fn have_layers(
     scene: &Scene,
-    survey: &Survey<'_>,
+    profiles: &Profiles<'_>,
     looks: &[ResolvedChannel],
 ) -> Result<bool, RenderError> {
     if scene.channels.iter().any(|style| style.transfer.is_some()) {
@@ -135,7 +120,7 @@ pub(super) fn have_layers(
     }
     let mut is_layered = false;
     for look in looks {
-        is_layered |= survey.profile(look.channel)?.is_layered();
+        is_layered |= profiles.profile(look.channel)?.is_layered();
     }
     Ok(is_layered)
 }
@@ -152,6 +137,15 @@ fn stretched(transfer: &Transfer, window: [f64; 2]) -> Transfer {
         ..*point
     };
     Transfer::new(transfer.points().iter().map(moved).collect(), scale)
+}
+
+/// One hue that brightens across the window. Where opacity is not used, it is in proportion to the value.
+fn ramp(hue: [f64; 3], mode: Mode) -> Vec<Stop> {
+    let gains: &[_] = match mode {
+        Mode::Mip | Mode::Slice => &[(0.0, 0.0), (1.0, 1.0)],
+        Mode::Composite | Mode::Iso => &[(0.0, 0.4), (0.25, 0.55), (1.0, 1.0)],
+    };
+    gains.iter().map(|&(at, gain)| Stop { at, rgb: hue.map(|c| c * gain), opacity: None }).collect()
 }
 
 /// `transfer` with the colours of `stops`, and their opacities if they have any.

@@ -14,7 +14,7 @@ const STRAY_VOXELS: f64 = 16.0;
 
 /// Boxes that hold what shows in any step. Their corners are in x, y, z order, and in fractions of the volume's indices.
 #[derive(Default)]
-pub(in crate::scene) struct Content {
+pub(in crate::resolve) struct Content {
     boxes: Vec<[DVec3; 2]>,
 }
 

@@ -1,11 +1,12 @@
 //! What an automatic camera frames, and where an automatic slice lies.
 
-use super::Survey;
+use super::Profiles;
 use super::content::Content;
 use crate::ColourMap;
 use crate::camera::Outline;
 use crate::grid::Grid;
-use crate::scene::{ChannelStyle, Clip, ColourKey, Plane, Scene};
+use crate::resolve::ResolvedColour;
+use crate::scene::{ChannelStyle, Clip, Plane, Scene};
 use spt_core::{ChannelKind, ReadError};
 
 /// Whether the automatic look alone decides which values of a channel show.
@@ -21,16 +22,16 @@ fn shows_automatically(style: &ChannelStyle) -> bool {
 }
 
 /// The fields that `scene` draws, unless it has a say in what shows of them.
-fn automatic_fields(scene: &Scene, survey: &Survey<'_>) -> Option<Vec<usize>> {
-    let drawn = scene.drawn_channels(survey.source().info().channels.len());
+fn automatic_fields(scene: &Scene, profiles: &Profiles<'_>) -> Option<Vec<usize>> {
+    let drawn = scene.drawn_channels(profiles.source().info().channels.len());
     drawn.iter().filter_map(|&channel| scene.channels.get(channel)).all(shows_automatically).then_some(drawn)
 }
 
 /// What shows of `channels` in any step, if that is known.
-fn in_any_step(channels: &[usize], survey: &Survey<'_>) -> Result<Option<Content>, ReadError> {
+fn in_any_step(channels: &[usize], profiles: &Profiles<'_>) -> Result<Option<Content>, ReadError> {
     let mut content = Content::default();
     for &channel in channels {
-        let profile = survey.profile(channel)?;
+        let profile = profiles.profile(channel)?;
         if !profile.overview.is_thorough {
             return Ok(None);
         }
@@ -46,45 +47,45 @@ fn is_unclipped(scene: &Scene) -> bool {
 }
 
 /// The outline of what shows in any step, unless the scene has a reason to frame the whole box.
-pub(in crate::scene) fn content_outline(
+pub(in crate::resolve) fn content_outline(
     scene: &Scene,
-    survey: &Survey<'_>,
+    profiles: &Profiles<'_>,
     grid: &Grid,
-    colour: Option<&ColourKey>,
+    colour: Option<&ResolvedColour>,
 ) -> Result<Option<Outline>, ReadError> {
     let is_placed = scene.camera.is_placed() || scene.key_frames.iter().any(|key| key.camera.is_placed());
     let draws_the_box = scene.annotations.outline || scene.annotations.cut;
     if is_placed || draws_the_box || !is_unclipped(scene) {
         return Ok(None);
     }
-    let content = match (colour, automatic_fields(scene, survey)) {
+    let content = match (colour, automatic_fields(scene, profiles)) {
         (Some(_), _) if scene.colour.is_some_and(|style| style.key.is_some() || style.fade.is_some()) => None,
-        (Some(key), _) => Content::of_colour(key, survey.source())?,
-        (None, Some(channels)) => in_any_step(&channels, survey)?,
+        (Some(key), _) => Content::of_colour(key, profiles.source())?,
+        (None, Some(channels)) => in_any_step(&channels, profiles)?,
         (None, None) => None,
     };
     Ok(content.and_then(|content| content.outline(grid)))
 }
 
 /// The scene's slice. If that is left to lie in the middle, where there is nothing, it is moved to where there is.
-pub(in crate::scene) fn slice_plane(
+pub(in crate::resolve) fn slice_plane(
     scene: &Scene,
-    survey: &Survey<'_>,
+    profiles: &Profiles<'_>,
     grid: &Grid,
     usual_axis: usize,
 ) -> Result<Plane, ReadError> {
     let plane = scene.slice.unwrap_or_default();
-    let in_colour = survey.source().info().channel_kind == ChannelKind::Colour && scene.channels.is_empty();
+    let in_colour = profiles.source().info().channel_kind == ChannelKind::Colour && scene.channels.is_empty();
     let is_free = plane == Plane { axis: plane.axis, ..Plane::default() } && !scene.camera.is_placed();
-    let channels = automatic_fields(scene, survey).filter(|_| is_free && !in_colour && is_unclipped(scene));
+    let channels = automatic_fields(scene, profiles).filter(|_| is_free && !in_colour && is_unclipped(scene));
     let Some(channels) = channels else { return Ok(plane) };
     let axis = plane.axis.map_or(usual_axis, |axis| axis as usize);
     let mut content = Content::default();
     let mut peak = None;
     let mut has_only_specks = false;
     for channel in channels {
-        let profile = survey.profile(channel)?;
-        let overview = survey.overview_of_picture(channel)?;
+        let profile = profiles.profile(channel)?;
+        let overview = profiles.overview_of_picture(channel)?;
         content.add_field(&profile, &overview);
         peak = peak.or(overview.peak_layer.filter(|_| axis == 2 && profile.peaks_in_a_feature()));
         has_only_specks |= profile.has_only_specks();

@@ -1,7 +1,7 @@
 //! Spares the frames of a movie from making the same automatic choices again.
 
-use super::{Camera, ResolvedScene, Scene};
-use crate::RenderError;
+use super::ResolvedScene;
+use crate::{Camera, RenderError, Scene};
 use spt_core::BrickSource;
 
 /// The last scene of one volume at one size, and what it resolved to.

@@ -9,18 +9,18 @@ mod colour;
 mod content;
 mod framing;
 mod profile;
+mod profiles;
 mod set_aside;
 mod stretch;
-mod survey;
 mod texture;
 mod transfer;
 mod window;
 
 pub(super) use colour::colour;
 pub(super) use framing::{content_outline, slice_plane};
+pub(super) use profiles::Profiles;
 pub(super) use stretch::stretch;
-pub(super) use survey::Survey;
-pub(super) use transfer::Wish;
+pub(super) use transfer::TransferRequest;
 
 use crate::grid::Grid;
 use glam::DVec3;

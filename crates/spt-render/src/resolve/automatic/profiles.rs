@@ -7,14 +7,14 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::sync::Arc;
 
-pub(in crate::scene) struct Survey<'a> {
+pub(in crate::resolve) struct Profiles<'a> {
     source: &'a dyn BrickSource,
     /// The step of a still picture of a series.
     still: Option<usize>,
     profiles: RefCell<BTreeMap<usize, Rc<Profile>>>,
 }
 
-impl<'a> Survey<'a> {
+impl<'a> Profiles<'a> {
     /// It reads nothing yet.
     pub fn new(source: &'a dyn BrickSource, still: Option<usize>) -> Self {
         let steps = source.info().steps;

@@ -36,7 +36,7 @@ pub(super) enum Texture {
     Masked,
 }
 
-pub(in crate::scene) struct Profile {
+pub(in crate::resolve) struct Profile {
     pub(super) overview: Arc<Overview>,
     /// That of a still's step, if the first does not tell of it.
     pub(super) still: Option<Arc<Overview>>,

@@ -1,7 +1,8 @@
 //! The last changes to a channel's colours: for the background, and for a gamma.
 
-use super::{ChannelStyle, Mode, ResolvedChannel, Scene, TransferPoint};
+use super::ResolvedChannel;
 use crate::transfer::Transfer;
+use crate::{ChannelStyle, Mode, Scene, TransferPoint};
 use glam::DVec3;
 
 /// A colour with no component further than this from the background's is too faint on it.

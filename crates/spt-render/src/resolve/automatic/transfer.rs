@@ -17,7 +17,7 @@ const PIECES: usize = 20;
 const LAYERS: usize = 5;
 
 /// What bears on a channel's transfer function besides its values.
-pub(in crate::scene) struct Wish {
+pub(in crate::resolve) struct TransferRequest {
     /// Which of how many channels it is, if several are drawn.
     pub place: Option<[usize; 2]>,
     pub mode: Mode,
@@ -35,35 +35,35 @@ pub(in crate::scene) struct Wish {
 }
 
 impl Profile {
-    pub fn transfer(&self, channel: &Channel, wish: &Wish) -> Transfer {
-        let is_usable = |&[low, high]: &[f64; 2]| low < high && (wish.scale == Scale::Linear || low > 0.0);
+    pub fn transfer(&self, channel: &Channel, request: &TransferRequest) -> Transfer {
+        let is_usable = |&[low, high]: &[f64; 2]| low < high && (request.scale == Scale::Linear || low > 0.0);
         let window =
-            wish.window.or(channel.window.filter(|&window| self.bears_out(window))).filter(is_usable);
+            request.window.or(channel.window.filter(|&window| self.bears_out(window))).filter(is_usable);
         let kind = match window {
-            Some(window) => self.kind_in(window, wish.scale, wish.window.is_some()),
-            None if wish.is_scale_given => self.kind_on(wish.scale),
+            Some(window) => self.kind_in(window, request.scale, request.window.is_some()),
+            None if request.is_scale_given => self.kind_on(request.scale),
             None => self.kind,
         };
         // White says only that the channel has no colour, and a lone volume shows more in a palette.
-        let is_lone_volume = wish.place.is_none() && matches!(wish.mode, Mode::Composite | Mode::Iso);
+        let is_lone_volume = request.place.is_none() && matches!(request.mode, Mode::Composite | Mode::Iso);
         let own_hue = channel.colour.and_then(brightest).filter(|&hue| hue != [1.0; 3] || !is_lone_volume);
-        let hue = wish.colour.or(own_hue).or(wish.place.map(|[place, _]| HUES[place % HUES.len()]));
-        let painter = Painter { wish, hue, is_image: self.is_image };
+        let hue = request.colour.or(own_hue).or(request.place.map(|[place, _]| HUES[place % HUES.len()]));
+        let painter = Painter { request, hue, is_image: self.is_image };
         let mut points = painter.points(kind);
         points.sort_by(|a, b| a.value.total_cmp(&b.value));
 
-        let is_measurement = matches!(wish.mode, Mode::Mip | Mode::Slice);
+        let is_measurement = matches!(request.mode, Mode::Mip | Mode::Slice);
         if is_measurement {
-            let window = window.unwrap_or_else(|| match wish.scale {
-                Scale::Log if wish.is_scale_given => self.log_window(),
-                _ => self.measuring_window(wish.mode, wish.on_plane),
+            let window = window.unwrap_or_else(|| match request.scale {
+                Scale::Log if request.is_scale_given => self.log_window(),
+                _ => self.measuring_window(request.mode, request.on_plane),
             });
-            points = painter.ramp(kind, window, &Transfer::new(points, wish.scale));
+            points = painter.ramp(kind, window, &Transfer::new(points, request.scale));
         }
-        if wish.window.is_none() && wish.scale == Scale::Linear {
+        if request.window.is_none() && request.scale == Scale::Linear {
             self.hide_padding(&mut points, is_measurement);
         }
-        Transfer::new(points, wish.scale)
+        Transfer::new(points, request.scale)
     }
 
     /// Whether light helps to show it. On the faces of a block it would only darken the texture.
@@ -114,7 +114,7 @@ fn brightest(rgb: [f32; 3]) -> Option<[f64; 3]> {
 }
 
 struct Painter<'a> {
-    wish: &'a Wish,
+    request: &'a TransferRequest,
     /// In place of a palette.
     hue: Option<[f64; 3]>,
     is_image: bool,
@@ -128,17 +128,17 @@ fn places(pieces: usize) -> impl Iterator<Item = f64> {
 impl Painter<'_> {
     /// `depth` is the optical depth along the volume's mean chord, and `strength` the brightness of a hue.
     fn point(&self, value: f64, rgb: [f64; 3], strength: f64, depth: f64) -> TransferPoint {
-        let crowd = self.wish.place.map_or(1.0, |[_, count]| count as f64);
+        let crowd = self.request.place.map_or(1.0, |[_, count]| count as f64);
         TransferPoint {
             value,
             rgb: self.hue.map_or(rgb, |hue| hue.map(|c| c * (0.4 + 0.6 * strength))),
-            opacity: -(-depth * self.wish.slab / crowd).exp_m1(),
+            opacity: -(-depth * self.request.slab / crowd).exp_m1(),
         }
     }
 
     /// The optical depth at full strength: the rarer a thing, the more solid it must be to show.
     fn depth(&self, share: f64) -> f64 {
-        (22.0 / share.max(1e-12).cbrt()).min(f64::max(150.0, 6.0 * self.wish.chord))
+        (22.0 / share.max(1e-12).cbrt()).min(f64::max(150.0, 6.0 * self.request.chord))
     }
 
     fn points(&self, kind: Kind) -> Vec<TransferPoint> {
@@ -154,7 +154,7 @@ impl Painter<'_> {
         let lift = 0.6 * ((-tail.share.max(1e-12).log10() - 2.5) / 2.0).clamp(0.0, 1.0);
         let at = |t: f64| {
             let strength = lift + (1.0 - lift) * t;
-            let value = self.wish.scale.between([tail.from, tail.to], t);
+            let value = self.request.scale.between([tail.from, tail.to], t);
             self.point(
                 value,
                 blend(GLOW, strength),
@@ -195,7 +195,7 @@ impl Painter<'_> {
                 Texture::Layered => 80.0,
                 Texture::Nested => 8.0 + 22.0 * t,
                 Texture::Lumpy => 45.0 * ((2.0 * t - 1.0).abs() - 0.4).max(0.0) / 0.6,
-                Texture::Fine => 4.0 * self.wish.chord,
+                Texture::Fine => 4.0 * self.request.chord,
                 Texture::Masked => 25.0 + 35.0 * t,
             };
             let mut point = self.point(Scale::Linear.between(window, t), blend(palette, t), t, depth);
@@ -221,7 +221,7 @@ impl Painter<'_> {
             }
         };
         let at = |t: f64| {
-            let value = self.wish.scale.between(window, t);
+            let value = self.request.scale.between(window, t);
             TransferPoint { value, rgb: colour(t), opacity: solid.at(value).w }
         };
         places(PIECES).map(at).collect()

@@ -14,7 +14,7 @@ const LEAST_HEIGHT: f64 = 0.125;
 ///
 /// Stacks of pictures and bare arrays are thin because they have few slices, and stay as they are. So does any volume
 /// whose scene has places or lengths in the world, which a stretch would move.
-pub(in crate::scene) fn stretch(scene: &Scene, info: &VolumeInfo) -> Option<[f64; 3]> {
+pub(in crate::resolve) fn stretch(scene: &Scene, info: &VolumeInfo) -> Option<[f64; 3]> {
     let is_measured = info.axes.iter().all(|axis| axis.coordinates != Coordinates::Index);
     if scene.stretch.is_some() || !is_measured || info.has_first_row_on_top() || refers_to_the_world(scene) {
         return scene.stretch;

@@ -2,7 +2,8 @@
 
 use super::background::Band;
 use super::content::Content;
-use crate::scene::{ColourKey, ColourStyle, Measure};
+use crate::resolve::ResolvedColour;
+use crate::scene::{ColourStyle, Measure};
 use glam::DVec3;
 use spt_core::{BrickSource, Distribution, ReadError, SampleType};
 
@@ -14,15 +15,15 @@ fn dominant(values: &Distribution) -> Option<f64> {
 
 /// Completes `style`. A dominant colour, such as the border of a stack of photographs, is transparent unless
 /// the volume has an alpha channel that says what is. `slab` is the opacity length in voxels.
-pub(in crate::scene) fn colour(
+pub(in crate::resolve) fn colour(
     style: &ColourStyle,
     source: &dyn BrickSource,
     slab: f64,
-) -> Result<ColourKey, ReadError> {
+) -> Result<ResolvedColour, ReadError> {
     let opacity = style.opacity.unwrap_or(-(-slab).exp_m1());
     let measure = style.measure.unwrap_or_default();
     if let ColourStyle { window: Some(window), key: Some(key), fade: Some(fade), .. } = *style {
-        return Ok(ColourKey { window, measure, key, fade, opacity });
+        return Ok(ResolvedColour { window, measure, key, fade, opacity });
     }
     let info = source.info();
     let overviews = (0..info.channels.len()).map(|channel| source.overview(channel, None));
@@ -46,14 +47,14 @@ pub(in crate::scene) fn colour(
         (Measure::Distance, _) if key.is_some() => [0.12, 0.45],
         (Measure::Distance, _) => [0.0; 2],
     });
-    Ok(ColourKey { window, measure, key: key.unwrap_or([0.0; 3]), fade, opacity })
+    Ok(ResolvedColour { window, measure, key: key.unwrap_or([0.0; 3]), fade, opacity })
 }
 
 impl Content {
     /// What shows of a colour volume, if that is known: what differs from a key colour, or else what has alpha.
-    pub fn of_colour(colour: &ColourKey, source: &dyn BrickSource) -> Result<Option<Self>, ReadError> {
-        let ColourKey { window: [low, high], measure, key, fade: [clear, solid], .. } = *colour;
-        let is_keyed = measure == Measure::Distance && clear < solid;
+    pub fn of_colour(colour: &ResolvedColour, source: &dyn BrickSource) -> Result<Option<Self>, ReadError> {
+        let ResolvedColour { window: [low, high], measure, key, fade: [transparent, solid], .. } = *colour;
+        let is_keyed = measure == Measure::Distance && transparent < solid;
         let channels = if is_keyed { 0..3 } else { 3..source.info().channels.len() };
         let place = |value: f64| ((value - low) / (high - low)).clamp(0.0, 1.0);
         let mut content = Self::default();
@@ -67,7 +68,7 @@ impl Content {
                 |range| match key.get(channel) {
                     Some(key) => {
                         let distance = (place(range.min) - key).abs().max((place(range.max) - key).abs());
-                        (distance - clear) / (solid - clear)
+                        (distance - transparent) / (solid - transparent)
                     }
                     None => place(range.max),
                 },

@@ -1,17 +1,27 @@
 //! A scene with every choice made.
 
-use super::automatic::Survey;
-use super::clip::Kept;
-use super::looks::Setting;
-use super::{
-    ChannelStyle, ColourStyle, Interpolation, Measure, Mode, Plane, RayPath, ResolvedChannel, Scale, Scene,
-    TransferPoint, automatic, check, looks, tone,
-};
-use crate::annotation::pixel_length;
+mod automatic;
+mod cache;
+mod channels;
+mod clip;
+mod colour;
+mod methods;
+mod tone;
+
+pub(crate) use cache::SceneCache;
+pub(crate) use channels::ResolvedChannel;
+pub(crate) use colour::ResolvedColour;
+
 use crate::camera::{Pose, Subject};
 use crate::grid::Grid;
-use crate::transfer::Transfer;
-use crate::{Annotations, Camera, PixelFormat, RenderError};
+use crate::scene::check;
+use crate::{
+    Annotations, Camera, ChannelStyle, ColourStyle, Interpolation, Mode, PixelFormat, Plane, RayPath,
+    RenderError, Scene,
+};
+use automatic::Profiles;
+use channels::Setting;
+use clip::ResolvedClip;
 use glam::DVec3;
 use spt_core::{BrickSource, ChannelKind, VolumeInfo};
 
@@ -24,53 +34,6 @@ const FILL: [[f64; 2]; 2] = [[0.96; 2], [0.94, 0.76]];
 /// How many voxels beneath a colour volume's surface its colour is taken. An edge blends over one.
 const SURFACE_DEPTH: f64 = 1.25;
 
-/// A [`ColourStyle`] with every choice made.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) struct ColourKey {
-    pub window: [f64; 2],
-    pub measure: Measure,
-    pub key: [f64; 3],
-    pub fade: [f64; 2],
-    pub opacity: f64,
-}
-
-impl ColourKey {
-    /// The gain and bias that take the measure to a share of the opacity, before clamping.
-    pub fn ramp(&self) -> [f64; 2] {
-        let [clear, solid] = self.fade;
-        if clear != solid { [1.0 / (solid - clear), -clear / (solid - clear)] } else { [0.0, 1.0] }
-    }
-
-    /// This key with the middle of its fade at the physical measure `level`.
-    fn with_surface_at(self, level: f64) -> Result<Self, String> {
-        let [low, high] = self.window;
-        let least = if self.measure == Measure::Brightness { low } else { 0.0 };
-        let middle = (level - least) / (high - low);
-        let reach = middle.min(1.0 - middle).min(0.1);
-        if reach < 1e-5 {
-            return Err(format!(
-                "`colour.iso` is {level}, but must be between {least} and {}",
-                least + high - low
-            ));
-        }
-        let rise = if self.fade[0] > self.fade[1] { -reach } else { reach };
-        Ok(Self { fade: [middle - rise, middle + rise], ..self })
-    }
-
-    /// Ramps from black to each primary, which add up to the voxel's colour. Alpha adds nothing.
-    fn looks(&self, channels: usize) -> Vec<ResolvedChannel> {
-        let look = |channel| {
-            let rgb = std::array::from_fn(|c| f64::from(c == channel));
-            let points = vec![
-                TransferPoint { value: self.window[0], rgb: [0.0; 3], opacity: 0.0 },
-                TransferPoint { value: self.window[1], rgb, opacity: self.opacity },
-            ];
-            ResolvedChannel { channel, transfer: Transfer::new(points, Scale::Linear), levels: Vec::new() }
-        };
-        (0..channels).map(look).collect()
-    }
-}
-
 /// All that decides a picture, apart from the step.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ResolvedScene {
@@ -79,9 +42,9 @@ pub(crate) struct ResolvedScene {
     pub grid: Grid,
     subject: Subject,
     pub pose: Pose,
-    pub kept: Kept,
-    pub looks: Vec<ResolvedChannel>,
-    pub colour: Option<ColourKey>,
+    pub kept: ResolvedClip,
+    pub channels: Vec<ResolvedChannel>,
+    pub colour: Option<ResolvedColour>,
     /// The gamma that the scene gives a colour volume.
     colour_gamma: Option<[f64; 3]>,
     /// How rays are marched. A colour volume's surface is a composite that is opaque at once.
@@ -117,13 +80,14 @@ impl ResolvedScene {
             )));
         }
 
-        let survey = Survey::new(source, scene.defaults.time);
+        let profiles = Profiles::new(source, scene.defaults.time);
         let up = automatic::up(info);
-        let kept = Kept::new(&scene.clip, &grid, up, scene.camera.target).map_err(RenderError::Scene)?;
+        let kept =
+            ResolvedClip::new(&scene.clip, &grid, up, scene.camera.target).map_err(RenderError::Scene)?;
         let axis = grid.flat_axis().unwrap_or(2);
         let middle = kept.corners[0].midpoint(kept.corners[1]);
         let slice = match mode {
-            Mode::Slice => automatic::slice_plane(scene, &survey, &grid, axis)?,
+            Mode::Slice => automatic::slice_plane(scene, &profiles, &grid, axis)?,
             _ => scene.slice.unwrap_or_default(),
         };
         let map_side = automatic::map_side(info);
@@ -152,10 +116,10 @@ impl ResolvedScene {
             return Err(RenderError::Scene(why.into()));
         } else {
             let looks_with = |opacity_length| {
-                looks::of_fields(scene, &survey, &Setting { grid: &grid, mode, opacity_length, plane })
+                channels::of_fields(scene, &profiles, &Setting { grid: &grid, mode, opacity_length, plane })
             };
             let mut looks = looks_with(opacity_length)?;
-            if mode == Mode::Composite && looks::have_layers(scene, &survey, &looks)? {
+            if mode == Mode::Composite && channels::have_layers(scene, &profiles, &looks)? {
                 step = scene.step.unwrap_or(step.min(automatic::step_through_layers(&grid)));
                 opacity_length = scene.opacity_length.unwrap_or(automatic::opacity_length_of_layers(&grid));
                 looks = looks_with(opacity_length)?;
@@ -167,12 +131,12 @@ impl ResolvedScene {
             (Mode::Mip | Mode::Slice, _) => false,
             (_, Some(shading)) => shading,
             (Mode::Iso, None) => true,
-            (Mode::Composite, None) => !in_colour && looks::want_shading(scene, &survey, &looks)?,
+            (Mode::Composite, None) => !in_colour && channels::want_shading(scene, &profiles, &looks)?,
         };
 
         let content = match mode {
             Mode::Composite | Mode::Iso => {
-                automatic::content_outline(scene, &survey, &grid, colour.as_ref())?
+                automatic::content_outline(scene, &profiles, &grid, colour.as_ref())?
             }
             Mode::Mip | Mode::Slice => None,
         };
@@ -191,12 +155,12 @@ impl ResolvedScene {
         Ok(Self {
             size,
             format: PixelFormat::Rgb8,
-            pose: pose(&scene.camera, &subject, &grid, (size, step))?,
+            pose: pose(&scene.camera, &subject, &grid, size, step)?,
             surface_depth: is_surface.then(|| SURFACE_DEPTH * grid.voxel_edge()),
             grid,
             subject,
             kept,
-            looks,
+            channels: looks,
             colour,
             colour_gamma: scene.colour.and_then(|style| style.gamma),
             mode: if is_surface { Mode::Composite } else { mode },
@@ -215,7 +179,7 @@ impl ResolvedScene {
     /// Turns to another camera and size of picture, which reads nothing.
     pub fn aim(&mut self, camera: &Camera, size: [usize; 2]) -> Result<(), RenderError> {
         check::camera(camera).map_err(RenderError::Scene)?;
-        self.pose = pose(camera, &self.subject, &self.grid, (size, self.step))?;
+        self.pose = pose(camera, &self.subject, &self.grid, size, self.step)?;
         self.size = size;
         Ok(())
     }
@@ -249,7 +213,7 @@ impl ResolvedScene {
 
     /// The scene that resolves to this with no choice left to make.
     pub fn to_scene(&self, info: &VolumeInfo) -> Scene {
-        let style = |channel| match self.looks.iter().find(|look| look.channel == channel) {
+        let style = |channel| match self.channels.iter().find(|look| look.channel == channel) {
             None => ChannelStyle { visible: Some(false), ..ChannelStyle::default() },
             Some(ResolvedChannel { transfer, levels, .. }) => ChannelStyle {
                 scale: Some(transfer.scale()),
@@ -259,11 +223,11 @@ impl ResolvedScene {
             },
         };
         let fields = if self.colour.is_some() { 0 } else { info.channels.len() };
-        let scale_bar = self.annotations.scale_bar && pixel_length(self, info).is_some();
+        let scale_bar = self.annotations.scale_bar && self.pixel_length(info).is_some();
         Scene {
             camera: self.pose.camera,
             channels: (0..fields).map(style).collect(),
-            colour: self.colour.map(|ColourKey { window, measure, key, fade, opacity }| ColourStyle {
+            colour: self.colour.map(|ResolvedColour { window, measure, key, fade, opacity }| ColourStyle {
                 measure: Some(measure),
                 window: Some(window),
                 key: Some(key),
@@ -287,6 +251,25 @@ impl ResolvedScene {
         }
     }
 
+    /// The true length of a pixel's width at the camera's target, and its units, if that is known.
+    pub fn pixel_length<'a>(&self, info: &'a VolumeInfo) -> Option<(f64, &'a str)> {
+        let lens = &self.pose.lens;
+        let grid = &self.grid;
+        let right = lens.axes.x_axis;
+        let stretch = DVec3::from(grid.stretch());
+        let in_grid = (grid.from_world.matrix3 * right) * grid.edges();
+        let mut units = (0..3).filter(|&a| in_grid[a].abs() > 1e-6).map(|a| {
+            let axis = &info.axes[2 - a];
+            let is_known = axis.coordinates != spt_core::Coordinates::Index || info.spacing(2 - a).is_some();
+            Some(&axis.units[..])
+                .filter(|units| is_known && !units.is_empty() && !units.to_lowercase().starts_with("degree"))
+        });
+        let common = units.next()??;
+        let length = lens.pixel_at(lens.to_camera(self.pose.target).z).x * (right / stretch).length();
+        (units.all(|own| own == Some(common)) && length.is_normal() && length > 0.0)
+            .then_some((length, common))
+    }
+
     /// The mode as a scene names it.
     pub fn scene_mode(&self) -> Mode {
         if self.surface_depth.is_some() { Mode::Iso } else { self.mode }
@@ -301,7 +284,7 @@ impl ResolvedScene {
     }
 
     /// The colour key, if it decides opacity. In the other modes a colour volume is three fields.
-    pub fn composite_colour(&self) -> Option<&ColourKey> {
+    pub fn composite_colour(&self) -> Option<&ResolvedColour> {
         self.colour.as_ref().filter(|_| self.mode == Mode::Composite)
     }
 }
@@ -310,7 +293,8 @@ fn pose(
     camera: &Camera,
     subject: &Subject,
     grid: &Grid,
-    (size, step): ([usize; 2], f64),
+    size: [usize; 2],
+    step: f64,
 ) -> Result<Pose, RenderError> {
     let pose = Pose::new(camera, subject, grid, size).map_err(RenderError::Scene)?;
     let [corner, _] = pose.lens.ray(glam::DVec2::ZERO);

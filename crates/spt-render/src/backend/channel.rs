@@ -1,0 +1,143 @@
+//! One channel of a view: its table, and what of it can be seen.
+
+use super::table::{Table, Thickness};
+use crate::resolve::{ResolvedColour, ResolvedScene};
+use crate::transfer::steepest_slope;
+use crate::{Measure, Mode, PixelFormat};
+use glam::DVec3;
+use spt_core::ValueRange;
+
+/// The thinnest feature in which a change of opacity is noticed, as a fraction of the volume's diameter.
+const FEATURE: f64 = 1.0 / 64.0;
+/// The most that an error which cannot be seen changes a colour or a feature's opacity.
+const UNSEEN: f64 = 4.0 / 255.0;
+/// A transfer function's window is taken to be no wider than so many of its steepest rise from none to all.
+const WIDEST_WINDOW: f64 = 16.0;
+const EVERYTHING: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
+
+/// One channel of a [`View`](super::View).
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ChannelView {
+    /// Which of the volume's channels it is.
+    pub channel: usize,
+    /// Its colours.
+    pub table: Table,
+    /// Its iso values, in table units.
+    pub levels: Vec<f32>,
+    /// The most that the picture changes, from 0 to 1, for a physical unit of error.
+    slope: f64,
+    /// The same for the colours alone.
+    colour_slope: f64,
+    /// The width of its window, or less if its colours or opacities change within a small part of that.
+    window: f64,
+    /// The physical values that can show.
+    visible: Vec<[f64; 2]>,
+}
+
+impl ChannelView {
+    pub(super) fn new(resolved: &ResolvedScene, index: usize) -> Self {
+        let drawn = &resolved.channels[index];
+        let thickness = (resolved.mode == Mode::Composite).then_some(Thickness {
+            step: resolved.step / resolved.opacity_length,
+            feature: FEATURE * resolved.grid.diameter() / resolved.opacity_length,
+        });
+        let slope = steepest_slope(&drawn.transfer.knots(), thickness.map(|thickness| thickness.feature));
+        // The values of a colour volume are used as they are, so its tables must be even.
+        let colour = resolved.composite_colour();
+        let mut table = Table::new(&drawn.transfer, if colour.is_some() { 0.0 } else { slope }, thickness);
+        if resolved.is_see_through(drawn) {
+            table.add_to(resolved.background.into());
+        }
+        if resolved.surface_depth.is_some() {
+            table.make_solid();
+        }
+        let window = (2.0 * drawn.transfer.window().1).min(WIDEST_WINDOW / slope);
+
+        let visible = visible_values(resolved, index);
+
+        // Lighting and surfaces show the differences between neighbours, which are far smaller than the window.
+        let per_window = 0.5 / drawn.transfer.window().1;
+        let slope = match colour {
+            _ if resolved.scene_mode() == Mode::Iso => slope.max(128.0 * per_window),
+            Some(colour) => slope * colour.ramp()[0].abs().max(1.0),
+            None if resolved.shading => slope.max(8.0 * per_window),
+            None if resolved.mode == Mode::Composite => slope,
+            // Nothing averages an error away.
+            None => 2.0 * slope,
+        };
+        let levels = drawn.levels.iter().map(|&level| table.value(level)).collect();
+        let colour_slope = steepest_slope(&drawn.transfer.knots(), None);
+        Self { channel: drawn.channel, table, levels, slope, colour_slope, window, visible }
+    }
+
+    /// The largest error that cannot be seen, in physical units.
+    pub(crate) fn tolerance(&self) -> f64 {
+        UNSEEN / self.slope
+    }
+
+    /// How much quantisation beyond `tolerance` may pass in cells that are too small to see.
+    ///
+    /// Opacity and lighting make a tolerance tight, but they average over a pixel's many voxels. Bands of colour do not.
+    pub(crate) fn waived_quantisation(&self, tolerance: f64) -> f64 {
+        (UNSEEN / self.colour_slope).max(3.0 * tolerance).min(63.0 * tolerance).min(f64::MAX / 2.0)
+    }
+
+    /// A physical `error` as a share of the window, from just above 0 to 1.
+    pub(crate) fn share_of_window(&self, error: f64) -> f64 {
+        let share = error / self.window;
+        if share < 1.0 { share.max(f64::MIN_POSITIVE) } else { 1.0 }
+    }
+
+    /// Whether any value in `range` can show.
+    pub(crate) fn shows(&self, range: ValueRange) -> bool {
+        !range.is_empty() && self.visible.iter().any(|&[low, high]| range.max >= low && range.min <= high)
+    }
+}
+
+/// The intervals of a drawn channel's physical values that can show.
+fn visible_values(resolved: &ResolvedScene, index: usize) -> Vec<[f64; 2]> {
+    let drawn = &resolved.channels[index];
+    let background = DVec3::from(resolved.background);
+    match (resolved.mode, resolved.composite_colour()) {
+        (Mode::Composite, None) => drawn.transfer.intervals(|rgba| rgba.w > 0.0),
+        (Mode::Composite, Some(colour)) => visible_components(colour, index, resolved.channels.len()),
+        (Mode::Iso, _) => drawn.levels.iter().map(|&level| [level; 2]).collect(),
+        // Even its black parts hide what it is laid over.
+        (Mode::Slice, _) if resolved.is_layer || resolved.format == PixelFormat::Float => vec![EVERYTHING],
+        // What leaves the background as it is counts as nothing. Such a maximum still hides any value below it.
+        (Mode::Mip | Mode::Slice, _) if background == DVec3::ZERO || resolved.is_see_through(drawn) => {
+            let lit = drawn.transfer.intervals(|rgba| rgba.truncate() != background);
+            lit.first().map(|first| [first[0], f64::INFINITY]).into_iter().collect()
+        }
+        (Mode::Mip | Mode::Slice, _) => vec![EVERYTHING],
+    }
+}
+
+/// The same for one of a colour volume's `components`. A colour that shows has at least one in its intervals.
+fn visible_components(colour: &ResolvedColour, component: usize, components: usize) -> Vec<[f64; 2]> {
+    const ALPHA: usize = 3;
+    let [low, high] = colour.window;
+    let [transparent, solid] = colour.fade;
+    let fades = colour.fade != [0.0; 2];
+    match (fades, component) {
+        (false, ALPHA) => return vec![[low.next_up(), f64::INFINITY]],
+        (false, _) if components == 3 => return vec![EVERYTHING],
+        (false, _) | (true, ALPHA) => return Vec::new(),
+        (true, _) => {}
+    }
+    let [below, above] = match colour.measure {
+        Measure::Distance => [colour.key[component] - transparent, colour.key[component] + transparent],
+        Measure::Brightness => [f64::NEG_INFINITY, transparent],
+    };
+    // Values beyond the window count as its ends.
+    let edge = |fraction: f64| match fraction {
+        ..0.0 => f64::NEG_INFINITY,
+        ..=1.0 => low + (high - low) * fraction,
+        _ => f64::INFINITY,
+    };
+    match transparent < solid {
+        true => vec![[f64::NEG_INFINITY, edge(below)], [edge(above), f64::INFINITY]],
+        false => vec![[edge(below), edge(above)]],
+    }
+}
