@@ -94,7 +94,7 @@ fn draw(source: Arc<dyn BrickSource>, scene: &Scene) -> Outcome {
 pub fn store(bytes: &[u8]) -> Outcome {
     let store = spt_store::Store::from_bytes(Arc::new(bytes.to_vec()), MEMORY)?;
     let verified = store.verify(&impatient());
-    let reads = [0.0, 0.2].map(|error| read_corners(&mut store.reader(Tolerance::total(error))));
+    let reads = [0.0, 0.2].map(|error| read_corners(&store.reader(Tolerance::total(error))));
     draw(Arc::new(store), &Scene::default())
         .and(reads.into_iter().collect::<Outcome>())
         .and(Ok(verified.map(drop)?))
@@ -103,14 +103,14 @@ pub fn store(bytes: &[u8]) -> Outcome {
 /// The same for a `.tvp` file.
 pub fn stream(bytes: &[u8]) -> Outcome {
     let stream = tvpredict::Stream::from_bytes(Arc::new(bytes.to_vec()), MEMORY)?;
-    let (verified, read) = (stream.verify(&impatient()), read_corners(&mut stream.reader()));
+    let (verified, read) = (stream.verify(&impatient()), read_corners(&stream.reader()));
     draw(Arc::new(stream), &Scene::default()).and(read).and(Ok(verified.map(drop)?))
 }
 
 /// The same for a `.wvt` file, and looks voxels up.
 pub fn tree(bytes: &[u8]) -> Outcome {
     let tree = wavetree::WaveTree::from_bytes(Arc::new(bytes.to_vec()), MEMORY)?;
-    let (verified, read) = (tree.verify(&impatient()), read_corners(&mut tree.reader()));
+    let (verified, read) = (tree.verify(&impatient()), read_corners(&tree.reader()));
     let voxel = tree.voxel(BrickSource::info(&tree).shape.map(|n| n / 2));
     draw(Arc::new(tree), &Scene::default()).and(read).and(Ok(verified.and(voxel).map(drop)?))
 }
@@ -166,7 +166,7 @@ pub fn header(bytes: &[u8]) -> Outcome {
     }
     let options =
         spt_formats::InputOptions { memory: MEMORY, scratch: folder.path().into(), ..Default::default() };
-    read_corners(&mut spt_formats::open(input.as_slice(), &options)?)
+    read_corners(&spt_formats::open(input.as_slice(), &options)?)
 }
 
 /// Draws a small volume with a scene, or with a colour map from ParaView.

@@ -2,7 +2,6 @@
 //!
 //! Usage: `read PATH MEBIBYTES`.
 
-use spt_core::SourceExt;
 use spt_volume::core::Voxels;
 use spt_volume::{InputOptions, Source, SourceExt};
 
@@ -10,7 +9,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let [path, mebibytes] = &arguments[..] else { return Err("usage: read PATH MEBIBYTES".into()) };
     let half = mebibytes.parse::<u64>()? << 19;
-    let mut input =
+    let input =
         spt_volume::formats::open(&[path.into()], &InputOptions { memory: half, ..Default::default() })?;
     let info = input.info().clone();
     let size =

@@ -87,6 +87,7 @@ impl InputArguments {
             fill: self.fill,
             colour: self.colour,
             by_number: self.by_number,
+            map: None,
             memory,
             scratch: scratch.into(),
         }

@@ -18,7 +18,7 @@ pub fn build(series: &Array4<f32>, path: &Path, bound: f64, paper: Option<Paper>
 
 /// The seconds that it takes to read each step of `stream` into one array, and the largest error against `series`.
 fn read(stream: &Stream, series: &Array4<f32>) -> Outcome<(f64, f32)> {
-    let (mut reader, mut frame) = (stream.reader(), Array3::<f32>::zeros(stream.info().shape));
+    let (reader, mut frame) = (stream.reader(), Array3::<f32>::zeros(stream.info().shape));
     let (mut seconds, mut worst) = (0.0, 0f32);
     for (step, source) in series.outer_iter().enumerate() {
         let (read, took) =

@@ -58,7 +58,7 @@ pub fn run(series: &Array4<f32>, bound: f64, folder: &Path) -> Outcome {
     let (received, raw) = timed(|| io::copy(&mut TcpStream::connect(address)?.take(bytes), &mut io::sink()));
     assert_eq!(received?, bytes);
     let (decoded, decode) = timed(|| -> Outcome {
-        let mut reader = Stream::connect(&url, MEMORY)?.reader();
+        let reader = Stream::connect(&url, MEMORY)?.reader();
         let (region, mut frame) = (reader.info().region(), Array3::<f32>::zeros(reader.info().shape));
         Ok((0..steps).try_for_each(|step| reader.read(step, 0, region, VoxelsMut::new(frame.view_mut())))?)
     });

@@ -37,7 +37,7 @@ fn shape(size: &str) -> Result<[usize; 3], &'static str> {
     sides.try_into().map_err(|_| "a size is XxYxZ")
 }
 
-fn build(mut rock: Rock, path: &str, memory: u64) -> Outcome {
+fn build(rock: Rock, path: &str, memory: u64) -> Outcome {
     let mut options = BuildOptions::from(Recipe { psnr: Some(45.0), ..Recipe::default() });
     (options.memory, options.replace) = (memory << 20, true);
     let (started, voxels) = (Instant::now(), rock.info().region().len() as f64);

@@ -60,8 +60,8 @@ impl Lens {
         let axes = axes * DMat3::from_diagonal(signs / unit);
         let mut eye = to_world.w_axis.truncate();
         if is_parallel {
-            eye = eye + axes.z_axis * near;
-            depth[0] = depth[0] - near * depth[2];
+            eye += axes.z_axis * near;
+            depth[0] -= near * depth[2];
             near = 0.0;
         }
         let half = DVec2::from_array(size.map(|pixels| pixels as f64 / 2.0));

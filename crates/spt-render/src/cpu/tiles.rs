@@ -110,11 +110,11 @@ fn store_floats(
     rgba: &mut ArrayViewMut3<'_, f32>,
     depth: &mut ArrayViewMut3<'_, f32>,
 ) {
-    for lane in 0..LANES {
+    for (lane, &ahead) in pixels[4].iter().enumerate() {
         let row = y + lane / PACKET;
         let column = x + lane % PACKET;
         if let Some(depth) = depth.get_mut([row, column, 0]) {
-            *depth = pixels[4][lane];
+            *depth = ahead;
             (0..4).for_each(|c| rgba[[row, column, c]] = pixels[c][lane]);
         }
     }

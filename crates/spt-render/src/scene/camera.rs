@@ -1,7 +1,6 @@
 //! Cameras, as users write them.
 
 use serde::{Deserialize, Serialize};
-use spt_core::VolumeInfo;
 
 /// Where a picture is taken from. Whatever is left out is chosen so that what shows fills the picture.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -78,12 +77,6 @@ pub struct KeyFrame {
 }
 
 impl Camera {
-    /// The `from` that looks straight down on a volume. For a stack of pictures that is the side of -z, from which
-    /// they are not mirrored.
-    pub fn above(info: &VolumeInfo) -> [f64; 3] {
-        super::automatic::up(info).into()
-    }
-
     /// Whether it names a place in the world.
     pub(crate) fn is_placed(&self) -> bool {
         self.eye.is_some() || self.target.is_some() || self.matrices.is_some()

@@ -67,3 +67,11 @@ pub(super) fn map_side(info: &VolumeInfo) -> DVec3 {
         |space: &String| ["left-posterior-superior", "lps"].contains(&&space.to_lowercase()[..]);
     if info.attributes.get("space").is_some_and(is_dicom_space) { DVec3::NEG_Z } else { up(info) }
 }
+
+impl crate::scene::Camera {
+    /// The `from` that looks straight down on a volume. For a stack of pictures that is the side of -z, from which
+    /// they are not mirrored.
+    pub fn above(info: &VolumeInfo) -> [f64; 3] {
+        up(info).into()
+    }
+}
