@@ -1,5 +1,7 @@
 import os
+import sys
 import threading
+import time
 
 import dask.array
 import h5py
@@ -225,3 +227,12 @@ def test_the_command_is_included_and_needs_no_numpy(store):
     assert "4 step(s) of 70 x 37 x 40" in spt("info", store).stdout
     assert [spt("info", "absent.spt").returncode, spt("info", "--nonsense").returncode] == [1, 2]
     assert run_python("import sys, spt_volume.__main__; print('numpy' in sys.modules)") == "False\n"
+
+
+def test_long_work_shows_a_bar_on_a_terminal_and_wipes_it(field, monkeypatch, capsys):
+    monkeypatch.setattr("spt_volume._progress._QUIET_SECONDS", 0)
+    slow = Watched(field, lambda key: time.sleep(0.05))
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    sv.build(slow, "out.spt", memory="48M")
+    shown = capsys.readouterr().err
+    assert "building [" in shown and shown.endswith(" \r")
