@@ -87,6 +87,9 @@ impl<S: Source> Source for Selected<S> {
         self.source
             .hints()
             .map_steps(self.info.steps, move |step| first + step)
+            // Stores keep these, to know a build that has finished or can resume.
+            .with_fingerprint(move || Some(self.source.fingerprint()? ^ first as u128))
+            .with_step_fingerprints(move |step| self.source.step_fingerprint(first + step))
             .derived(format!("{} {:?}", self.region, self.channels))
             .with_prefetch(move |step, channel, region| {
                 self.source.prefetch(first + step, self.channels[channel], self.in_source(region))
