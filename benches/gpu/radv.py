@@ -28,7 +28,10 @@ def environment(root: Path, manifest: Path) -> dict[str, str]:
 def blocks_of(listing: str) -> dict[int, list[str]]:
     """The instructions of each basic block of a disassembly that has a label."""
     parts = re.split(r"^BB(\d+):$", listing, flags=re.MULTILINE)
-    return {int(number): re.findall(r"^\t(\w.*?)\s*;", text, re.MULTILINE) for number, text in zip(parts[1::2], parts[2::2])}
+    return {
+        int(number): re.findall(r"^\t(\w.*?)\s*;", text, re.MULTILINE)
+        for number, text in zip(parts[1::2], parts[2::2])
+    }
 
 
 def inner_loop(listing: str) -> int | None:
@@ -38,8 +41,12 @@ def inner_loop(listing: str) -> int | None:
     sampling = [n for n in order if any(line.startswith("image_sample") for line in blocks[n])]
     if not sampling:
         return None
-    jumps = [(int(to), n) for n in order for line in blocks[n] for to in re.findall(r"branch\w* BB(\d+)", line)]
-    first, last = max(((to, n) for to, n in jumps if to <= sampling[0] <= n), key=lambda loop: (loop[0], loop[1]))
+    jumps = [
+        (int(to), n) for n in order for line in blocks[n] for to in re.findall(r"branch\w* BB(\d+)", line)
+    ]
+    first, last = max(
+        ((to, n) for to, n in jumps if to <= sampling[0] <= n), key=lambda loop: (loop[0], loop[1])
+    )
     lines = [(n, line) for n in order if first <= n <= last for line in [f"BB{n}", *blocks[n]]]
     count = 0
     skipping_to = None
@@ -61,8 +68,12 @@ def inner_loop(listing: str) -> int | None:
 
 def print_shaders(program: Path, variables: dict[str, str]) -> None:
     debugging = variables | {"RADV_DEBUG": "nocache,shaders,shaderstats"}
-    log = subprocess.run([program, "shaders"], env=debugging, capture_output=True, text=True, check=True).stderr
-    print("| Shader | Vector registers | Waves a SIMD | Scratch | Inner loop |\n| --- | --- | --- | --- | --- |")
+    log = subprocess.run(
+        [program, "shaders"], env=debugging, capture_output=True, text=True, check=True
+    ).stderr
+    print(
+        "| Shader | Vector registers | Waves a SIMD | Scratch | Inner loop |\n| --- | --- | --- | --- | --- |"
+    )
     for section in log.split("### ")[1:]:
         name = section.partition("\n")[0]
         figures = [re.findall(rf"^{key}: (\d+)", section, re.MULTILINE)[-1] for key in FIGURES]

@@ -122,7 +122,7 @@ impl GpuBackend {
         let least = fixed + LEAST_POOL_SLOTS * per_slot;
 
         let mut budget = self.gpu.available();
-        if self.gpu.device.facts().kind != DeviceKind::Discrete {
+        if self.gpu.device.facts().kind == DeviceKind::Integrated {
             // The device's memory is the host's.
             let mut unlimited = *request;
             unlimited.useful_slots = usize::MAX;

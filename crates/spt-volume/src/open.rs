@@ -5,7 +5,7 @@ use crate::describe::InputDescription;
 use crate::memory::{DEFAULT_BUDGET, MemoryPlan, Reader};
 use crate::{Error, Volume};
 use ndarray::Array4;
-use spt_core::{ArraySource, ReadError, Sample, Source, SourceExt};
+use spt_core::{Access, ArraySource, ReadError, Sample, Source, SourceExt};
 use spt_formats::{Input, InputOptions};
 use spt_io::{Parts, Scratch, is_url, name_of};
 use std::path::{Path, PathBuf};
@@ -101,7 +101,11 @@ impl Volume {
             let input = open(&InputOptions { memory, ..options.clone() })?;
             // An input that is given too little holds more.
             let held = Some(input.working_memory()).filter(|&held| held > memory);
-            let reader = needing(input.least_memory().max(held.unwrap_or(0)));
+            let reader = match input.access() {
+                // It has no chunks to keep, so a share of the budget would lie idle.
+                Access::Random => Reader::fixed(input.working_memory().max(input.least_memory())),
+                _ => needing(input.least_memory().max(held.unwrap_or(0))),
+            };
             Ok((input, reader))
         })?;
         let pyramid = input.take_pyramid();

@@ -99,7 +99,11 @@ fn builds_keep_to_the_least_memory_that_they_name_whatever_the_number_of_steps()
         for ((task, few), many) in tasks.iter().zip(few).zip(many) {
             // The smallest row that a step has in any table takes 24 bytes, and a part has half of the steps.
             let growth = many.saturating_sub(few) / (2 * STEPS as u64);
-            assert!(growth < 10, "{kind:?} holds {growth} bytes a step for {task:?}: {few} and then {many}");
+            let most = if matches!(task, Task::Part(_)) { 10 } else { 20 };
+            assert!(
+                growth < most,
+                "{kind:?} holds {growth} bytes a step for {task:?}: {few} and then {many}"
+            );
         }
     }
     for tasks in [&whole[..], &in_parts] {

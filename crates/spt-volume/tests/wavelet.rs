@@ -209,7 +209,7 @@ fn what_is_hidden_is_not_read_if_its_bricks_would_not_fit() {
         r#"{"camera": {"eye": [60, 60, 75], "target": [250, 170, 130]}, "colour": {"opacity": 0.9}}"#,
     )
     .unwrap();
-    let [tight, ample] = [4 << 20, 1 << 30].map(|memory| {
+    let [tight, ample] = [5 << 20, 1 << 30].map(|memory| {
         built.on_cpu(RenderOptions { memory, ..options(Accuracy::Exact) }).render(&scene, 0).unwrap()
     });
     assert!(

@@ -61,7 +61,7 @@ fn without_a_vulkan_driver_the_default_is_the_cpu_and_asking_for_one_is_an_error
             .output()
             .unwrap();
         assert_eq!(output.status.code(), Some(status));
-        assert_eq!(String::from_utf8_lossy(&output.stderr).contains("no Vulkan device"), status == 1);
+        assert_eq!(String::from_utf8_lossy(&output.stderr).contains("no GPU can be used"), status == 1);
     }
 }
 

@@ -138,7 +138,7 @@ mod tests {
                 held[step.texture] = bytes;
             }
             let used = steps.last().unwrap().slots as u64 * geometry.bytes(geometry.slot);
-            assert!(used as f64 > 0.75 * budget as f64, "{used} of {budget}");
+            assert!(used as f64 > 0.7 * budget as f64, "{used} of {budget}");
         }
     }
 

@@ -64,8 +64,8 @@ impl WaveletCaster {
     /// About the bytes of bricks that its back end can hold, if the host has so much `memory` to spare.
     pub fn room_for_bricks(&self, memory: u64) -> u64 {
         match self.gpu.device.facts().kind {
-            DeviceKind::Discrete => self.gpu.budget,
-            _ => self.gpu.budget.min(memory),
+            DeviceKind::Integrated => self.gpu.budget.min(memory),
+            _ => self.gpu.budget,
         }
     }
 

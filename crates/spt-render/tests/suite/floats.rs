@@ -99,6 +99,12 @@ pub fn several_passes_give_the_alpha_and_depth_of_one() {
     for scene in MODES.map(sparse) {
         let frame = renderer_on(cramped(64), &volume, in_floats()).render(&scene, 0).unwrap();
         assert!(frame.stats.passes > 1 || scene.mode == Some(Mode::Slice));
-        assert!(frame.float == Some(draw_floats(&volume, &scene)), "{:?}", scene.mode);
+        // A sum that is cut into passes is rounded differently.
+        let own = frame.float.unwrap();
+        let whole = draw_floats(&volume, &scene);
+        let apart = |(a, b): (&f32, &f32)| if a == b { 0.0 } else { (a - b).abs() };
+        let colours = own.rgba.iter().zip(&whole.rgba).map(apart).fold(0.0, f32::max);
+        let depths = own.depth.iter().zip(&whole.depth).map(apart).fold(0.0, f32::max);
+        assert!(colours < 1e-4 && depths < 1e-2, "{:?}: {colours} and {depths}", scene.mode);
     }
 }

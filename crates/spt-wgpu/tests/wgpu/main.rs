@@ -12,7 +12,7 @@ mod suite;
 use spt_gpu::Gpu;
 use spt_wgpu::{WgpuBackend, WgpuOptions};
 
-/// wgpu logs what the Vulkan validation layer says. A panic there aborts the tests, which is as it should be.
+/// wgpu logs what the Vulkan validation layer says. It would catch a panic, so a message aborts the tests.
 struct Intolerant;
 
 impl log::Log for Intolerant {
@@ -36,7 +36,7 @@ fn default_device() -> (wgpu::Device, wgpu::Queue) {
         log::set_max_level(log::LevelFilter::Error);
     }
     let mut settings = wgpu::InstanceDescriptor::new_without_display_handle();
-    settings.flags = wgpu::InstanceFlags::VALIDATION;
+    settings.flags = wgpu::InstanceFlags::debugging();
     let adapter =
         pollster::block_on(wgpu::Instance::new(settings).request_adapter(&Default::default())).unwrap();
     pollster::block_on(adapter.request_device(&Default::default())).unwrap()
