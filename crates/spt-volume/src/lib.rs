@@ -29,7 +29,7 @@ mod volume;
 #[cfg(feature = "wavetree")]
 pub mod wavelet;
 
-/// What turns one [`Source`](spt_core::Source) into another. [`Volume::derived`] makes a volume of the result.
+/// What turns one [`Source`] into another. [`Volume::derived`] makes a volume of the result.
 pub mod wrappers {
     pub use crate::physical::Physical;
     pub use crate::selection::Selected;

@@ -29,6 +29,8 @@ impl Reader {
     pub const TVP: Self = Self::new("the whole steps that a stream holds", 16, u64::MAX);
     pub const WVT: Self = Self::new("the tree's pages", 16, u64::MAX);
     pub const FILES: Self = Self::new("decoding one of the input's chunks", 10, u64::MAX);
+    /// Files with no chunks to keep need only some buffers.
+    pub const PLAIN_FILES: Self = Self { least: 4 << 20, ..Self::new("reading the input", 2, u64::MAX) };
 
     const fn new(purpose: &'static str, weight: u32, most: u64) -> Self {
         Self { purpose, weight, least: 1 << 20, most }

@@ -101,13 +101,15 @@ impl Volume {
             let input = open(&InputOptions { memory, ..options.clone() })?;
             // An input that is given too little holds more.
             let held = Some(input.working_memory()).filter(|&held| held > memory);
-            let reader = match input.access() {
-                // It has no chunks to keep, so a share of the budget would lie idle.
-                Access::Random => Reader::fixed(input.working_memory().max(input.least_memory())),
-                _ => needing(input.least_memory().max(held.unwrap_or(0))),
-            };
+            let reader = needing(input.least_memory().max(held.unwrap_or(0)));
             Ok((input, reader))
         })?;
+        if input.access() == Access::Random && input.least_memory() <= Reader::PLAIN_FILES.least {
+            plan.reader = Reader::PLAIN_FILES;
+            if input.working_memory() > plan.for_reader() {
+                input = open(&InputOptions { memory: plan.for_reader(), ..options.clone() })?;
+            }
+        }
         let pyramid = input.take_pyramid();
         let input = Arc::new(input);
         let slices = Scratch { memory: plan.for_slices(), folder: options.scratch.clone() };

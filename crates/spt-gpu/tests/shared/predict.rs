@@ -190,12 +190,12 @@ fn pictures_from_packets_are_those_from_the_hosts_bricks() {
 #[test]
 #[ignore = "needs a GPU or a software driver"]
 fn the_host_decodes_refinements_and_what_the_device_has_no_room_for() {
-    let (scene, stream) = (Scene::default(), recorded(holed(2, [70, 66]), settings(0.0, None)));
+    let (scene, stream) = (Scene::default(), recorded(holed(2, [140, 66]), settings(0.0, None)));
     let exact = |backend: Box<dyn Backend>| {
         play(Arc::new(stream.clone()), backend, Accuracy::Exact, &[(1, &scene)]).remove(0)
     };
     let host = exact(backend());
-    for (memory, route) in [(None, Route::Encoded), (Some(9 << 20), Route::Whole)] {
+    for (memory, route) in [(None, Route::Encoded), (Some(16 << 20), Route::Whole)] {
         let backend = StreamBackend::new(&gpu(memory), stream.clone()).unwrap();
         assert_eq!(backend.route(), route);
         let frame = exact(Box::new(backend));

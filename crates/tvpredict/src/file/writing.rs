@@ -174,7 +174,9 @@ impl StoreWriter for TvpWriter {
     }
 
     fn budget(_: &Recipe, info: &VolumeInfo, memory: u64) -> Result<Budget, BuildError> {
-        Ok(Encoder::budget(info, memory)?)
+        /// What is on its way to the disk, and the rows of the index.
+        const FILE_BYTES: u64 = 2 << 20;
+        Ok(Encoder::budget(info, memory)?.need("the file's buffers", FILE_BYTES))
     }
 
     fn needs_first_pass(recipe: &Recipe) -> bool {
