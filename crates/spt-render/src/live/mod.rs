@@ -1,7 +1,7 @@
 //! Pictures that never wait for I/O: coarse bricks are drawn first, and finer ones as they arrive.
 //!
 //! A [`Planner`] reads and plans on threads of its own. Its owner says what it wants to see, hands it a
-//! [`Backend`] to bring up to date, and marches the latest [`Drawing`] with the camera as it is by then.
+//! [`Backend`](crate::Backend) to bring up to date, and marches the latest [`Drawing`] with the camera as it is by then.
 //! A [`Renderer`] does all that for a window, and spaces rays out while things move.
 //!
 //! ```

@@ -32,7 +32,7 @@ impl Request {
     }
 }
 
-/// What a [`Drawing`] shows, which may be less than was asked for.
+/// What a [`Drawing`](super::Drawing) shows, which may be less than was asked for.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Status {
