@@ -12,7 +12,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 /// The program's own code and data, and what the allocator holds back. A test build has twice the code.
-const PROGRAM_BYTES: u64 = if cfg!(debug_assertions) { 32 << 20 } else { 16 << 20 };
+const PROGRAM_BYTES: u64 = if cfg!(debug_assertions) { 37 << 20 } else { 20 << 20 };
 /// A thread's stack and its share of the allocator.
 const THREAD_BYTES: u64 = 512 << 10;
 /// By default there is at most one thread for so much memory, since a small budget is better spent on data.

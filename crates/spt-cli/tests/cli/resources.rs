@@ -85,16 +85,16 @@ fn every_command_stays_inside_a_budget_smaller_than_one_step() {
     let noise = |(t, z, y, x): (usize, usize, usize, usize)| {
         ((t + 7 * z + 131 * y + 977 * x) * 2_654_435_761 % 65_521) as f32 / 7.0
     };
-    // A step has 78 MiB.
-    folder.save("big.npy", &Array4::from_shape_fn((2, 76, 520, 520), noise));
+    // A step has 82 MiB.
+    folder.save("big.npy", &Array4::from_shape_fn((2, 80, 520, 520), noise));
     let commands =
         ["build big.npy -o big.spt", "export big.spt -o out.npy", "verify big.spt", "info big.npy --json"];
     let pictures = ["big.spt", "big.npy"]
         .map(|path| format!("render {path} -o f%d.png --time : --exact --size 200x200 --backend cpu"));
     for command in commands.into_iter().chain(pictures.iter().map(String::as_str)) {
-        let (peak, outcome) = watch(&folder, &format!("{command} --memory 75M"));
+        let (peak, outcome) = watch(&folder, &format!("{command} --memory 80M"));
         outcome.unwrap();
-        assert!((1..=75).contains(&peak), "spt {command} took {peak} MiB");
+        assert!((1..=80).contains(&peak), "spt {command} took {peak} MiB");
     }
     assert!(folder.load::<f32>("out.npy") == folder.load::<f32>("big.npy"));
 }
