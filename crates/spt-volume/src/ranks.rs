@@ -27,6 +27,8 @@ impl Ranks {
         let node = world.split_shared(world.rank());
         let on_this_node = node.size() as usize;
         let number_on_this_node = node.rank() as usize;
+        // It must be freed before MPI ends, as that does if the ranks work alone.
+        drop(node);
         let part = Part::new(u16::try_from(world.rank() + 1).ok()?, u16::try_from(world.size()).ok()?)?;
         (all.len() > 1 && all.iter().all(|&other| other == own)).then_some(Self {
             universe,
