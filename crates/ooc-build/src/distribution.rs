@@ -23,7 +23,8 @@ pub fn distribute<T: Sample>(
     scratch: &Scratch,
     sink: impl Fn(NodeId, ArrayView3<'_, T>) + Sync,
 ) -> Result<(), ReadError> {
-    let stored = source.info().sample_type;
+    source.info().check_request(step, channel, source.info().region())?;
+    let stored = source.info().sample_type_of(channel);
     if stored != T::TYPE {
         return Err(ReadError::Request(format!("the volume holds {stored}, not {}", T::TYPE)));
     }

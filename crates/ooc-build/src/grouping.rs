@@ -67,7 +67,7 @@ impl Source for HeldGroup<'_> {
 
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let whole = &self.voxels[(step - self.first_step) * self.info.channels.len() + channel];
-        with_sample_type!(self.info.sample_type, T => out.into_view::<T>().assign(&whole.view::<T>().slice(region.slice())));
+        with_sample_type!(whole.sample_type(), T => out.into_view::<T>().assign(&whole.view::<T>().slice(region.slice())));
         Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! What a store is asked to be.
 
-use spt_core::{Bound, DEFAULT_BRICK_CELLS, Octree, ValueRange, VolumeInfo};
-use spt_io::{BuildError, building};
+use spt_core::{Bound, Bounds, DEFAULT_BRICK_CELLS, Octree, ValueRange, VolumeInfo};
+use spt_io::BuildError;
+use spt_io::building::{self, ErrorLimits};
 use spt_store::Metric;
 
 /// How to build an `.spt` store: the fields of a [`Recipe`], and those that all formats have.
@@ -15,6 +16,8 @@ pub type BuildOptions = building::BuildOptions<Recipe>;
 pub struct Recipe {
     /// The most that a finite voxel may change. By default nothing is lost, not a bit.
     pub max_error: Option<Bound>,
+    /// The bounds of some channels, each by its name or index, in place of `max_error`.
+    pub channel_errors: Vec<(String, Bound)>,
     /// The range that a percentage is of. Without it, a first pass over the input finds each channel's.
     pub range: Option<ValueRange>,
     /// The error metric; by default [`Metric::Bound`].
@@ -28,14 +31,10 @@ impl Recipe {
         Octree::for_volume(info, self.brick_cells.unwrap_or(DEFAULT_BRICK_CELLS)).map_err(BuildError::Options)
     }
 
-    /// The bound for a channel whose values span `scanned`, in physical units.
-    pub(crate) fn bound(&self, scanned: Option<ValueRange>) -> Result<f64, BuildError> {
-        let bound = self.max_error.map_or(0.0, |bound| bound.resolve(self.range.or(scanned)));
-        if !(bound.is_finite() && bound >= 0.0) {
-            return Err(BuildError::Options(format!(
-                "a max error of {bound} is not a finite number from 0 up"
-            )));
+    pub(crate) fn limits(&self) -> ErrorLimits {
+        ErrorLimits {
+            bounds: Bounds { general: self.max_error, named: self.channel_errors.clone() },
+            range: self.range,
         }
-        Ok(bound)
     }
 }

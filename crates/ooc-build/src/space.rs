@@ -92,6 +92,8 @@ pub(crate) fn build(
             _ => drop(done),
         }
         let wanted = if level < root { steps } else { 0 };
+        // Those that were kept may be of another channel's type.
+        coarse.retain(|volume| volume.sample_type() == context.coarse_type());
         coarse.truncate(wanted);
         for _ in coarse.len()..wanted {
             coarse.push(ScratchVolume::new(

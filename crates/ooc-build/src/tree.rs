@@ -173,7 +173,7 @@ impl TreeBuilder {
             octree,
             plan,
             metric: manifest.metric,
-            sample_type: manifest.info.sample_type,
+            sample_type: manifest.info.sample_type_of(channel_index),
             channel,
             channel_index,
             max_error: manifest.bounds[channel_index] / channel.scale.abs(),

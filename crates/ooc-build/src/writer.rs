@@ -10,8 +10,8 @@ use spt_core::{Bound, Budget, Progress, ReadError, Source, SourceExt, Tolerance,
 use spt_io::appending::{Existing, LastInput};
 use spt_io::building::{BuildReport, Job, NewSteps, PartWriter, StepWriter, StoreWriter, scan_ranges};
 use spt_io::{BuildError, Container, ContainerWriter, Format, Part, Retiled, Scratch};
-use spt_store::Store;
 use spt_store::layout::{FORMAT, Manifest, StepRow};
+use spt_store::{Metric, Store};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 /// How many of a part's steps are adopted at a time, since their rows are held in memory.
@@ -34,10 +34,23 @@ impl StoreWriter for SptWriter {
     const FORMAT: Format = FORMAT;
 
     fn identity(recipe: &Recipe, info: &VolumeInfo) -> Result<impl Serialize, BuildError> {
+        /// The bounds of single channels are left out if there are none.
+        #[derive(Serialize)]
+        struct Identity<'a>(
+            &'a VolumeInfo,
+            (bool, f64),
+            Metric,
+            usize,
+            #[serde(skip_serializing_if = "Vec::is_empty")] Vec<(Bound, f64)>,
+        );
+
+        let limits = recipe.limits();
         // A percentage that is still to be resolved is told from others by what it makes of this range.
         let unit_range = ValueRange { min: 0.0, max: 1.0 };
-        let bound = (Self::needs_first_pass(recipe), recipe.bound(Some(unit_range))?);
-        Ok((info, bound, recipe.metric.unwrap_or_default(), recipe.octree(info)?.brick_cells()))
+        let general = recipe.max_error.map_or(0.0, |bound| bound.resolve(recipe.range.or(Some(unit_range))));
+        let each = limits.check(info)?.into_iter().zip(limits.resolve(info, &[])?).collect();
+        let cells = recipe.octree(info)?.brick_cells();
+        Ok(Identity(info, (limits.need_ranges(), general), recipe.metric.unwrap_or_default(), cells, each))
     }
 
     fn budget(recipe: &Recipe, info: &VolumeInfo, memory: u64) -> Result<Budget, BuildError> {
@@ -45,7 +58,7 @@ impl StoreWriter for SptWriter {
     }
 
     fn needs_first_pass(recipe: &Recipe) -> bool {
-        recipe.max_error.is_some_and(Bound::is_relative) && recipe.range.is_none()
+        recipe.limits().need_ranges()
     }
 
     fn first_pass(
@@ -54,7 +67,7 @@ impl StoreWriter for SptWriter {
         progress: Progress<'_>,
     ) -> Result<Vec<f64>, BuildError> {
         let ranges = scan_ranges(source, &job.scratch, progress)?;
-        ranges.into_iter().map(|range| job.recipe.bound(Some(range))).collect()
+        job.recipe.limits().resolve(source.info(), &ranges)
     }
 
     fn start(
@@ -64,9 +77,10 @@ impl StoreWriter for SptWriter {
         job: &Job<'_, Recipe>,
     ) -> Result<Self, BuildError> {
         let recipe = job.recipe;
-        let bounds = bounds.unwrap_or(vec![recipe.bound(None)?; info.channels.len()]);
+        let bounds = bounds.map_or_else(|| recipe.limits().resolve(info, &[]), Ok)?;
         let octree = recipe.octree(info)?;
         let mut manifest = Manifest::new(info, &octree, recipe.metric.unwrap_or_default(), bounds);
+        manifest.asked = recipe.limits().check(info)?;
         if let Some(Bound::Percent(percent)) = recipe.max_error {
             manifest.percent = Some(percent);
         }
@@ -119,13 +133,13 @@ impl StepWriter for SptWriter {
 
     fn conflict_with(&self, recipe: &Recipe) -> Option<String> {
         let own = &self.tree.manifest;
-        let has_other_bound = match recipe.max_error {
-            None => false,
-            asked if Self::needs_first_pass(recipe) => asked != own.percent.map(Bound::Percent),
-            _ => own.bounds.iter().any(|&bound| recipe.bound(None).ok() != Some(bound)),
-        };
-        if has_other_bound {
-            Some(format!("with a max error of {}", own.bounds[0]))
+        if let Some(channel) = recipe.limits().conflict(&own.info, &own.bounds, &own.asked, own.percent) {
+            let whose = if own.bounds.len() > 1 {
+                format!(" for {}", own.info.channel_label(channel))
+            } else {
+                String::new()
+            };
+            Some(format!("with a max error of {}{whose}", own.bounds[channel]))
         } else if recipe.metric.is_some_and(|metric| metric != own.metric) {
             Some(format!("with the {:?} metric", own.metric).to_lowercase())
         } else if recipe.brick_cells.is_some_and(|cells| cells != own.brick_cells) {
@@ -160,7 +174,7 @@ impl StepWriter for SptWriter {
         let progress = new.progress;
         let count_voxels = |voxels: u64| {
             let bytes = voxels * info.sample_type.size() as u64;
-            let flow = progress(done.fetch_add(bytes, Relaxed) + bytes, info.total_bytes());
+            let flow = progress(done.fetch_add(bytes, Relaxed) + bytes, info.steps as u64 * new.step_bytes());
             if flow.is_break() { Err(ReadError::Cancelled) } else { Ok(()) }
         };
         let row_of = |step| StepRow {

@@ -2,13 +2,15 @@
 //!
 //! Stores keep these types as JSON, so their field names are part of the file formats.
 
-use crate::{AnySample, ReadError, Region, Sample, SampleType, ValueRange};
+use crate::{Channel, ReadError, Region, SampleType};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// The attribute that says on which side of a picture a slice's first row belongs.
 const FIRST_ROW: &str = "first_row";
+/// The attribute that says that the channels are separate variables.
+const VARIABLES: &str = "channels_are_variables";
 
 /// Where the samples of one axis lie.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -114,73 +116,6 @@ pub struct TimeAxis {
     pub coordinates: Coordinates,
 }
 
-/// One field of a volume, or one component of its colour.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Channel {
-    /// Its name, or empty.
-    pub name: String,
-    /// The units of its physical values, or empty.
-    pub units: String,
-    /// The physical value of a stored sample is `offset + scale * sample`.
-    pub scale: f64,
-    /// See `scale`.
-    pub offset: f64,
-    /// The stored sample that means "missing". NaN always does.
-    pub fill: Option<AnySample>,
-    /// How far a voxel may be from the original's, in physical units; 0 if nothing was lost.
-    pub max_error: f64,
-    /// The colour that the input asks for, as RGB from 0 to 1.
-    pub colour: Option<[f32; 3]>,
-    /// The physical values that the input asks to be shown between.
-    pub window: Option<[f64; 2]>,
-}
-
-impl Default for Channel {
-    fn default() -> Self {
-        Self {
-            name: String::new(),
-            units: String::new(),
-            scale: 1.0,
-            offset: 0.0,
-            fill: None,
-            max_error: 0.0,
-            colour: None,
-            window: None,
-        }
-    }
-}
-
-impl Channel {
-    /// The physical value of a stored one.
-    #[inline]
-    pub fn physical(&self, stored: f64) -> f64 {
-        if self.is_scaled() { self.offset + self.scale * stored } else { stored }
-    }
-
-    /// Whether physical values differ from stored ones.
-    #[inline]
-    pub fn is_scaled(&self) -> bool {
-        self.scale != 1.0 || self.offset != 0.0
-    }
-
-    /// How much further apart two samples can end up when each is scaled to a physical value in `range`, and
-    /// rounded to [`SampleType::as_float`].
-    pub fn unpacking_error(&self, sample_type: SampleType, range: ValueRange) -> f64 {
-        let arithmetic = 4.0 * f64::EPSILON * (range.magnitude() + self.offset.abs());
-        if self.is_scaled() {
-            2.0 * sample_type.as_float().rounding_error(range.magnitude()) + arithmetic
-        } else {
-            0.0
-        }
-    }
-
-    /// The fill value, if there is one and it is a `T`.
-    pub fn fill_as<T: Sample>(&self) -> Option<T> {
-        self.fill?.get()
-    }
-}
-
 /// How the channels of a volume belong together.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -201,7 +136,8 @@ pub struct VolumeInfo {
     pub steps: usize,
     /// Samples along z, y and x.
     pub shape: [usize; 3],
-    /// The stored type of every channel.
+    /// The stored type of every channel, or where they differ the [common](SampleType::common) one, which is at least as
+    /// wide as any. [`VolumeInfo::sample_type_of`] gives a channel's own.
     pub sample_type: SampleType,
     /// At least one channel.
     pub channels: Vec<Channel>,
@@ -254,19 +190,85 @@ impl VolumeInfo {
         self.attributes.insert(FIRST_ROW.into(), "top".into());
     }
 
+    /// Whether its channels are variables of their own, and not the parts of one array.
+    pub fn has_separate_variables(&self) -> bool {
+        self.has_mixed_types() || self.attributes.contains_key(VARIABLES)
+    }
+
+    /// Says that its channels are variables of their own, which NetCDF and VTK then keep apart.
+    pub fn separate_variables(&mut self) {
+        self.attributes.insert(VARIABLES.into(), "yes".into());
+    }
+
     /// Every voxel of a step.
     pub fn region(&self) -> Region {
         Region::whole(self.shape)
     }
 
-    /// Bytes in one channel of one step.
+    /// The stored type of one `channel`.
+    pub fn sample_type_of(&self, channel: usize) -> SampleType {
+        self.channels[channel].sample_type.unwrap_or(self.sample_type)
+    }
+
+    /// The stored type of each channel.
+    pub fn sample_types(&self) -> impl Iterator<Item = SampleType> + Clone {
+        self.channels.iter().map(|channel| channel.sample_type.unwrap_or(self.sample_type))
+    }
+
+    /// Whether its channels differ in type.
+    pub fn has_mixed_types(&self) -> bool {
+        self.sample_types().any(|own| own != self.sample_type)
+    }
+
+    /// Replaces the channels with these, each of its own type.
+    pub fn set_channels(&mut self, channels: impl IntoIterator<Item = (Channel, SampleType)>) {
+        let (mut channels, types): (Vec<Channel>, Vec<SampleType>) = channels.into_iter().unzip();
+        self.sample_type = SampleType::common(types.iter().copied());
+        let is_mixed = types.iter().any(|&own| own != self.sample_type);
+        for (channel, own) in channels.iter_mut().zip(types) {
+            channel.sample_type = is_mixed.then_some(own);
+        }
+        self.channels = channels;
+    }
+
+    /// The channel that `wanted` is the name of, or else the index of.
+    ///
+    /// # Errors
+    /// [`ReadError::Request`], which lists the channels.
+    pub fn channel_index(&self, wanted: &str) -> Result<usize, ReadError> {
+        let wanted = wanted.trim();
+        let by_name = self.channels.iter().position(|channel| !wanted.is_empty() && channel.name == wanted);
+        let by_index = || wanted.parse().ok().filter(|&index| index < self.channels.len());
+        by_name.or_else(by_index).ok_or_else(|| {
+            let choice = |(index, channel): (usize, &Channel)| match channel.name.as_str() {
+                "" => index.to_string(),
+                name => format!("{index} ({name})"),
+            };
+            let choices: Vec<String> = self.channels.iter().enumerate().map(choice).collect();
+            ReadError::Request(format!(
+                "there is no channel `{wanted}`; the channels are {}",
+                choices.join(", ")
+            ))
+        })
+    }
+
+    /// What messages call a `channel`: its name, or else its number.
+    pub fn channel_label(&self, channel: usize) -> String {
+        match self.channels[channel].name.as_str() {
+            "" => format!("channel {channel}"),
+            name => name.into(),
+        }
+    }
+
+    /// Bytes in one channel of one step, at the most.
     pub fn step_bytes(&self) -> u64 {
         self.region().len() as u64 * self.sample_type.size() as u64
     }
 
     /// Bytes in all channels of all steps.
     pub fn total_bytes(&self) -> u64 {
-        self.step_bytes().saturating_mul(self.steps as u64 * self.channels.len() as u64)
+        let voxel_bytes: usize = self.sample_types().map(SampleType::size).sum();
+        (self.region().len() as u64).saturating_mul(self.steps as u64 * voxel_bytes as u64)
     }
 
     /// The world position (x, y, z) of the voxel at `index` (z, y, x).
@@ -328,12 +330,16 @@ impl VolumeInfo {
         if !allowed.contains(&channels) {
             return Err(format!("{channels} channels are not from {} to {}", allowed.start(), allowed.end()));
         }
-        for Channel { scale, offset, fill, max_error, colour, window, .. } in &self.channels {
+        if SampleType::common(self.sample_types()) != self.sample_type {
+            return Err(format!("{} is not the common type of its channels", self.sample_type));
+        }
+        for (channel, sample_type) in self.channels.iter().zip(self.sample_types()) {
+            let Channel { scale, offset, fill, max_error, colour, window, .. } = channel;
             if !(scale + offset).is_finite() || *scale == 0.0 {
                 return Err(format!("a scale of {scale} with an offset of {offset} gives no usable values"));
             }
-            if fill.is_some_and(|fill| fill.sample_type() != self.sample_type) {
-                return Err(format!("the fill value is not a {}", self.sample_type));
+            if fill.is_some_and(|fill| fill.sample_type() != sample_type) {
+                return Err(format!("the fill value is not a {sample_type}"));
             }
             let shown = window.iter().flatten().copied().chain(colour.iter().flatten().map(|&c| c.into()));
             if *max_error < 0.0 || shown.chain([*max_error]).any(|v| !v.is_finite()) {

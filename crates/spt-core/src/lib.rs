@@ -5,6 +5,7 @@ mod bound;
 mod brick;
 mod budget;
 mod calendar;
+mod channel;
 mod cut;
 mod error;
 mod info;
@@ -27,14 +28,15 @@ mod time_tree;
 pub mod units;
 mod voxels;
 
-pub use bound::Bound;
+pub use bound::{Bound, Bounds};
 pub use brick::{Brick, ValueMap};
 pub use budget::{Budget, Claim, Grant};
 pub use calendar::Calendar;
+pub use channel::{Channel, Role, Segment, Segments};
 pub use cut::{Cut, CutBrick, CutChange, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
 pub use error::ReadError;
 pub use half::f16;
-pub use info::{Axis, Channel, ChannelKind, Coordinates, TimeAxis, VolumeInfo};
+pub use info::{Axis, ChannelKind, Coordinates, TimeAxis, VolumeInfo};
 #[doc(hidden)]
 pub use lock::lock;
 pub use node::{BrickKey, BrickSink, BrickSource, Layer, NodeInfo, Refinement, Variation};

@@ -137,6 +137,24 @@ impl SampleType {
         if self.fits_f32() { Self::F32 } else { Self::F64 }
     }
 
+    /// The narrowest type that holds every value of all these `types`, or `f64` if none does.
+    ///
+    /// ```
+    /// use spt_core::SampleType::{self, F32, I16, I32, U16};
+    /// assert_eq!(SampleType::common([I16, U16].into_iter()), I32);
+    /// assert_eq!(SampleType::common([I16, F32].into_iter()), F32);
+    /// ```
+    pub fn common(types: impl Iterator<Item = Self> + Clone) -> Self {
+        use SampleType::*;
+        let is_signed = |of: Self| !matches!(of, U8 | U16 | U32 | U64);
+        let holds = |wide: Self, own: Self| {
+            let has_its_kind = wide.is_float() || (!own.is_float() && (is_signed(wide) || !is_signed(own)));
+            wide == own || (wide.size() > own.size() && has_its_kind)
+        };
+        let mut narrowest_first = [U8, I8, U16, I16, F16, U32, I32, F32, U64, I64].into_iter();
+        narrowest_first.find(|&wide| types.clone().all(|own| holds(wide, own))).unwrap_or(F64)
+    }
+
     /// NumPy's name, such as `uint16`.
     pub const fn name(self) -> &'static str {
         with_sample_type!(self, T => T::NAME)

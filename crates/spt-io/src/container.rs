@@ -28,6 +28,24 @@ pub struct Format {
     pub features: u64,
 }
 
+impl Format {
+    /// The feature bit of a store whose channels differ in type.
+    pub const MIXED_TYPES: u64 = 1;
+    /// The feature bit of a store with a channel of segments.
+    pub const SEGMENTS: u64 = 2;
+
+    /// This format with only those of its features that a volume uses, so that older readers take what they can.
+    #[must_use]
+    pub fn for_volume(self, info: &spt_core::VolumeInfo) -> Self {
+        let uses = [
+            (Self::MIXED_TYPES, info.has_mixed_types()),
+            (Self::SEGMENTS, info.channels.iter().any(spt_core::Channel::is_segments)),
+        ];
+        let used: u64 = uses.into_iter().filter_map(|(bit, is_used)| is_used.then_some(bit)).sum();
+        Self { features: self.features & used, ..self }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, FromBytes, IntoBytes, Immutable, KnownLayout, Unaligned)]
 #[repr(C)]
 pub(crate) struct Header {

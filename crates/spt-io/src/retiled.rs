@@ -2,7 +2,7 @@
 
 use crate::{Scratch, ScratchVolume};
 use spt_core::{
-    Access, Hints, ReadError, Region, Reusable, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
+    Access, Hints, ReadError, Region, Reusable, SampleType, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
 };
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -64,8 +64,8 @@ impl<S: Source> Retiled<S> {
         (self.scratch.memory / 4).clamp(1 << 16, 32 << 20)
     }
 
-    fn new_volume(&self) -> Result<ScratchVolume, ReadError> {
-        let VolumeInfo { shape: [_, ny, nx], sample_type, .. } = *self.info();
+    fn new_volume(&self, sample_type: SampleType) -> Result<ScratchVolume, ReadError> {
+        let [_, ny, nx] = self.info().shape;
         let scratch = self.scratch.with_memory(self.scratch.memory.saturating_sub(self.piece_bytes()));
         let volume = ScratchVolume::new(sample_type, [self.depth, ny, nx], &scratch)?;
         self.disk_bytes.store(volume.disk_bytes(), Relaxed);
@@ -93,9 +93,13 @@ impl<S: Source> Retiled<S> {
         slices: Range<usize>,
     ) -> Result<&'w ScratchVolume, ReadError> {
         let whole = self.info().region();
+        let sample_type = self.info().sample_type_of(channel);
+        if window.volume.take_if(|volume| volume.sample_type() != sample_type).is_some() {
+            window.slices = 0..0;
+        }
         let volume = match &mut window.volume {
             Some(volume) => volume,
-            none => none.insert(self.new_volume()?),
+            none => none.insert(self.new_volume(sample_type)?),
         };
         // Nothing counts as held until it is all there, in case a read fails.
         let mut held = std::mem::take(&mut window.slices);

@@ -100,6 +100,11 @@ impl ScratchVolume {
         Ok(Self { spool: Spool::new(size, scratch)?, sample_type, shape })
     }
 
+    /// The type of its samples.
+    pub fn sample_type(&self) -> SampleType {
+        self.sample_type
+    }
+
     /// The bytes that it has on disk.
     pub fn disk_bytes(&self) -> u64 {
         u64::from(self.spool.is_on_disk())

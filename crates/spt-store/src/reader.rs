@@ -32,7 +32,7 @@ impl StoreReader {
     /// Whether what a node's base gives is still within the tolerance once it is rounded to samples.
     fn accepts(&self, channel: usize, info: &NodeInfo) -> bool {
         let mut tolerance = self.tolerances[channel];
-        let sample_type = self.info.sample_type;
+        let sample_type = self.info.sample_type_of(channel);
         let channel = &self.info.channels[channel];
         let magnitude = info.range.magnitude();
         let scale = channel.scale.abs();
@@ -121,9 +121,10 @@ impl StoreReader {
         self.store.prefetch(&keys);
         // A time node is decoded once for all of its steps.
         let runs: Vec<_> = keys.chunk_by(PartialEq::eq).map(|run| (run, Mutex::new(f64::NAN))).collect();
+        let sample_type = self.info.sample_type_of(channel);
         let channel = &self.info.channels[channel];
         self.store.for_each(&runs, |(run, value), workspace| {
-            with_sample_type!(self.info.sample_type, T => self.reconstruct::<T>(run[0], point, workspace, |_, voxel| {
+            with_sample_type!(sample_type, T => self.reconstruct::<T>(run[0], point, workspace, |_, voxel| {
                 *value.lock().unwrap_or_else(PoisonError::into_inner) = voxel[[0; 3]].unmasked(channel.fill_as());
             }))
         })?;
@@ -159,7 +160,7 @@ impl Source for StoreReader {
         keys.sort_by_cached_key(|&key| self.store.place_of(key));
         self.store.prefetch(&keys);
         let [_, rows, columns] = region.shape();
-        with_sample_type!(self.info.sample_type, T => {
+        with_sample_type!(out.sample_type(), T => {
             // Copying into fresh memory can take as long as decoding, so each slice has a lock of its own.
             let out = out.into_view::<T>().into_slice().expect("voxels are in standard layout");
             let slices: Vec<_> = out.chunks_exact_mut(rows * columns).map(Mutex::new).collect();

@@ -208,10 +208,10 @@ impl Store {
         let Some((refinement, _)) = node.refinement.filter(|_| key.layer == Layer::Refined) else {
             return Ok(node.base.size());
         };
-        let VolumeInfo { sample_type, ref channels, .. } = *self.info();
+        let sample_type = self.info().sample_type_of(key.channel);
         let map = if sample_type.fits_f32() { ValueMap::IDENTITY } else { ValueMap::covering(node.range) };
         with_sample_type!(sample_type, T => {
-            let fill = channels[key.channel].fill_as::<T>();
+            let fill = self.info().channels[key.channel].fill_as::<T>();
             let samples = reader.samples(self.records(), brick, Some(&node), fill)?;
             brick.assign(samples, fill, map);
         });

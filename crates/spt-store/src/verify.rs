@@ -67,7 +67,7 @@ impl Store {
         }
         reader.base(self.records(), node.base, self.octree().samples(key.node).shape(), brick)?;
         if node.refinement.is_some() {
-            with_sample_type!(self.info().sample_type, T => reader.samples::<T>(self.records(), brick, Some(&node), None).map(drop))?;
+            with_sample_type!(self.info().sample_type_of(key.channel), T => reader.samples::<T>(self.records(), brick, Some(&node), None).map(drop))?;
         }
         Ok(())
     }

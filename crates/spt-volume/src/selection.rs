@@ -54,7 +54,9 @@ impl<S: Source> Selected<S> {
         }
         channels.iter().try_for_each(|&channel| whole.check_request(steps.end - 1, channel, region))?;
         let mut info = whole.crop(steps.clone(), region);
-        info.channels = channels.iter().map(|&channel| whole.channels[channel].clone()).collect();
+        info.set_channels(
+            channels.iter().map(|&channel| (whole.channels[channel].clone(), whole.sample_type_of(channel))),
+        );
         if channels != all && channels != [0, 1, 2] {
             info.channel_kind = ChannelKind::Fields;
         }

@@ -3,7 +3,8 @@
 pub use tvpredict::*;
 
 use crate::{Scene, Volume};
-use spt_core::{Budget, Claim, ReadError};
+use spt_core::{Bounds, Budget, Claim, ReadError, ValueRange};
+use spt_io::building::ErrorLimits;
 
 impl Volume {
     /// The volume as a stream that is encoded with `options` as it is read.
@@ -24,11 +25,19 @@ impl Volume {
     /// # Errors
     /// If the budget cannot hold an encoder, or the address cannot be listened at.
     pub fn serve(&self, address: Option<&str>, max_error: Option<Bound>) -> Result<Server, crate::Error> {
+        self.serve_within(address, &max_error.into())
+    }
+
+    /// As [`Volume::serve`], with a bound for each channel.
+    ///
+    /// # Errors
+    /// As [`Volume::serve`], and if the bounds do not fit the channels.
+    pub fn serve_within(&self, address: Option<&str>, bounds: &Bounds) -> Result<Server, crate::Error> {
         let mut options = ServerOptions::default();
         if let Some(address) = address {
             options.address = address.into();
         }
-        if let (Some(stream), None) = (self.downcast::<Stream>(), max_error) {
+        if let Some(stream) = self.downcast::<Stream>().filter(|_| bounds.is_empty()) {
             // Packets are passed on with no decoder, so the stream's floor is left out.
             let mut plan = self.plan;
             plan.reader.least = 0;
@@ -43,7 +52,14 @@ impl Volume {
         let grant = self.memory_for(task, Budget::new(task(), 0).least(&claims))?;
         let [encoder, packets] = Budget::new(task(), grant.bytes()).share(claims)?;
         let mut encoding = EncoderOptions::default();
-        encoding.bounds = self.resolve(max_error.unwrap_or(Bound::Absolute(0.0)))?;
+        let limits = ErrorLimits { bounds: bounds.clone(), range: None };
+        limits.check(self.info())?;
+        let sampled = if limits.need_ranges() { self.sampled_statistics()? } else { Vec::new() };
+        let ranges: Vec<_> = sampled
+            .iter()
+            .map(|channel| channel.range().unwrap_or(ValueRange { min: 0.0, max: 0.0 }))
+            .collect();
+        encoding.bounds = limits.resolve(self.info(), &ranges)?;
         encoding.memory = encoder.bytes();
         options.memory = packets.bytes();
         Ok(Server::start(&self.encoded(encoding)?, options)?)

@@ -25,7 +25,7 @@ impl Decoder {
     /// If `info` is not valid, or [`Decoder::memory`] is more.
     pub fn new(info: &VolumeInfo, memory: u64) -> Result<Self, ReadError> {
         check_size(info, "decoding", Self::memory(info), memory)?;
-        let references = info.channels.iter().map(|_| ReferenceFrames::new(info)).collect();
+        let references = info.sample_types().map(|own| ReferenceFrames::new(info, own)).collect();
         let refinements = vec![Payload::default(); info.channels.len()];
         Ok(Self { info: info.clone(), references, refinements, unpacked: Unpacked::default() })
     }
@@ -85,7 +85,7 @@ impl Decoder {
     /// If there is no such frame, `out` has another shape or type, or the packet's refinement is malformed.
     pub fn read_into<T: Sample>(&self, channel: usize, mut out: ArrayViewMut3<'_, T>) -> Result<(), Error> {
         let reference = self.reference(channel)?;
-        check_frame::<T>(&self.info, out.dim().into())?;
+        check_frame::<T>(&self.info, channel, out.dim().into())?;
         if !out.is_standard_layout() {
             return self.frame(channel).map(|frame| out.assign(&frame));
         }
@@ -134,13 +134,17 @@ pub(crate) fn check_size(info: &VolumeInfo, task: &str, needed: u64, budget: u64
     }
 }
 
-pub(crate) fn check_frame<T: Sample>(info: &VolumeInfo, shape: [usize; 3]) -> Result<(), Error> {
-    match (shape, T::TYPE) == (info.shape, info.sample_type) {
+pub(crate) fn check_frame<T: Sample>(
+    info: &VolumeInfo,
+    channel: usize,
+    shape: [usize; 3],
+) -> Result<(), Error> {
+    match (shape, T::TYPE) == (info.shape, info.sample_type_of(channel)) {
         true => Ok(()),
         false => Err(Error::options(format!(
             "the stream has frames of {:?} {}, not {shape:?} {}",
             info.shape,
-            info.sample_type,
+            info.sample_type_of(channel),
             T::TYPE
         ))),
     }

@@ -98,7 +98,8 @@ impl Description {
         // Where ε bounds nothing, the error is what it has turned out to be.
         for ((channel, inherited), entry) in self.info.channels.iter_mut().zip(&self.inherited).zip(entries) {
             let error = inherited + entry.error.get() * channel.scale.abs();
-            let unpacking = channel.unpacking_error(self.info.sample_type, entry.range().physical(channel));
+            let sample_type = channel.sample_type.unwrap_or(self.info.sample_type);
+            let unpacking = channel.unpacking_error(sample_type, entry.range().physical(channel));
             channel.max_error = channel.max_error.max(error + unpacking).min(f64::MAX);
         }
     }

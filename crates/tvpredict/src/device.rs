@@ -99,7 +99,8 @@ pub struct DevicePacket<'a> {
 /// Makes the [`DevicePacket`]s of one channel, and knows which frame the device has.
 pub struct Unpacker {
     grid: Grid,
-    sample_type: SampleType,
+    /// Of each channel.
+    sample_types: Vec<SampleType>,
     unpacked: Unpacked,
     last: Option<Header>,
     /// The stream and channel that `last` is of.
@@ -112,7 +113,7 @@ impl Unpacker {
     pub fn new(info: &VolumeInfo) -> Self {
         Self {
             grid: Grid::new(info.shape),
-            sample_type: info.sample_type,
+            sample_types: info.sample_types().collect(),
             unpacked: Unpacked::default(),
             last: None,
             stream: Weak::new(),
@@ -126,11 +127,14 @@ impl Unpacker {
     /// As [`Decoder::decode`](crate::Decoder::decode).
     pub fn unpack(&mut self, packet: &Packet, channel: usize) -> Result<DevicePacket<'_>, PacketError> {
         self.stream = Weak::new();
-        self.unpack_base(&packet.0.get(channel).ok_or(PacketError::Malformed("too few channels"))?.base)
+        self.channel = channel;
+        let layers = packet.0.get(channel).filter(|_| channel < self.sample_types.len());
+        self.unpack_base(&layers.ok_or(PacketError::Malformed("too few channels"))?.base)
     }
 
     fn unpack_base(&mut self, base: &[u8]) -> Result<DevicePacket<'_>, PacketError> {
-        let header = self.unpacked.read(self.grid, self.sample_type, base, self.last.as_ref())?;
+        let header =
+            self.unpacked.read(self.grid, self.sample_types[self.channel], base, self.last.as_ref())?;
         let Header { lattice, limits, level, filter, paper, masking, .. } = *self.last.insert(header);
         Ok(DevicePacket {
             paper_edge: paper.map(|size| size.edge()),

@@ -137,7 +137,7 @@ impl Encoder {
     ) -> Result<Packet, Error> {
         let (z, y, x, given) = frame.dim();
         let channels = self.mirror.references.len();
-        check_frame::<T>(&self.mirror.info, [z, y, x])?;
+        (0..channels).try_for_each(|channel| check_frame::<T>(&self.mirror.info, channel, [z, y, x]))?;
         if given != channels {
             return Err(Error::options(format!("the stream has {channels} channel(s), not {given}")));
         }
@@ -201,8 +201,7 @@ impl Encoder {
 
     /// Each channel's statistics of no voxels.
     pub(crate) fn no_statistics(&self) -> Vec<Statistics> {
-        let info = &self.mirror.info;
-        info.channels.iter().map(|channel| Statistics::new(channel, info.sample_type)).collect()
+        Statistics::of_channels(&self.mirror.info)
     }
 
     /// The packet that `encode` makes, with the statistics of its frames.

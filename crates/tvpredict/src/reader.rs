@@ -76,10 +76,12 @@ impl Reader {
         let channel = &self.info.channels[index];
         let range = entry.range();
         let error = self.stream.base_error(&entry, index)
-            + channel.unpacking_error(self.info.sample_type, range.physical(channel));
+            + channel.unpacking_error(self.info.sample_type_of(index), range.physical(channel));
         // Only the refinement keeps a value from turning into the fill value, or from overflowing.
         let is_safe = !channel.fill.is_some_and(|fill| (range.min..=range.max).contains(&fill.to_f64()))
-            && spt_core::AnySample::nearest(self.info.sample_type, range.magnitude()).to_f64().is_finite();
+            && spt_core::AnySample::nearest(self.info.sample_type_of(index), range.magnitude())
+                .to_f64()
+                .is_finite();
         let is_lenient = channel.max_error > self.stream.info().channels[index].max_error;
         Ok(if is_lenient && is_safe && error <= channel.max_error { Layer::Base } else { Layer::Refined })
     }
@@ -97,7 +99,7 @@ impl Source for Reader {
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
         let address = Address { step, channel, layer: self.layer(step, channel)? };
         self.stream.with_frame(address, |reference, refinement| {
-            with_sample_type!(self.info.sample_type, T => {
+            with_sample_type!(out.sample_type(), T => {
                 reference.read(refinement, self.info.channels[channel].fill_as(), region, out.into_view::<T>())
             })
         })

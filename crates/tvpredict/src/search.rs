@@ -132,7 +132,7 @@ fn relative_errors(
     let mut encoder = Encoder::new(info, options)?;
     let mut errors = vec![SquaredError::default(); peaks.len()];
     let mut frame = Voxels::default();
-    let mut decoded = Voxels::zeros(info.sample_type, info.shape);
+    let mut decoded = Voxels::default();
     let mut done = 0;
     for step in 0..info.steps {
         for (index, channel) in info.channels.iter().enumerate() {
@@ -140,14 +140,16 @@ fn relative_errors(
             encoder.encode_frame(index, &frame, 0.0)?;
             // In stored units. Its inverse may overflow.
             let peak = (peaks[index] / channel.scale.abs()).max(0f64.next_up());
-            with_sample_type!(info.sample_type, T => encoder.mirror().read_into(index, decoded.as_mut().into_view::<T>()))?;
+            let sample_type = frame.sample_type();
+            decoded.reshape(sample_type, info.shape);
+            with_sample_type!(sample_type, T => encoder.mirror().read_into(index, decoded.as_mut().into_view::<T>()))?;
             let [actual, decoded] = [&frame, &decoded]
-                .map(|voxels| voxels.bytes().par_chunks(SHARE_SAMPLES * info.sample_type.size()));
-            let measure = |(actual, decoded)| with_sample_type!(info.sample_type, T => SquaredError::of::<T>(actual, decoded, channel.fill_as(), peak));
+                .map(|voxels| voxels.bytes().par_chunks(SHARE_SAMPLES * sample_type.size()));
+            let measure = |(actual, decoded)| with_sample_type!(sample_type, T => SquaredError::of::<T>(actual, decoded, channel.fill_as(), peak));
             // They are added in order, so that the sum does not depend on the threads.
             let shares: Vec<_> = actual.zip(decoded).map(measure).collect();
             errors[index] = shares.into_iter().fold(errors[index], SquaredError::plus);
-            done += info.step_bytes();
+            done += frame.bytes().len() as u64;
             if progress(done, info.total_bytes()).is_break() {
                 return Err(ReadError::Cancelled.into());
             }

@@ -104,9 +104,7 @@ impl Stream {
         let description = self.shared.feed_reader.feed.describe()?;
         let own = self.info();
         let new = &description.info;
-        if (new.shape, new.sample_type, new.channels.len())
-            != (own.shape, own.sample_type, own.channels.len())
-        {
+        if new.shape != own.shape || !new.sample_types().eq(own.sample_types()) {
             return Err(ReadError::invalid(self.name(), "it has turned into another stream"));
         }
         Ok(Self {

@@ -77,6 +77,9 @@ impl Pixel {
                 "a wavelet tree holds RGB or RGBA of uint8 or uint16, and this has {channels} channel(s) of {sample_type}"
             ));
         }
+        if info.has_mixed_types() {
+            return Err("a wavelet tree holds channels of one type".into());
+        }
         if info.steps != 1 {
             return Err(format!("a wavelet tree holds one step, and this has {}", info.steps));
         }

@@ -5,8 +5,7 @@ use crate::host::Unit;
 use crate::input::InputArguments;
 use crate::interruption;
 use crate::resources::Resources;
-use spt_volume::Bound;
-use spt_volume::core::ReadError;
+use spt_volume::core::{Bounds, ReadError};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -17,9 +16,9 @@ pub struct Arguments {
     /// Where to listen, as HOST:PORT or a port on loopback [default: a free port on loopback]
     #[arg(long, value_name = "ADDR")]
     listen: Option<String>,
-    /// The most that any voxel of what is encoded may change, such as 0.05 or 1% [default: lossless]
+    /// The most that any voxel of what is encoded may change, such as 0.05, 1% or T=0.05,cloud=1% [default: lossless]
     #[arg(long, value_name = "E|E%")]
-    max_error: Option<Bound>,
+    max_error: Option<Bounds>,
     #[command(flatten)]
     input: InputArguments,
 }
@@ -31,7 +30,10 @@ pub fn with_host(listen: &str) -> String {
 
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
     let volume = arguments.input.open(&arguments.paths, &std::env::temp_dir(), resources)?;
-    let server = volume.serve(arguments.listen.as_deref().map(with_host).as_deref(), arguments.max_error)?;
+    let server = volume.serve_within(
+        arguments.listen.as_deref().map(with_host).as_deref(),
+        &arguments.max_error.clone().unwrap_or_default(),
+    )?;
     resources.print(server.url())?;
     let address = server.address();
     let steps = volume.info().steps;

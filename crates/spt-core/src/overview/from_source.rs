@@ -108,9 +108,9 @@ impl Sampler<'_> {
                 let Some(rest) = left.checked_sub(run.len()) else { return Ok(false) };
                 left = rest;
                 self.read(step, run)?;
-                let range = with_sample_type!(self.info.sample_type, T => self.range::<T>());
+                let range = with_sample_type!(self.buffer.sample_type(), T => self.range::<T>());
                 if range.union(seen).width() > 1.5 * seen.width() {
-                    with_sample_type!(self.info.sample_type, T => self.count::<T>(step, run));
+                    with_sample_type!(self.buffer.sample_type(), T => self.count::<T>(step, run));
                 }
             }
         }
@@ -141,7 +141,7 @@ impl Overview {
             read_limit,
             buffer: Voxels::zeros(info.sample_type, [0; 3]),
             picking: Picking::new(voxels, voxels as f64),
-            statistics: Statistics::new(&info.channels[channel], info.sample_type),
+            statistics: Statistics::new(&info.channels[channel], info.sample_type_of(channel)),
             gatherer: Gatherer::new(info.shape, [1; 3], middle),
             info,
         };
@@ -154,7 +154,7 @@ impl Overview {
             for (step, slab) in slabs() {
                 for run in slab.runs(read_limit) {
                     sampler.read(step, run)?;
-                    with_sample_type!(sampler.info.sample_type, T => sampler.count::<T>(step, run));
+                    with_sample_type!(sampler.buffer.sample_type(), T => sampler.count::<T>(step, run));
                 }
             }
         }

@@ -53,7 +53,10 @@ impl<'a, T: Sample> ArraySource<'a, T> {
         edit(&mut self.info);
         self.info.validate().map_err(|why| ReadError::invalid("array", why))?;
         let VolumeInfo { steps, shape: [z, y, x], sample_type, ref channels, .. } = self.info;
-        if (steps, z, y, x, channels.len()) != self.array.dim() || sample_type != T::TYPE {
+        if (steps, z, y, x, channels.len()) != self.array.dim()
+            || sample_type != T::TYPE
+            || self.info.has_mixed_types()
+        {
             return Err(ReadError::invalid("array", "its description has another shape or sample type"));
         }
         Ok(self)

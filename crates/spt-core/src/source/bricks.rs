@@ -105,7 +105,7 @@ impl<S: Source> BrickSource for SourceBricks<S> {
 
     fn node(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<NodeInfo, ReadError> {
         self.check(channel, span, node)?;
-        let bytes = (self.octree.samples(node).len() * self.info().sample_type.size()) as u64;
+        let bytes = (self.octree.samples(node).len() * self.info().sample_type_of(channel).size()) as u64;
         Ok(match node.level {
             0 => NodeInfo::exact(ValueRange::ALL, bytes, span.index as u64),
             _ => NodeInfo::UNKNOWN,

@@ -59,7 +59,7 @@ pub trait Source: Send + Sync {
 
     /// Fills `out` with the stored samples of `region`.
     ///
-    /// The request is inside the volume, and `out` has the region's shape and the volume's sample type:
+    /// The request is inside the volume, and `out` has the region's shape and the channel's sample type:
     /// [`SourceExt`] has the checked forms. A missing voxel is NaN or the channel's fill value.
     ///
     /// # Errors
@@ -112,7 +112,7 @@ pub trait SourceExt: Source {
         region: Region,
     ) -> Result<Array3<T>, ReadError> {
         self.info().check_request(step, channel, region)?;
-        let stored = self.info().sample_type;
+        let stored = self.info().sample_type_of(channel);
         if stored != T::TYPE {
             return Err(ReadError::Request(format!("the volume holds {stored}, not {}", T::TYPE)));
         }
@@ -121,7 +121,7 @@ pub trait SourceExt: Source {
         Ok(array)
     }
 
-    /// Reads `region` into `buffer`, which takes its shape and the volume's sample type.
+    /// Reads `region` into `buffer`, which takes its shape and the channel's sample type.
     ///
     /// # Errors
     /// [`ReadError::Request`] if the request is outside the volume.
@@ -133,20 +133,23 @@ pub trait SourceExt: Source {
         buffer: &mut Voxels,
     ) -> Result<(), ReadError> {
         self.info().check_request(step, channel, region)?;
-        buffer.reshape(self.info().sample_type, region.shape());
+        buffer.reshape(self.info().sample_type_of(channel), region.shape());
         self.read(step, channel, region, buffer.as_mut())
     }
 
     /// Does what [`Source::read_interleaved`] does, with one read for each channel.
     ///
     /// # Errors
-    /// [`ReadError::Request`] if the request is outside the volume.
+    /// [`ReadError::Request`] if the request is outside the volume, or the channels differ in type.
     fn read_channel_by_channel(
         &self,
         step: usize,
         region: Region,
         out: VoxelsMut<'_>,
     ) -> Result<(), ReadError> {
+        if self.info().has_mixed_types() {
+            return Err(ReadError::Request("channels of different types cannot be interleaved".into()));
+        }
         let channels = self.info().channels.len();
         let mut plane = Voxels::default();
         with_sample_type!(out.sample_type(), T => {

@@ -77,6 +77,11 @@ impl Statistics {
         Self { scale, offset, integer, stored: None, missing: 0, infinite: 0, counts: Vec::new() }
     }
 
+    /// The statistics of no voxels yet, for each channel of a volume.
+    pub fn of_channels(info: &crate::VolumeInfo) -> Vec<Self> {
+        info.channels.iter().zip(info.sample_types()).map(|(channel, own)| Self::new(channel, own)).collect()
+    }
+
     /// The statistics of the samples in `bytes`, which are aligned for `sample_type`, counted on the caller's rayon pool.
     pub fn of_bytes(channel: &Channel, sample_type: SampleType, bytes: &[u8]) -> Self {
         /// Bytes in one thread's share.

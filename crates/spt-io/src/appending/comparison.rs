@@ -38,7 +38,7 @@ impl Comparison<'_> {
             for run in layout.region().runs(limit) {
                 own.read_into(stored, index, run, &mut own_voxels)?;
                 new.read_into(step, index, run, &mut new_voxels)?;
-                if !with_sample_type!(layout.sample_type, T => are_within::<T>(&own_voxels, &new_voxels, channel, bound))
+                if !with_sample_type!(own_voxels.sample_type(), T => are_within::<T>(&own_voxels, &new_voxels, channel, bound))
                 {
                     return Ok(false);
                 }

@@ -8,7 +8,7 @@ pub use last_input::LastInput;
 
 use crate::Scratch;
 use comparison::Comparison;
-use spt_core::{Coordinates, ReadError, Source, SourceExt, VolumeInfo};
+use spt_core::{Coordinates, ReadError, SampleType, Source, SourceExt, VolumeInfo};
 
 /// Why steps cannot be appended.
 #[derive(Debug, thiserror::Error)]
@@ -138,8 +138,11 @@ pub fn stamp(info: &mut VolumeInfo, time: f64) {
 /// # Errors
 /// [`AppendError::Mismatch`], which gives both.
 pub fn check_layout(own: &VolumeInfo, new: &VolumeInfo) -> Result<(), AppendError> {
-    let [own, new] = [own, new].map(|VolumeInfo { shape: [z, y, x], sample_type, channels, .. }| {
-        format!("{x} x {y} x {z} {sample_type} in {} channel(s)", channels.len())
+    let [own, new] = [own, new].map(|info| {
+        let [z, y, x] = info.shape;
+        let shown = if info.has_mixed_types() { info.channels.len() } else { 1 };
+        let types: Vec<&str> = info.sample_types().take(shown).map(SampleType::name).collect();
+        format!("{x} x {y} x {z} {} in {} channel(s)", types.join(", "), info.channels.len())
     });
     match own == new {
         true => Ok(()),
@@ -154,7 +157,14 @@ fn check_meaning(own: &VolumeInfo, bounds: &[f64], new: &VolumeInfo) -> Result<(
         let (len, own, new) = (own.shape[a], &own.axes[a], &new.axes[a]);
         own.points_down == new.points_down && (0..len).all(|i| own.coordinates.at(i) == new.coordinates.at(i))
     };
+    // All may be called otherwise, as when each file names its variable after its step. If only some are, or they
+    // have changed places, they are other variables.
+    let is_known = |name: &str| !name.is_empty() && own.channels.iter().any(|channel| channel.name == name);
+    let same_variables =
+        channels().all(|(a, b)| a.name == b.name) || !channels().any(|(_, b)| is_known(&b.name));
     let aspects = [
+        (same_variables, "set or order of variables"),
+        (channels().all(|(a, b)| a.is_segments() == b.is_segments()), "choice of segments"),
         (
             channels().all(|(a, b)| (a.scale, a.offset, a.fill) == (b.scale, b.offset, b.fill)),
             "scale, offset or fill value",

@@ -39,7 +39,7 @@ impl<W: StepWriter> Appender<W> {
         let job = Job::new(path, options);
         check_memory::<W>(&job, info, 0)?;
         Draft::check_free(path, options.replace)?;
-        let writer = Draft::open(path, W::FORMAT, identity)?.complete(false, |draft| {
+        let writer = Draft::open(path, W::FORMAT.for_volume(info), identity)?.complete(false, |draft| {
             let mut writer = W::start(draft.writer(None)?, info, None, &job)?;
             writer.commit().map(|()| writer)
         })?;

@@ -106,7 +106,7 @@ pub fn build<W: StoreWriter>(
     }
     let job = Job::new(output, options);
     check_memory::<W>(&job, source.info(), source.working_memory())?;
-    Draft::open(output, W::FORMAT, identity)?
+    Draft::open(output, W::FORMAT.for_volume(source.info()), identity)?
         .complete(fingerprint.is_some(), |draft| fill::<W>(draft, source, None, &job, progress))
 }
 
@@ -127,7 +127,7 @@ pub fn build_part<W: PartWriter>(
     if let Some(report) = finished::<W>(output, identity, source.info(), options.replace)? {
         return Ok(report);
     }
-    let parts = Parts::new(output, W::FORMAT, identity, part.count());
+    let parts = Parts::new(output, W::FORMAT.for_volume(source.info()), identity, part.count());
     if let Ok(finished) = parts.open(part.number()) {
         return Ok(report_of::<W>(&finished)?);
     }
@@ -155,7 +155,7 @@ pub fn merge_parts<W: PartWriter>(
     if let Some(report) = finished::<W>(output, identity, info, options.replace)? {
         return Ok(report);
     }
-    let parts = Parts::new(output, W::FORMAT, identity, count);
+    let parts = Parts::new(output, W::FORMAT.for_volume(info), identity, count);
     // A missing part is reported before any work is done.
     Part::all(count).try_for_each(|part| parts.open(part.number()).map(drop))?;
     let job = Job::new(output, options);

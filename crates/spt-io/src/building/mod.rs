@@ -12,6 +12,7 @@
 
 mod appender;
 mod driver;
+mod limits;
 mod options;
 mod pipeline;
 mod scan;
@@ -19,6 +20,7 @@ mod steps;
 
 pub use appender::Appender;
 pub use driver::{PartWriter, StoreWriter, build, build_part, least_memory, merge_parts};
+pub use limits::ErrorLimits;
 pub use options::{BuildOptions, BuildReport, Job};
 pub use pipeline::pipeline;
 pub use scan::{scan, scan_ranges};

@@ -23,7 +23,7 @@ pub fn scan_ranges(
     let mut ranges = vec![ValueRange::EMPTY; info.channels.len()];
     for_each_box(source, scratch, progress, &mut |index, voxels| {
         let channel = &info.channels[index];
-        let range_of = |bytes| with_sample_type!(info.sample_type, T => ValueRange::of::<T>(bytemuck::cast_slice(bytes), channel.fill_as()));
+        let range_of = |bytes| with_sample_type!(voxels.sample_type(), T => ValueRange::of::<T>(bytemuck::cast_slice(bytes), channel.fill_as()));
         let shares = voxels.bytes().par_chunks(SHARE_BYTES);
         let stored = shares.map(range_of).reduce(|| ValueRange::EMPTY, ValueRange::union);
         ranges[index] = ranges[index].union(stored.physical(channel));
@@ -41,10 +41,9 @@ pub fn scan(
     progress: Progress<'_>,
 ) -> Result<Vec<Statistics>, ReadError> {
     let info = source.info();
-    let mut all: Vec<_> =
-        info.channels.iter().map(|channel| Statistics::new(channel, info.sample_type)).collect();
+    let mut all = Statistics::of_channels(info);
     for_each_box(source, scratch, progress, &mut |index, voxels| {
-        all[index].merge(&Statistics::of_bytes(&info.channels[index], info.sample_type, voxels.bytes()));
+        all[index].merge(&Statistics::of_bytes(&info.channels[index], voxels.sample_type(), voxels.bytes()));
     })?;
     Ok(all)
 }

@@ -56,7 +56,7 @@ fn cast_rays(
     for drawn in &resolved.channels {
         let channel = &info.channels[drawn.channel];
         let mut values = Vec::new();
-        with_sample_type!(info.sample_type, T => {
+        with_sample_type!(info.sample_type_of(drawn.channel), T => {
             let stored = source.read_array::<T>(step, drawn.channel, info.region())?;
             let samples = stored.as_slice().expect("standard layout");
             values.extend(samples.iter().map(|sample| channel.physical(sample.unmasked(channel.fill_as()))));

@@ -1,14 +1,15 @@
 //! The root record, and the rows of its two tables.
 
 use serde::{Deserialize, Serialize};
-use spt_core::{Coordinates, Octree, ReadError, Statistics, TimeSpan, TimeTree, VolumeInfo};
+use spt_core::{Bound, Coordinates, Octree, ReadError, Statistics, TimeSpan, TimeTree, VolumeInfo};
 use spt_io::appending::LastInput;
 use spt_io::{Container, Format, RecordRef, Table};
 use zerocopy::little_endian::{F64, U64, U128};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The newest `.spt` format.
-pub const FORMAT: Format = Format { kind: *b"spt ", version: 1, features: 0 };
+pub const FORMAT: Format =
+    Format { kind: *b"spt ", version: 1, features: Format::MIXED_TYPES | Format::SEGMENTS };
 
 /// What separate spatial and temporal tolerances are compared with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +62,9 @@ pub struct Manifest {
     pub bounds: Vec<f64>,
     /// The percentage of the value range that the bounds came from, if they did.
     pub percent: Option<f64>,
+    /// What was asked for each channel, if any had a bound of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asked: Vec<Bound>,
     /// Each channel over all steps.
     pub statistics: Vec<Statistics>,
     /// A row for each span, in the order of [`TimeSpan::ordinal`], and for each channel within it.
@@ -84,11 +88,8 @@ impl Manifest {
             metric,
             bounds,
             percent: None,
-            statistics: info
-                .channels
-                .iter()
-                .map(|channel| Statistics::new(channel, info.sample_type))
-                .collect(),
+            asked: Vec::new(),
+            statistics: Statistics::of_channels(&info),
             spans: Table::default(),
             steps: Table::default(),
             last_input: None,

@@ -19,6 +19,7 @@ impl BuildOptions {
     pub(super) fn spt_recipe(&self) -> ooc_build::Recipe {
         let mut recipe = ooc_build::Recipe::default();
         recipe.max_error = self.max_error;
+        recipe.channel_errors = self.channel_errors.clone();
         recipe.range = self.range;
         recipe.metric = self.metric;
         recipe.brick_cells = self.brick_cells;
@@ -30,6 +31,7 @@ impl BuildOptions {
         let mut recipe = tvpredict::Recipe::default();
         recipe.max_error = self.epsilon.or(self.max_error);
         recipe.psnr = self.psnr;
+        recipe.channel_errors = self.channel_errors.clone();
         recipe.range = self.range;
         recipe.paper = self.paper.clone();
         recipe.key_interval = self.key_interval;

@@ -100,8 +100,9 @@ impl Volume {
             layout = layout.crop(0..layout.steps, region);
         }
         if let Some(channels) = &options.selection.channels {
-            layout.channels =
-                channels.iter().filter_map(|&index| info.channels.get(index).cloned()).collect();
+            let typed =
+                |&index: &usize| Some((info.channels.get(index)?.clone(), info.sample_type_of(index)));
+            layout.set_channels(channels.iter().filter_map(typed));
         }
         let least = match kind {
             StoreKind::Spt => least_memory::<SptWriter>(&options.spt_recipe(), &layout),

@@ -95,8 +95,10 @@ pub struct BuildOptions {
     pub selection: Selection,
     /// By default the whole build.
     pub task: Task,
-    /// The most that a finite voxel may change.
+    /// The most that a finite voxel may change. One absolute bound is refused for channels of different units.
     pub max_error: Option<Bound>,
+    /// The bounds of some channels, each by its name or index, in place of `max_error`.
+    pub channel_errors: Vec<(String, Bound)>,
     /// The least peak signal-to-noise ratio of a `.tvp` or `.wvt`, in decibels.
     pub psnr: Option<f64>,
     /// The range that a percentage or a PSNR is of. Without it, a first pass over the input finds each channel's, and
@@ -140,6 +142,7 @@ impl Default for BuildOptions {
             selection: Selection::default(),
             task: Task::Whole,
             max_error: None,
+            channel_errors: Vec::new(),
             psnr: None,
             range: None,
             memory: None,
@@ -187,6 +190,7 @@ impl BuildOptions {
         use StoreKind::{Spt, Tvp, Wvt};
         let options: &[(&str, bool, &[StoreKind])] = &[
             ("--append", self.task == Task::Append, &[Spt, Tvp]),
+            ("a --max-error for each channel", !self.channel_errors.is_empty(), &[Spt, Tvp]),
             ("--psnr", self.psnr.is_some(), &[Tvp, Wvt]),
             ("--metric", self.metric.is_some(), &[Spt]),
             ("--brick", self.brick_cells.is_some(), &[Spt]),
@@ -203,7 +207,8 @@ impl BuildOptions {
     }
 
     fn contradiction(&self, output: &Path, kind: StoreKind) -> Option<&'static str> {
-        let limits = [self.max_error.is_some(), self.psnr.is_some(), self.epsilon.is_some()];
+        let has_max_error = self.max_error.is_some() || !self.channel_errors.is_empty();
+        let limits = [has_max_error, self.psnr.is_some(), self.epsilon.is_some()];
         let limits = limits.into_iter().filter(|&is_given| is_given).count();
         if spt_io::is_url(output) {
             return Some("a store is built as a local file, to be uploaded");
@@ -219,7 +224,7 @@ impl BuildOptions {
         }
         #[cfg(feature = "tvpredict")]
         match &self.paper {
-            Some(paper) if self.max_error.is_some() && !paper.bounds_error() => {
+            Some(paper) if has_max_error && !paper.bounds_error() => {
                 return Some(
                     "of the paper's tests only maxdiff on every voxel keeps to --max-error; give --epsilon",
                 );

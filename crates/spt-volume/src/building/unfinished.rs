@@ -23,7 +23,7 @@ struct Counts {
 
 /// Counts the voxels of `part`, or only until one has a value if it is merely asked `if_blank`.
 fn count(source: &dyn Source, at: Position, part: Region, if_blank: bool) -> Result<Counts, ReadError> {
-    let sample_type = source.info().sample_type;
+    let sample_type = source.info().sample_type_of(at.channel);
     let channel = source.info().channels[at.channel].clone();
     let mut buffer = Voxels::zeros(sample_type, [0; 3]);
     let mut counts = Counts::default();

@@ -43,15 +43,23 @@ pub struct ReadOptions {
 
 impl Volume {
     /// The type of its physical values. That is the stored type, unless integers have a scale or a fill value: those
-    /// become `f32`, or `f64` from 32 bits up.
+    /// become `f32`, or `f64` from 32 bits up. Channels that differ in type have their [common](SampleType::common) one.
     pub fn value_type(&self) -> SampleType {
         self.values.info().sample_type
     }
 
+    /// The same for one `channel`.
+    ///
+    /// # Panics
+    /// If it has no such channel.
+    pub fn value_type_of(&self, channel: usize) -> SampleType {
+        crate::physical::value_type(self.info(), channel)
+    }
+
     /// Reads physical values into an array (t, z, y, x, c), with NaN where a voxel is missing.
     ///
-    /// `T` is the [value type](Volume::value_type), or `f32` or `f64` for any volume. Only the bricks or chunks that
-    /// hold a wanted voxel are decoded, on the caller's rayon pool.
+    /// `T` is the [value type](Volume::value_type), that of the channels that are read, or `f32` or `f64` for any volume.
+    /// Only the bricks or chunks that hold a wanted voxel are decoded, on the caller's rayon pool.
     ///
     /// # Errors
     /// If an index is outside the volume, `T` is another type, the system has no room for the array, or the volume
@@ -98,7 +106,11 @@ impl Volume {
         ])
     }
 
-    fn read_as(
+    /// As [`Volume::read_bytes`], with samples of any type that [`Volume::read`] takes.
+    ///
+    /// # Errors
+    /// As [`Volume::read_bytes`].
+    pub fn read_as(
         &self,
         sample_type: SampleType,
         options: &ReadOptions,
@@ -116,7 +128,7 @@ impl Volume {
             let cause = format!("{} bytes are not an array of {shape:?} {sample_type}", out.len());
             return Err(ReadError::Request(cause).into());
         }
-        let source = self.values_as(sample_type, &options.tolerances)?;
+        let source = self.values_as(sample_type, options)?;
         if out.is_empty() {
             return Ok(());
         }
@@ -141,8 +153,9 @@ impl Volume {
     fn values_as(
         &self,
         sample_type: SampleType,
-        tolerances: &[Tolerance],
+        options: &ReadOptions,
     ) -> Result<Arc<dyn Source>, ReadError> {
+        let tolerances = &options.tolerances[..];
         let channels = self.info().channels.len();
         if tolerances.len() > 1 && tolerances.len() != channels {
             let count = tolerances.len();
@@ -152,10 +165,13 @@ impl Volume {
             return Err(ReadError::Request("a tolerance is negative or not a number".into()));
         }
         let own_type = self.value_type();
+        let is_that_of_the_wanted = || {
+            options.channels.picks(channels).iter().all(|pick| self.value_type_of(pick.from) == sample_type)
+        };
         match sample_type {
             _ if sample_type == own_type && tolerances.is_empty() => Ok(self.values.clone()),
             _ if sample_type == own_type => Ok(Arc::new(Physical::new(self.source(tolerances)))),
-            SampleType::F32 | SampleType::F64 => {
+            _ if matches!(sample_type, SampleType::F32 | SampleType::F64) || is_that_of_the_wanted() => {
                 Ok(Arc::new(Physical::of_type(self.source(tolerances), sample_type)))
             }
             _ => Err(ReadError::Request(format!("the volume's values are {own_type}, not {sample_type}"))),

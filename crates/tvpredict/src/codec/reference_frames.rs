@@ -33,11 +33,11 @@ pub(crate) struct ReferenceFrames {
 }
 
 impl ReferenceFrames {
-    pub fn new(info: &VolumeInfo) -> Self {
+    pub fn new(info: &VolumeInfo, sample_type: SampleType) -> Self {
         let grid = Grid::new(info.shape);
         Self {
             grid,
-            sample_type: info.sample_type,
+            sample_type,
             schedules: Schedules::new(grid),
             frames: Default::default(),
             mask: Vec::new(),

@@ -3,14 +3,15 @@
 use crate::description::Description;
 use crate::packet::Entry;
 use serde::{Deserialize, Serialize};
-use spt_core::{Coordinates, ReadError, VolumeInfo};
+use spt_core::{Bound, Coordinates, ReadError, VolumeInfo};
 use spt_io::appending::LastInput;
 use spt_io::{Codec, Container, ContainerWriter, Format, RecordRef, Records, Table, WriteError};
 use zerocopy::little_endian::U128;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The newest `.tvp` format.
-pub const FORMAT: Format = Format { kind: *b"tvp ", version: 1, features: 0 };
+pub const FORMAT: Format =
+    Format { kind: *b"tvp ", version: 1, features: Format::MIXED_TYPES | Format::SEGMENTS };
 /// A record of references to the pieces of a payload that is too long for one.
 const PIECES: Codec = Codec(32);
 /// The most bytes of a payload that are written as one record.
@@ -45,6 +46,9 @@ pub(super) struct Manifest {
     pub description: Description,
     /// What the bounds were found from.
     pub target: Target,
+    /// What was asked for each channel, if any had a bound of its own.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub asked: Vec<Bound>,
     /// A row for each step, and for each channel within it.
     pub rows: Table<Row>,
     /// Where the last step came from, if that was a file.

@@ -2,8 +2,9 @@
 
 use super::layout::Target;
 use crate::{EncoderOptions, Paper};
-use spt_core::{Bound, ValueRange};
-use spt_io::{BuildError, building};
+use spt_core::{Bound, Bounds, ValueRange};
+use spt_io::BuildError;
+use spt_io::building::{self, ErrorLimits};
 
 /// How to write a `.tvp` file: the fields of a [`Recipe`], and those that all formats have.
 pub type FileOptions = building::BuildOptions<Recipe>;
@@ -16,6 +17,8 @@ pub type FileOptions = building::BuildOptions<Recipe>;
 pub struct Recipe {
     /// The most that a finite voxel may change, or in paper mode ε.
     pub max_error: Option<Bound>,
+    /// The bounds of some channels, each by its name or index, in place of `max_error`.
+    pub channel_errors: Vec<(String, Bound)>,
     /// In place of that, each channel's least PSNR in decibels, for which [`search_psnr`](crate::search_psnr) finds it.
     pub psnr: Option<f64>,
     /// The range that a percentage or a PSNR is of. Without it, a first pass over the input finds each channel's.
@@ -33,16 +36,17 @@ impl Recipe {
             (None, None) => Ok(Target::Absolute(0.0)),
             (Some(Bound::Absolute(error)), None) => Ok(Target::Absolute(error)),
             (Some(Bound::Percent(percent)), None) => Ok(Target::Percent(percent)),
-            (None, Some(decibels)) => Ok(Target::Psnr(decibels)),
-            (Some(_), Some(_)) => {
-                Err(BuildError::Options("a stream takes a max error or a PSNR, not both".into()))
-            }
+            (None, Some(decibels)) if self.channel_errors.is_empty() => Ok(Target::Psnr(decibels)),
+            (_, Some(_)) => Err(BuildError::Options("a stream takes a max error or a PSNR, not both".into())),
         }
     }
 
-    /// The bound for a channel whose values span `scanned`, in physical units, unless a PSNR decides it.
-    pub(super) fn bound(&self, scanned: Option<ValueRange>) -> f64 {
-        self.max_error.map_or(0.0, |bound| bound.resolve(self.range.or(scanned)))
+    /// The bounds, unless a PSNR decides them.
+    pub(super) fn limits(&self) -> ErrorLimits {
+        ErrorLimits {
+            bounds: Bounds { general: self.max_error, named: self.channel_errors.clone() },
+            range: self.range,
+        }
     }
 
     pub(super) fn key_interval_or_default(&self) -> usize {

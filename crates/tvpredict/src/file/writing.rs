@@ -1,6 +1,6 @@
 //! A `.tvp` file as the build driver sees it.
 
-use super::layout::{FORMAT, LONGEST, Manifest, Row, write_payload};
+use super::layout::{FORMAT, LONGEST, Manifest, Row, Target, write_payload};
 use super::reading::Commit;
 use super::recipe::{FileOptions, Recipe};
 use crate::description::Description;
@@ -9,7 +9,7 @@ use crate::packet::Layers;
 use crate::{Decoder, Encoder, EncoderOptions, Method, Stream, search_psnr};
 use serde::Serialize;
 use spt_core::{
-    Bound, Budget, Layer, Progress, ReadError, Source, SourceExt, Statistics, VolumeInfo, Voxels,
+    Bound, Budget, Layer, Progress, ReadError, Source, SourceExt, Statistics, ValueRange, VolumeInfo, Voxels,
 };
 use spt_io::appending::{Existing, LastInput};
 use spt_io::building::{self, BuildReport, Job, NewSteps, StepWriter, StoreWriter, pipeline, scan_ranges};
@@ -85,7 +85,9 @@ impl TvpWriter {
         let channels = info.channels.len();
         let bounds_error = encoder.bounds_error();
         let step_bytes = new.step_bytes();
-        let report = |done: usize| match progress(done as u64 * step_bytes, info.total_bytes()).is_break() {
+        let report = |done: usize| match progress(done as u64 * step_bytes, info.steps as u64 * step_bytes)
+            .is_break()
+        {
             true => Err(BuildError::from(ReadError::Cancelled)),
             false => Ok(()),
         };
@@ -100,7 +102,8 @@ impl TvpWriter {
             Ok(Encoder::read_frame(source, step, channel, &mut frame.voxels)?)
         };
         let encode = |&mut Frame { step, channel, ref voxels }: &mut Frame| {
-            let statistics = Statistics::of_bytes(&info.channels[channel], info.sample_type, voxels.bytes());
+            let statistics =
+                Statistics::of_bytes(&info.channels[channel], voxels.sample_type(), voxels.bytes());
             Ok(Encoded { step, layers: encoder.encode_frame(channel, voxels, time_of(step))?, statistics })
         };
         // Of the channels of the step in hand.
@@ -169,8 +172,20 @@ impl StoreWriter for TvpWriter {
     const FORMAT: Format = FORMAT;
 
     fn identity(recipe: &Recipe, info: &VolumeInfo) -> Result<impl Serialize, BuildError> {
+        /// The bounds of single channels are left out if there are none.
+        #[derive(Serialize)]
+        struct Identity<'a>(
+            &'a VolumeInfo,
+            Target,
+            Option<ValueRange>,
+            Method,
+            usize,
+            #[serde(skip_serializing_if = "Vec::is_empty")] Vec<Bound>,
+        );
+
         let method = Method::of(recipe.paper.as_ref());
-        Ok((info, recipe.target()?, recipe.range, method, recipe.key_interval_or_default()))
+        let each = recipe.limits().check(info)?;
+        Ok(Identity(info, recipe.target()?, recipe.range, method, recipe.key_interval_or_default(), each))
     }
 
     fn budget(_: &Recipe, info: &VolumeInfo, memory: u64) -> Result<Budget, BuildError> {
@@ -180,7 +195,7 @@ impl StoreWriter for TvpWriter {
     }
 
     fn needs_first_pass(recipe: &Recipe) -> bool {
-        recipe.psnr.is_some() || (recipe.max_error.is_some_and(Bound::is_relative) && recipe.range.is_none())
+        recipe.psnr.is_some() || recipe.limits().need_ranges()
     }
 
     fn first_pass(
@@ -194,10 +209,12 @@ impl StoreWriter for TvpWriter {
             None => scan_ranges(source, &job.scratch, progress)?,
         };
         let Some(decibels) = recipe.psnr else {
-            return Ok(ranges.into_iter().map(|range| recipe.bound(Some(range))).collect());
+            return recipe.limits().resolve(source.info(), &ranges);
         };
         let options = recipe.encoder_options(Vec::new(), job.scratch.memory);
-        Ok(search_psnr(source, &options, &ranges, decibels, progress)?)
+        let found = search_psnr(source, &options, &ranges, decibels, progress)?.into_iter();
+        let channels = found.zip(&source.info().channels);
+        Ok(channels.map(|(bound, channel)| if channel.is_segments() { 0.0 } else { bound }).collect())
     }
 
     fn start(
@@ -206,11 +223,12 @@ impl StoreWriter for TvpWriter {
         bounds: Option<Vec<f64>>,
         job: &Job<'_, Recipe>,
     ) -> Result<Self, BuildError> {
-        let bounds = bounds.unwrap_or(vec![job.recipe.bound(None)]);
+        let bounds = bounds.map_or_else(|| job.recipe.limits().resolve(info, &[]), Ok)?;
         let encoder = Encoder::new(info, job.recipe.encoder_options(bounds, job.scratch.memory))?;
         let manifest = Manifest {
             description: Description::new(&encoder),
             target: job.recipe.target()?,
+            asked: job.recipe.limits().check(info)?,
             rows: Default::default(),
             last_input: None,
         };
@@ -268,17 +286,22 @@ impl StepWriter for TvpWriter {
     }
 
     fn conflict_with(&self, recipe: &Recipe) -> Option<String> {
-        let Manifest { description: own, target, .. } = &self.file.manifest;
-        let has_other_bound = match (recipe.max_error, recipe.psnr) {
-            (None, None) => false,
-            _ if Self::needs_first_pass(recipe) => recipe.target().ok() != Some(*target),
-            _ => own.bounds.iter().any(|&bound| bound != recipe.bound(None)),
+        let Manifest { description: own, target, asked, .. } = &self.file.manifest;
+        let percent = if let Target::Percent(percent) = *target { Some(percent) } else { None };
+        let has_other_bound = match recipe.psnr {
+            Some(_) => (recipe.target().ok() != Some(*target)).then_some(0),
+            None => recipe.limits().conflict(&own.info, &own.bounds, asked, percent),
         };
         // The encoder has the mode that was asked for, or else the file's if that is one that we know.
         if Method::of(self.encoder.options.paper.as_ref()) != own.method {
             Some(format!("in {}", own.method))
-        } else if has_other_bound {
-            Some(format!("with a bound of {}", own.bounds[0]))
+        } else if let Some(channel) = has_other_bound {
+            let whose = if own.bounds.len() > 1 {
+                format!(" for {}", own.info.channel_label(channel))
+            } else {
+                String::new()
+            };
+            Some(format!("with a bound of {}{whose}", own.bounds[channel]))
         } else if recipe.key_interval.is_some_and(|asked| asked != own.key_interval) {
             Some(format!("with a key frame every {} steps", own.key_interval))
         } else {

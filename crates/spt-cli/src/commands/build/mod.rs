@@ -10,9 +10,9 @@ use crate::resources::Resources;
 use crate::selection::SelectionArguments;
 use indicatif::HumanBytes;
 use spt_volume::build::BuildError;
-use spt_volume::core::{SampleType, ValueRange};
+use spt_volume::core::{Bounds, SampleType, ValueRange};
 use spt_volume::io::folder_of;
-use spt_volume::{Bound, BuildOptions, BuildReport, Error, ErrorKind, Part, StoreKind, Task, Volume};
+use spt_volume::{BuildOptions, BuildReport, Error, ErrorKind, Part, StoreKind, Task, Volume};
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -25,9 +25,9 @@ pub struct Arguments {
     /// The store to write: .spt to explore, .tvp to play in order, .wvt for colour
     #[arg(short, long, value_name = "OUT.spt|OUT.tvp|OUT.wvt")]
     output: PathBuf,
-    /// The most that any voxel may change, such as 0.05 or 1% [default: lossless]
+    /// The most that any voxel may change, such as 0.05, 1% or T=0.05,cloud=1% [default: lossless]
     #[arg(long, value_name = "E|E%")]
-    max_error: Option<Bound>,
+    max_error: Option<Bounds>,
     /// The least peak signal-to-noise ratio, in decibels
     #[arg(long, value_name = "DB", conflicts_with = "max_error")]
     psnr: Option<f64>,
@@ -86,7 +86,9 @@ impl Arguments {
     fn options(&self, resources: &Resources<'_>, sample_type: SampleType) -> Result<BuildOptions, Failure> {
         let mut options = BuildOptions::default();
         options.task = self.task(resources.cluster.part())?;
-        options.max_error = self.max_error;
+        let bounds = self.max_error.clone().unwrap_or_default();
+        options.max_error = bounds.general;
+        options.channel_errors = bounds.named;
         options.psnr = self.psnr;
         options.range = self.range.map(|[min, max]| ValueRange { min, max });
         options.scratch = self.scratch.clone();
@@ -180,7 +182,7 @@ fn report_losses(store: &Path, resources: &Resources<'_>) -> Result<(), Failure>
         return Ok(());
     }
     for (index, (channel, loss)) in channels.iter().zip(store.losses()?).enumerate() {
-        let name = if channel.name.is_empty() { format!("channel {index}") } else { channel.name.clone() };
+        let name = store.info().channel_label(index);
         // To six digits, as a percentage of a range seldom comes out round.
         let bound: f64 = format!("{:.5e}", loss.bound).parse().unwrap_or(loss.bound);
         resources.say(format!("{name}: max error {bound:?} {}", channel.units).trim_end());

@@ -62,7 +62,8 @@ impl<'a> Profiles<'a> {
 
 /// Whether a channel is a microscope's or a scanner's: pictures, or integers other than a model's packed variable.
 fn is_image(info: &VolumeInfo, channel: usize) -> bool {
+    let is_float = info.sample_type_of(channel).is_float();
     let channel = &info.channels[channel];
     let is_packed = channel.scale != 1.0 && !channel.name.is_empty();
-    info.has_first_row_on_top() || !(info.sample_type.is_float() || is_packed)
+    info.has_first_row_on_top() || !(is_float || is_packed)
 }
