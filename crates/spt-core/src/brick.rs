@@ -1,7 +1,7 @@
 //! Decoded bricks.
 
 use crate::simd::map_slices;
-use crate::{Channel, Sample, ValueRange, compiled_here, vectorized};
+use crate::{Channel, Sample, ValueRange, compiled_here, id_of_value, vectorized};
 use ndarray::{ArrayView3, ArrayViewMut3};
 use std::ops::Range;
 
@@ -56,6 +56,15 @@ impl ValueMap {
     }
 }
 
+/// Consecutive samples of a [`Brick`] that have one ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct IdRun {
+    /// The ID.
+    pub id: u64,
+    /// How many they are.
+    pub len: usize,
+}
+
 /// The samples of one octree node. Missing ones are NaN, and infinite ones stay infinite.
 #[derive(Clone, Debug)]
 pub struct Brick {
@@ -64,11 +73,13 @@ pub struct Brick {
     shape: [usize; 3],
     /// At least as many as the shape needs.
     values: Vec<f32>,
+    /// The IDs of segments that `values` may have rounded, or empty.
+    ids: Vec<u64>,
 }
 
 impl Default for Brick {
     fn default() -> Self {
-        Self { map: ValueMap::IDENTITY, shape: [0; 3], values: Vec::new() }
+        Self { map: ValueMap::IDENTITY, shape: [0; 3], values: Vec::new(), ids: Vec::new() }
     }
 }
 
@@ -76,6 +87,7 @@ impl Brick {
     /// Changes the shape and map, and returns the values, now arbitrary, to be filled with x fastest.
     pub fn reset(&mut self, shape: [usize; 3], map: ValueMap) -> &mut [f32] {
         (self.shape, self.map) = (shape, map);
+        self.ids.clear();
         let len = shape.iter().product();
         if self.values.len() < len {
             self.values.reserve_exact(len - self.values.len());
@@ -126,6 +138,29 @@ impl Brick {
                 }
             },
         );
+    }
+
+    /// Keeps the exact IDs of the stored `samples` that it was last assigned, if `channel` has segments that need that.
+    pub fn keep_ids<T: Sample>(&mut self, samples: ArrayView3<'_, T>, channel: &Channel) {
+        self.ids.clear();
+        if channel.is_segments() && !T::TYPE.fits_f32() {
+            self.ids.reserve_exact(samples.len());
+            samples.iter().for_each(|&sample| self.ids.push(channel.id_of(sample)));
+        }
+    }
+
+    /// The ID of the sample at `index` among the values, in a brick of segments from a [`BrickSource`](crate::BrickSource).
+    #[inline]
+    pub fn id(&self, index: usize) -> u64 {
+        self.ids.get(index).copied().unwrap_or_else(|| id_of_value(self.map.apply(self.values[index])))
+    }
+
+    /// The IDs of all its samples, x fastest. They come in long runs, so this is far quicker than [`Brick::id`].
+    pub fn runs(&self) -> impl Iterator<Item = IdRun> {
+        let rounded = if self.ids.is_empty() { self.values() } else { &[] };
+        let rounded = rounded.chunk_by(|a, b| a.to_bits() == b.to_bits());
+        let exact = self.ids.chunk_by(PartialEq::eq).map(|run| IdRun { id: run[0], len: run.len() });
+        exact.chain(rounded.map(|run| IdRun { id: id_of_value(self.map.apply(run[0])), len: run.len() }))
     }
 
     /// Moves the values to another `map`, so that they stand for the same numbers up to rounding.

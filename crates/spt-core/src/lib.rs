@@ -8,6 +8,7 @@ mod calendar;
 mod channel;
 mod cut;
 mod error;
+mod ids;
 mod info;
 mod lock;
 pub mod metrics;
@@ -29,13 +30,14 @@ pub mod units;
 mod voxels;
 
 pub use bound::{Bound, Bounds};
-pub use brick::{Brick, ValueMap};
+pub use brick::{Brick, IdRun, ValueMap};
 pub use budget::{Budget, Claim, Grant};
 pub use calendar::Calendar;
 pub use channel::{Channel, Role, Segment, Segments};
 pub use cut::{Cut, CutBrick, CutChange, CutFinder, CutOrder, NodeTest, Tolerance, Verdict};
 pub use error::ReadError;
 pub use half::f16;
+pub use ids::{Commonest, commonest_ids, id_of_value};
 pub use info::{Axis, ChannelKind, Coordinates, TimeAxis, VolumeInfo};
 #[doc(hidden)]
 pub use lock::lock;

@@ -49,7 +49,7 @@ fn interpolation_taps(octree: &Octree, node: NodeId, (level, region): (u8, Regio
     from_fn(|axis| region.range(axis).map(|sample| tap(axis, sample)).collect())
 }
 
-fn low_pass_taps(octree: &Octree, node: NodeId) -> Taps<3> {
+pub(crate) fn low_pass_taps(octree: &Octree, node: NodeId) -> Taps<3> {
     let (footprint, halved) = (Resampler::footprint(octree, node), octree.halved(node.level));
     let last = octree.level_shape(node.level - 1).map(|n| n - 1);
     let tap = |axis: usize, sample: usize| -> Tap<3> {

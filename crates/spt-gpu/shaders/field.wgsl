@@ -62,6 +62,15 @@ fn shows(channel: u32) -> bool {
     return any(bricks[numbers[channel]].occupancy != vec2(0u));
 }
 
+// Whether a channel is one of a set, which has a bit for each.
+fn is_among(channels: u32, channel: u32) -> bool {
+    return channels == (1u << CHANNELS) - 1u || ((channels >> channel) & 1u) == 1u;
+}
+
+fn is_narrow(brick: Brick) -> bool {
+    return brick.encoding == NARROW || (HAS_SEGMENTS && brick.encoding == SEGMENTS);
+}
+
 // Applies the piecewise linear map whose start and length are `pieces`, if there is one.
 fn mapped(input: f32, pieces: vec2u) -> f32 {
     if pieces.y == 0u {
@@ -140,7 +149,7 @@ fn sample_brick(number: u32, point: vec3f) -> f32 {
     let cell = floor(local);
     let fraction = local - cell;
     let upper = corners(brick.slots.x, cell);
-    if !HAS_WIDE || brick.encoding == NARROW {
+    if !HAS_WIDE || is_narrow(brick) {
         return interpolate(upper, fraction) * brick.gain + brick.bias;
     }
 
@@ -190,7 +199,7 @@ fn prepare_page(ahead: f32) {
             select(0.0, brick.gain, varies),
             select(select(MISSING, brick.min, is_sampled), brick.bias, varies),
         );
-        let is_even = brick.encoding == NARROW && all(brick.scale == brick.last_scale);
+        let is_even = is_narrow(brick) && all(brick.scale == brick.last_scale);
         is_quick &= !varies || (is_even && (!IS_FILTERED || may_be_filtered(brick, ahead)));
     }
 }
@@ -216,13 +225,18 @@ fn is_here(point: vec3f) -> bool {
     return all(point >= here.low) && all(point < here.high);
 }
 
-// A channel's value at a point that may be in another page.
-fn probe(channel: u32, point: vec3f) -> f32 {
+// The number of a channel's brick at a point that may be in another page.
+fn brick_near(channel: u32, point: vec3f) -> u32 {
     var number = numbers[channel];
     if !is_here(point) {
         number = brick_at(find(point, 0u).link, channel, 0u);
     }
-    return sample_brick(number, point);
+    return number;
+}
+
+// Its value there.
+fn probe(channel: u32, point: vec3f) -> f32 {
+    return sample_brick(brick_near(channel, point), point);
 }
 
 // The entry of a channel's table for `value`, or zeros if that is missing.

@@ -5,7 +5,7 @@ var<private> extent: Extent;
 // Sample 0, and the reciprocal of the way from one sample to the next.
 var<private> origin: vec3f;
 var<private> per_unit: vec3f;
-// Each channel's largest value in the mip mode, and its latest in the iso and slice modes.
+// Each channel's largest value if it is a projection, and its latest if it is a surface.
 var<private> values: array<f32, CHANNELS>;
 // In the mip mode, the largest of those.
 var<private> peak: f32 = MISSING;
@@ -39,19 +39,17 @@ fn is_open() -> bool {
 }
 
 // One step through fields, each of which colours it in proportion to its opacity.
-fn mixed(point: vec3f) -> vec4f {
+fn clouds(point: vec3f) -> vec4f {
     var sum = vec4(0.0);
     var opacity = 0.0;
     for (var channel = 0u; channel < CHANNELS; channel++) {
-        let value = sample_here(channel, point);
-        var rgba = classify(channel, value);
-        if LIT && rgba.a > 0.0 {
-            rgba = lit(rgba, gradient(channel, point, value));
+        if is_among(CLOUDS, channel) {
+            let rgba = cloud_sample(channel, point);
+            sum += rgba;
+            opacity += rgba.a - opacity * rgba.a;
         }
-        sum += rgba;
-        opacity += rgba.a - opacity * rgba.a;
     }
-    return select(vec4(sum.rgb * (opacity / max(sum.a, 1e-30)), opacity), sum, CHANNELS == 1u);
+    return select(vec4(sum.rgb * (opacity / max(sum.a, 1e-30)), opacity), sum, countOneBits(CLOUDS) == 1u);
 }
 
 // The alpha of a colour with these components, in table units, or MISSING.
@@ -86,7 +84,7 @@ fn coloured(point: vec3f) -> vec4f {
     return lit(rgba, slope);
 }
 
-// The colour of `values` in a slice or a projection.
+// The colour of `values` in the mip mode.
 fn colour_of_values() -> vec3f {
     var sum = vec4(0.0);
     for (var channel = 0u; channel < CHANNELS; channel++) {
@@ -95,42 +93,74 @@ fn colour_of_values() -> vec3f {
     return flat_colour(sum);
 }
 
-// Stops the ray at its first crossing of an iso value, on either side of the samples from `first` to before `end`.
-fn find_surface(first: f32, end: f32) {
+// Where a ray meets a surface or a solid.
+struct Crossed {
+    // Its fractional number, or FAR.
+    sample: f32,
+    channel: u32,
+    // The iso value. For segments, the number of the first sample inside.
+    level: f32,
+}
+
+// The first crossing of an iso value, on either side of the samples from `first` to before `end`.
+fn nearest_crossing(first: f32, end: f32) -> Crossed {
     let start = max(first - 1.0, 0.0);
-    var nearest = FAR;
-    var owner = 0u;
-    var crossed = 0.0;
-    for (var sample = start; sample < min(end + 1.0, extent.steps) && nearest == FAR; sample += 1.0) {
+    var nearest = Crossed(FAR, 0u, 0.0);
+    for (var sample = start; sample < min(end + 1.0, extent.steps) && nearest.sample == FAR; sample += 1.0) {
         let point = at(sample);
         for (var channel = 0u; channel < CHANNELS; channel++) {
-            let before = values[channel];
+            if !is_among(SURFACES | SOLID_SEGMENTS, channel) {
+                continue;
+            }
+            var before = values[channel];
             var value = MISSING;
-            if is_quick && is_here(point) {
+            // Where a ray grazes a surface, the hardware's coarse weights would show.
+            if is_quick && !(MIXED && IS_FILTERED) && is_here(point) {
                 value = sample_quickly(channel, point);
             } else if shows(channel) {
                 value = probe(channel, point);
             }
+            // A ray comes from outside any solid, so one that is cut shows its face.
+            let is_solid = is_among(SOLID_SEGMENTS, channel);
+            if is_solid {
+                before = select(before, 0.0, sample == 0.0);
+                value = max(value, 0.0);
+            }
             values[channel] = value;
+            let has_before = sample > start || (is_solid && sample == 0.0);
             let levels = frame.channels[channel].zw;
-            for (var i = 0u; i < levels.y && sample > start && min(before, value) > MISSING; i++) {
+            for (var i = 0u; i < levels.y && has_before && min(before, value) > MISSING; i++) {
                 let level = rows[levels.x + i].x;
                 let place = sample - 1.0 + (level - before) / (value - before);
-                if (before >= level) != (value >= level) && place < nearest {
-                    nearest = place;
-                    owner = channel;
-                    crossed = level;
+                if (before >= level) != (value >= level) && place < nearest.sample {
+                    nearest = Crossed(place, channel, select(level, sample, is_solid));
                 }
             }
         }
     }
-    if nearest < FAR {
-        var rgba = classify(owner, crossed);
-        if LIT {
-            rgba = lit(rgba, gradient(owner, at(nearest), crossed));
-        }
-        blend(rgba, 1.0, distance_to(nearest));
+    return nearest;
+}
+
+// Ends the ray on a surface or a solid.
+fn shade_surface(crossed: Crossed) {
+    let point = at(crossed.sample);
+    let style = frame.styles[crossed.channel];
+    var level = crossed.level;
+    var rgba = vec4(0.0);
+    if SOLID_SEGMENTS != 0u && is_among(SOLID_SEGMENTS, crossed.channel) {
+        rgba = segment_entry(crossed.channel, at(crossed.level));
+        level = 0.5 * LAST_ENTRY;
+    } else {
+        rgba = classify(crossed.channel, level);
     }
+    if COLOURINGS != 0u && style.w >= 0.0 {
+        let value = probe(u32(style.w), point);
+        rgba = select(rgba, classify(u32(style.w), value), value > MISSING);
+    }
+    if LIT {
+        rgba = lit(rgba, gradient(crossed.channel, point, level) * select(1.0, style.x, MIXED));
+    }
+    blend(rgba, 1.0, distance_to(crossed.sample));
 }
 
 fn keep_largest(sample: f32) {
@@ -146,8 +176,14 @@ fn keep_largest(sample: f32) {
 
 // Takes the samples from `first` to before `end`, which are in the ray's page. Returns whether it got through.
 fn integrate(first: f32, end: f32) -> bool {
+    if MIXED {
+        return integrate_mixed(first, end);
+    }
     if MODE == ISO {
-        find_surface(first, end);
+        let crossed = nearest_crossing(first, end);
+        if crossed.sample < FAR {
+            shade_surface(crossed);
+        }
         return true;
     }
     var sample = first;
@@ -158,7 +194,7 @@ fn integrate(first: f32, end: f32) -> bool {
         } else if COLOUR {
             blend(coloured(at(sample)), fraction, distance_to(sample));
         } else {
-            blend(mixed(at(sample)), fraction, distance_to(sample));
+            blend(clouds(at(sample)), fraction, distance_to(sample));
         }
     }
     return sample >= end || !is_open();
@@ -238,33 +274,55 @@ fn march() -> bool {
     return through && (sample >= stop || !is_open());
 }
 
+// The colour of the slice, from the pages with `flags`. Its alpha is 1 if anything has a value there, and else 0.
+fn slice_colour(meeting: Meeting, flags: u32) -> vec4f {
+    let link = find(meeting.point, flags).link;
+    var sum = vec4(0.0);
+    var has_value = false;
+    for (var channel = 0u; channel < CHANNELS; channel++) {
+        if is_among(SLICES, channel) {
+            let value = sample_brick(brick_at(link, channel, flags), meeting.point);
+            sum += classify(channel, value);
+            has_value |= value > MISSING;
+        }
+    }
+    var rgb = flat_colour(sum);
+    for (var channel = 0u; channel < CHANNELS && SLICED_SEGMENTS != 0u; channel++) {
+        if is_among(SLICED_SEGMENTS, channel) {
+            let code = code_in(brick_at(link, channel, flags), meeting.point, true);
+            if code != 0u {
+                let share = select(frame.styles[channel].y, 1.0, is_on_outline(channel, meeting, code));
+                rgb = mix(rgb, entry_of_code(channel, code).rgb, share);
+                has_value |= share > 0.0;
+            }
+        }
+    }
+    return vec4(rgb, f32(has_value));
+}
+
 fn slice() {
     let meeting = meet_slice(ray);
     if is_open() && meeting.is_kept {
-        let link = find(meeting.point, DRAWN).link;
-        var has_value = false;
-        for (var channel = 0u; channel < CHANNELS; channel++) {
-            values[channel] = sample_brick(brick_at(link, channel, DRAWN), meeting.point);
-            has_value |= values[channel] > MISSING;
-        }
-        blend(vec4(colour_of_values(), 1.0), f32(has_value), meeting.steps);
+        let rgba = slice_colour(meeting, DRAWN);
+        blend(rgba, rgba.a, meeting.steps);
     }
 }
 
-// The numbers that a ray carries from one dispatch to the next.
-const CARRY = select(4u, CHANNELS, MODE == MIP) + u32(FLOAT);
+// The numbers that a ray carries from one dispatch to the next: its light, its largest values, and its moment.
+const CARRIED_LIGHT = select(4u, 0u, MODE == MIP);
+const MAXIMA = select(0u, CHANNELS, PROJECTIONS != 0u);
+const CARRY = CARRIED_LIGHT + MAXIMA + u32(FLOAT);
 
 fn resume(start: u32) {
     let starts = frame.starts != 0u;
-    if MODE == MIP {
-        for (var channel = 0u; channel < CHANNELS; channel++) {
-            values[channel] = MISSING;
-            if !starts {
-                values[channel] = carried[start + channel];
-                peak = max(peak, values[channel]);
-            }
+    for (var channel = 0u; channel < MAXIMA; channel++) {
+        values[channel] = MISSING;
+        if !starts {
+            values[channel] = carried[start + CARRIED_LIGHT + channel];
+            peak = max(peak, values[channel]);
         }
-    } else if !starts {
+    }
+    if MODE != MIP && !starts {
         light = vec4(carried[start], carried[start + 1u], carried[start + 2u], carried[start + 3u]);
     }
     if FLOAT && !starts {
@@ -273,8 +331,11 @@ fn resume(start: u32) {
 }
 
 fn save(start: u32) {
-    for (var i = 0u; i < CARRY - u32(FLOAT); i++) {
-        carried[start + i] = select(light[i % 4u], values[i % CHANNELS], MODE == MIP);
+    for (var i = 0u; i < CARRIED_LIGHT; i++) {
+        carried[start + i] = light[i];
+    }
+    for (var channel = 0u; channel < MAXIMA; channel++) {
+        carried[start + CARRIED_LIGHT + channel] = values[channel];
     }
     if FLOAT {
         carried[start + CARRY - 1u] = moment;

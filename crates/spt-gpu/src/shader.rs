@@ -150,6 +150,7 @@ pub(crate) fn shared_constants() -> String {
         ("PAGE", Link::PAGE),
         ("CONSTANT", backend::Encoding::Constant as u32),
         ("NARROW", backend::Encoding::Narrow as u32),
+        ("SEGMENTS", backend::Encoding::Segments as u32),
     ];
     let vectors = [("LUMA", backend::LUMA), ("LIGHT", Lighting::LIGHT), ("HALFWAY", Lighting::HALFWAY)];
     let vectors = vectors.map(|(name, [x, y, z])| format!("const {name} = vec3({x:?}, {y:?}, {z:?});\n"));

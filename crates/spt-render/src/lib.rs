@@ -14,6 +14,7 @@ mod json;
 pub mod live;
 mod options;
 pub mod oracle;
+mod palette;
 mod plan;
 mod renderer;
 mod resolve;
@@ -26,10 +27,11 @@ pub use colour_map::{ColourMap, Stop};
 pub use cpu::CpuBackend;
 pub use error::RenderError;
 pub use options::{Accuracy, Frame, FrameStats, RenderOptions};
-pub use oracle::pick::{Picked, pick};
+pub use oracle::pick::{Picked, PickedSegment, pick};
+pub use palette::segment_colour;
 pub use renderer::Renderer;
 pub use scene::{
     Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Matrices,
-    Measure, Mode, Plane, Projection, RayPath, Scene, Sphere,
+    Measure, Mode, Plane, Projection, RayPath, Scene, SegmentStyle, Sphere,
 };
 pub use transfer::{Scale, TransferPoint};

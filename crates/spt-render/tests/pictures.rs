@@ -77,3 +77,24 @@ proptest! {
         checked(&volume(shape, waves), &scene);
     }
 }
+
+#[test]
+fn a_pick_gives_the_exact_id_and_the_name_of_a_segment() {
+    let bricks = spt_core::SourceBricks::new(suite::labelled(), 1 << 20).unwrap();
+    let camera = distant([35.0, 20.0, 22.0], [0.0, 0.0, 1.0], 40.0);
+    let image = spt_render::ChannelStyle { visible: Some(false), ..Default::default() };
+    for mode in [Mode::Slice, Mode::Composite] {
+        let scene = Scene { camera, mode: Some(mode), channels: vec![image.clone()], ..Scene::default() };
+        let segments = |column| {
+            let picked = spt_render::pick(&bricks, &scene, 0, SIZE, [column, 30]).unwrap();
+            picked
+                .into_iter()
+                .flat_map(|picked| picked.segments)
+                .map(|own| (own.channel, own.id, own.name))
+                .collect::<Vec<_>>()
+        };
+        assert_eq!(segments(30), [(1, suite::IDS[0], "left".to_owned())]);
+        assert_eq!(segments(44), [(1, suite::IDS[1], String::new())]);
+        assert_eq!(segments(5), []);
+    }
+}

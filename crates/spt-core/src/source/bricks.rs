@@ -150,6 +150,7 @@ fn cut_brick(voxels: &Voxels, part: Region, channel: &Channel, brick: &mut Brick
             false => ValueMap::covering(ValueRange::of(&samples.flatten().to_vec(), fill)),
         };
         brick.assign(samples, fill, map);
+        brick.keep_ids(samples, channel);
     });
     brick.map = brick.map.physical(channel);
 }

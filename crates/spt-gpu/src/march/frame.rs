@@ -41,7 +41,7 @@ shared_struct! {
         end_sample: f32,
         starts: u32,
         finishes: u32,
-        padding: u32,
+        widest_outline: f32,
         more_padding: [u32; 2],
         /// The reciprocal of each texture's size.
         per_texel: [[f32; 4]; MOST_TEXTURES],
@@ -49,6 +49,9 @@ shared_struct! {
         axis_maps: [[u32; 4]; 3],
         /// The same of each channel's map to entries, and then of its iso values.
         channels: [[u32; 4]; MAX_CHANNELS],
+        /// Each channel's relief, fill and outline, and the place of the one that colours it or -1.
+        styles: [[f32; 4]; MAX_CHANNELS],
+        outline_axes: [[f32; 4]; 2],
     }
 }
 
@@ -76,6 +79,11 @@ impl Frame {
             let levels: Vec<_> = channel.levels.iter().map(|&level| [level; 4]).collect();
             *places = bytemuck::cast([append(pieces(&channel.table.entry_map)), append(&levels)]);
         }
+        let mut styles = [[0.0; 4]; MAX_CHANNELS];
+        for (style, channel) in styles.iter_mut().zip(&view.channels) {
+            let colouring = channel.coloured_by.map_or(-1.0, |place| place as f32);
+            *style = [channel.relief, channel.fill, channel.outline, colouring];
+        }
         let mut per_texel = [[0.0; 4]; MOST_TEXTURES];
         for (reciprocals, texture) in per_texel.iter_mut().zip(&pool.textures) {
             reciprocals[..3].copy_from_slice(&texture.size.map(|side| 1.0 / side as f32));
@@ -100,6 +108,9 @@ impl Frame {
             per_texel,
             axis_maps,
             channels,
+            styles,
+            outline_axes: view.outlines.axes.map(|[x, y, z]| [x, y, z, 0.0]),
+            widest_outline: view.outlines.widest,
             ..Self::zeroed()
         }
     }

@@ -48,14 +48,16 @@ pub(super) fn window(view: &View, depth: u32, facts: &Facts) -> u32 {
         |map: &Option<PiecewiseLinear>| map.as_ref().map_or(0, |_| 2 + pieces(map).len().max(1).ilog2());
     let descent = depth + 1;
     let locate = view.axis_maps.iter().map(search).sum::<u32>();
-    let is_surface =
-        view.mode == Mode::Iso || view.colour.is_some_and(|colour| colour.surface_depth.is_some());
+    let is_surface = view.mode == Mode::Iso
+        || view.is_mixed
+        || view.colour.is_some_and(|colour| colour.surface_depth.is_some());
     let probes = if is_surface { 3 } else { 0 } + if view.lighting.is_some() { 6 } else { 0 };
     let per_channel = view.channels.iter().map(|channel| {
         let levels = 3 * channel.levels.len() as u32;
         8 + locate + search(&channel.table.entry_map) + probes * (descent + 2 * locate + 2) + levels
     });
-    let per_sample = descent + 4 + per_channel.sum::<u32>();
+    // A mix goes through its channels for crossings, for clouds and for projections.
+    let per_sample = descent + 4 + per_channel.sum::<u32>() * if view.is_mixed { 2 } else { 1 };
     (SOFTWARE_LOOP_CAP / facts.subgroup_size.max(1) / per_sample).max(1)
 }
 

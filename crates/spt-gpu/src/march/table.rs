@@ -5,7 +5,7 @@ use crate::GpuError;
 use crate::pool::Pool;
 use crate::queue::Queue;
 use bytemuck::cast_slice;
-use spt_render::backend::{Link, MAX_CHANNELS, PageTable, PoolBrick, View};
+use spt_render::backend::{Encoding, Link, MAX_CHANNELS, PageTable, PoolBrick, View};
 
 #[derive(Default)]
 pub(super) struct Table {
@@ -17,7 +17,7 @@ pub(super) struct Table {
     pub bricks: Growing,
     /// Where the pages start, in words.
     pub first_page: u32,
-    /// Whether any brick takes two slots.
+    /// Whether any brick holds floats.
     pub has_wide: bool,
     /// The most branches on the way to a page.
     pub depth: u32,
@@ -44,7 +44,8 @@ impl Table {
         self.revision = 0;
         self.depth = check_links(table, channels)?;
         let bricks = table.bricks.iter().map(|brick| placed(brick, pool)).collect::<Result<Vec<_>, _>>()?;
-        self.has_wide = bricks.iter().any(|brick| brick.encoding.slots() > 1);
+        self.has_wide =
+            bricks.iter().any(|brick| matches!(brick.encoding, Encoding::Wide | Encoding::Masked));
         let branches: &[u32] = cast_slice(&table.branches);
         self.first_page = branches.len() as u32;
         self.links.upload(queue, cast_slice(&[branches, &table.pages].concat()))?;
@@ -57,7 +58,8 @@ impl Table {
 
 /// `brick`, with its slots as places in `pool`.
 fn placed(brick: &PoolBrick, pool: &Pool) -> Result<PoolBrick, GpuError> {
-    let mut slots = [0; 2];
+    // The second of a constant brick may be a code.
+    let mut slots = [0, brick.slots[1]];
     for (place, &slot) in slots.iter_mut().zip(&brick.slots[..brick.encoding.slots()]) {
         if !pool.has(slot) || !pool.fits(slot, brick.cells.map(|cells| cells as usize + 1)) {
             return Err(GpuError::PageTable("a brick lies outside the pool"));

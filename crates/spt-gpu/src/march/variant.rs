@@ -6,7 +6,7 @@ use crate::Format;
 use crate::pool::{Pool, sampling_source};
 use crate::shader::{constants, wgsl};
 use spt_render::Mode;
-use spt_render::backend::{PixelFormat, View};
+use spt_render::backend::{MAX_CHANNELS, PixelFormat, Technique, View};
 
 /// The bindings before those of the pool's textures.
 const FIRST_TEXTURE: usize = 10;
@@ -29,20 +29,29 @@ pub(crate) struct Variant {
     mode: Mode,
     content: Content,
     channels: usize,
+    /// Each channel's, unless they all just follow the mode.
+    techniques: Option<[Technique; MAX_CHANNELS]>,
     is_lit: bool,
     is_nearest: bool,
     is_uneven: bool,
     has_entry_maps: bool,
-    /// Whether any brick takes two slots.
+    /// Whether any brick holds floats.
     has_wide: bool,
     is_float: bool,
     format: Format,
     textures: usize,
 }
 
+/// `techniques`, with the last repeated to fill the array.
+fn padded(techniques: &[Technique]) -> [Technique; MAX_CHANNELS] {
+    std::array::from_fn(|place| techniques[place.min(techniques.len() - 1)])
+}
+
 impl Variant {
     /// The leanest form that can draw `view`.
     pub fn new(view: &View, pool: &Pool, has_wide: bool) -> Self {
+        let techniques: Vec<_> = view.channels.iter().map(|channel| channel.technique).collect();
+        let is_plain = techniques.iter().all(|&own| own == Technique::of_field(view.mode));
         Self {
             mode: view.mode,
             content: match view.colour {
@@ -51,6 +60,7 @@ impl Variant {
                 None => Content::Fields,
             },
             channels: view.channels.len(),
+            techniques: (!is_plain).then(|| padded(&techniques)),
             is_lit: view.lighting.is_some(),
             is_nearest: view.is_nearest,
             is_uneven: view.axis_maps.iter().any(Option::is_some),
@@ -63,11 +73,12 @@ impl Variant {
     }
 
     /// Some that between them use all of the shader, with their names.
-    pub fn examples(format: Format) -> [(&'static str, Self); 12] {
+    pub fn examples(format: Format) -> [(&'static str, Self); 15] {
         let plain = Self {
             mode: Mode::Composite,
             content: Content::Fields,
             channels: 1,
+            techniques: None,
             is_lit: false,
             is_nearest: false,
             is_uneven: false,
@@ -78,7 +89,12 @@ impl Variant {
             textures: 1,
         };
         let shaded = Self { is_lit: true, ..plain };
+        let mix = |own: &[Technique]| Self { channels: own.len(), techniques: Some(padded(own)), ..shaded };
+        let outlined = mix(&[Technique::Slice, Technique::SlicedSegments]);
         [
+            ("outlined segments", Self { mode: Mode::Slice, is_lit: false, ..outlined }),
+            ("solids in a cloud", mix(&[Technique::Composite, Technique::SolidSegments])),
+            ("every technique", mix(&Technique::ALL)),
             ("plain", plain),
             ("shaded", shaded),
             ("projection", Self { mode: Mode::Mip, ..plain }),
@@ -94,7 +110,16 @@ impl Variant {
         ]
     }
 
+    /// A bit for each channel that has `technique`.
+    fn channels_with(self, technique: Technique) -> usize {
+        let techniques = self.techniques.unwrap_or([Technique::of_field(self.mode); MAX_CHANNELS]);
+        (0..self.channels).filter(|&place| techniques[place] == technique).map(|place| 1 << place).sum()
+    }
+
     pub fn source(self) -> String {
+        let translucent = self.channels_with(Technique::TranslucentSegments);
+        let solid = self.channels_with(Technique::SolidSegments);
+        let sliced = self.channels_with(Technique::SlicedSegments);
         let numbers = [
             ("COMPOSITE", Mode::Composite as usize),
             ("MIP", Mode::Mip as usize),
@@ -103,10 +128,20 @@ impl Variant {
             ("MODE", self.mode as usize),
             ("CHANNELS", self.channels),
             ("TEXTURES", self.textures),
+            ("CLOUDS", self.channels_with(Technique::Composite) | translucent),
+            ("PROJECTIONS", self.channels_with(Technique::Projection)),
+            ("SURFACES", self.channels_with(Technique::Surface)),
+            ("SLICES", self.channels_with(Technique::Slice)),
+            ("COLOURINGS", self.channels_with(Technique::Colouring)),
+            ("SOLID_SEGMENTS", solid),
+            ("TRANSLUCENT_SEGMENTS", translucent),
+            ("SLICED_SEGMENTS", sliced),
         ];
         let switches = [
             ("COLOUR", self.content != Content::Fields),
             ("SURFACE", self.content == Content::Surface),
+            ("MIXED", self.techniques.is_some() && self.mode == Mode::Composite),
+            ("HAS_SEGMENTS", translucent | solid | sliced != 0),
             ("LIT", self.is_lit),
             ("NEAREST", self.is_nearest),
             ("UNEVEN", self.is_uneven),
@@ -125,6 +160,8 @@ impl Variant {
             &sampling_source(self.format, self.textures, FIRST_TEXTURE),
             wgsl!("field"),
             wgsl!("layer"),
+            wgsl!("segments"),
+            wgsl!("mixed"),
             wgsl!("march"),
         ]
         .concat()

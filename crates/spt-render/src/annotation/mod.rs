@@ -92,8 +92,9 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
         left = margin + size.x / 4.0;
     }
     if wanted.colour_bar && resolved.colour.is_none() {
-        let room = ((size.x - left) / resolved.channels.len() as f64).min(18.0 * pen.height);
-        for (index, drawn) in resolved.channels.iter().rev().enumerate() {
+        let bars = resolved.colour_bars();
+        let room = ((size.x - left) / bars.len() as f64).min(18.0 * pen.height);
+        for (index, drawn) in bars.into_iter().rev().enumerate() {
             let end = size.x - index as f64 * room - 2.0 * margin;
             colour_bar(&mut canvas, pen, drawn, info, [end - (room - 3.5 * margin).max(margin), end], line);
         }

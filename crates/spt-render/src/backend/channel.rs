@@ -1,11 +1,14 @@
 //! One channel of a view: its table, and what of it can be seen.
 
-use super::table::{Table, Thickness};
-use crate::resolve::{ResolvedColour, ResolvedScene};
-use crate::transfer::steepest_slope;
-use crate::{Measure, Mode, PixelFormat};
+use super::Technique;
+use super::table::{Opacity, Table, Thickness};
+use crate::palette::Palette;
+use crate::resolve::{ResolvedColour, ResolvedScene, SEGMENT_OPACITY_LENGTH};
+use crate::transfer::{stacked, steepest_slope};
+use crate::{Measure, PixelFormat};
 use glam::DVec3;
 use spt_core::ValueRange;
+use std::sync::Arc;
 
 /// The thinnest feature in which a change of opacity is noticed, as a fraction of the volume's diameter.
 const FEATURE: f64 = 1.0 / 64.0;
@@ -21,10 +24,22 @@ const EVERYTHING: [f64; 2] = [f64::NEG_INFINITY, f64::INFINITY];
 pub struct ChannelView {
     /// Which of the volume's channels it is.
     pub channel: usize,
+    /// What a ray does with it.
+    pub technique: Technique,
     /// Its colours.
     pub table: Table,
     /// Its iso values, in table units.
     pub levels: Vec<f32>,
+    /// The place in the view of the channel that colours its surfaces, wherever that has a value.
+    pub coloured_by: Option<usize>,
+    /// The factor on its gradients before they are lit, or 0 if they are not. It is 1 in a lit view that is no mix.
+    pub relief: f32,
+    /// For segments on a slice, the share of a pixel's colour that is theirs.
+    pub fill: f32,
+    /// The width in pixels of the outline in which all of it is theirs.
+    pub outline: f32,
+    /// For segments, what gives their codes.
+    pub(crate) palette: Option<Arc<Palette>>,
     /// The most that the picture changes, from 0 to 1, for a physical unit of error.
     slope: f64,
     /// The same for the colours alone.
@@ -38,14 +53,27 @@ pub struct ChannelView {
 impl ChannelView {
     pub(super) fn new(resolved: &ResolvedScene, index: usize) -> Self {
         let drawn = &resolved.channels[index];
-        let thickness = (resolved.mode == Mode::Composite).then_some(Thickness {
-            step: resolved.step / resolved.opacity_length,
-            feature: FEATURE * resolved.grid.diameter() / resolved.opacity_length,
-        });
-        let slope = steepest_slope(&drawn.transfer.knots(), thickness.map(|thickness| thickness.feature));
+        let technique = drawn.technique;
+        let opacity = match technique {
+            Technique::Composite => Opacity::Slabs(Thickness {
+                step: resolved.step / resolved.opacity_length,
+                feature: FEATURE * resolved.grid.diameter() / resolved.opacity_length,
+            }),
+            Technique::Projection if resolved.is_mixed => Opacity::Veil(resolved.background.into()),
+            _ => Opacity::Ignored,
+        };
+        let slope = steepest_slope(&drawn.transfer.knots(), opacity.feature());
         // The values of a colour volume are used as they are, so its tables must be even.
         let colour = resolved.composite_colour();
-        let mut table = Table::new(&drawn.transfer, if colour.is_some() { 0.0 } else { slope }, thickness);
+        let segments = drawn.segments.as_ref();
+        let mut table = match segments {
+            None => Table::new(&drawn.transfer, if colour.is_some() { 0.0 } else { slope }, opacity),
+            Some(segments) if technique == Technique::TranslucentSegments => {
+                let slabs = resolved.step / (SEGMENT_OPACITY_LENGTH * resolved.grid.diameter());
+                Table::of_segments(&segments.palette, stacked(segments.opacity, slabs))
+            }
+            Some(segments) => Table::of_segments(&segments.palette, 1.0),
+        };
         if resolved.is_see_through(drawn) {
             table.add_to(resolved.background.into());
         }
@@ -59,16 +87,30 @@ impl ChannelView {
         // Lighting and surfaces show the differences between neighbours, which are far smaller than the window.
         let per_window = 0.5 / drawn.transfer.window().1;
         let slope = match colour {
-            _ if resolved.scene_mode() == Mode::Iso => slope.max(128.0 * per_window),
+            _ if technique.is_surface() || resolved.surface_depth.is_some() => slope.max(128.0 * per_window),
             Some(colour) => slope * colour.ramp()[0].abs().max(1.0),
-            None if resolved.shading => slope.max(8.0 * per_window),
-            None if resolved.mode == Mode::Composite => slope,
+            None if resolved.relief(drawn) > 0.0 => slope.max(8.0 * per_window),
+            None if technique == Technique::Composite => slope,
             // Nothing averages an error away.
             None => 2.0 * slope,
         };
         let levels = drawn.levels.iter().map(|&level| table.value(level)).collect();
         let colour_slope = steepest_slope(&drawn.transfer.knots(), None);
-        Self { channel: drawn.channel, table, levels, slope, colour_slope, window, visible }
+        Self {
+            channel: drawn.channel,
+            technique,
+            table,
+            levels,
+            coloured_by: drawn.coloured_by,
+            relief: resolved.relief(drawn) as f32,
+            fill: segments.map_or(0.0, |segments| segments.fill as f32),
+            outline: segments.map_or(0.0, |segments| segments.outline as f32),
+            palette: segments.map(|segments| segments.palette.clone()),
+            slope,
+            colour_slope,
+            window,
+            visible,
+        }
     }
 
     /// The largest error that cannot be seen, in physical units.
@@ -89,7 +131,12 @@ impl ChannelView {
         if share < 1.0 { share.max(f64::MIN_POSITIVE) } else { 1.0 }
     }
 
-    /// Whether any value in `range` can show.
+    /// Whether anything can show of a node whose values, or IDs, are in `range`.
+    pub(crate) fn may_show(&self, range: ValueRange) -> bool {
+        self.palette.as_ref().map_or_else(|| self.shows(range), |palette| palette.may_show(range))
+    }
+
+    /// Whether any value in `range` can show. That of segments is their coverage.
     pub(crate) fn shows(&self, range: ValueRange) -> bool {
         !range.is_empty() && self.visible.iter().any(|&[low, high]| range.max >= low && range.min <= high)
     }
@@ -99,19 +146,39 @@ impl ChannelView {
 fn visible_values(resolved: &ResolvedScene, index: usize) -> Vec<[f64; 2]> {
     let drawn = &resolved.channels[index];
     let background = DVec3::from(resolved.background);
-    match (resolved.mode, resolved.composite_colour()) {
-        (Mode::Composite, None) => drawn.transfer.intervals(|rgba| rgba.w > 0.0),
-        (Mode::Composite, Some(colour)) => visible_components(colour, index, resolved.channels.len()),
-        (Mode::Iso, _) => drawn.levels.iter().map(|&level| [level; 2]).collect(),
-        // Even its black parts hide what it is laid over.
-        (Mode::Slice, _) if resolved.is_layer || resolved.format == PixelFormat::Float => vec![EVERYTHING],
-        // What leaves the background as it is counts as nothing. Such a maximum still hides any value below it.
-        (Mode::Mip | Mode::Slice, _) if background == DVec3::ZERO || resolved.is_see_through(drawn) => {
-            let lit = drawn.transfer.intervals(|rgba| rgba.truncate() != background);
-            lit.first().map(|first| [first[0], f64::INFINITY]).into_iter().collect()
-        }
-        (Mode::Mip | Mode::Slice, _) => vec![EVERYTHING],
+    if let Some(colour) = resolved.composite_colour() {
+        return visible_components(colour, index, resolved.channels.len());
     }
+    match drawn.technique {
+        Technique::Composite => drawn.transfer.intervals(|rgba| rgba.w > 0.0),
+        Technique::Surface => drawn.levels.iter().map(|&level| [level; 2]).collect(),
+        // It is sampled where its surfaces show.
+        Technique::Colouring => Vec::new(),
+        Technique::SolidSegments | Technique::TranslucentSegments | Technique::SlicedSegments => {
+            vec![[0.5, 1.0]]
+        }
+        // Even its black parts hide what it is laid over.
+        Technique::Slice
+            if resolved.is_mixed || resolved.is_layer || resolved.format == PixelFormat::Float =>
+        {
+            vec![EVERYTHING]
+        }
+        Technique::Projection if resolved.is_mixed => {
+            from_first(drawn.transfer.intervals(|rgba| rgba != background.extend(0.0)))
+        }
+        // What leaves the background as it is counts as nothing. Such a maximum still hides any value below it.
+        Technique::Projection | Technique::Slice
+            if background == DVec3::ZERO || resolved.is_see_through(drawn) =>
+        {
+            from_first(drawn.transfer.intervals(|rgba| rgba.truncate() != background))
+        }
+        Technique::Projection | Technique::Slice => vec![EVERYTHING],
+    }
+}
+
+/// All values from the start of the first of `intervals` on.
+fn from_first(intervals: Vec<[f64; 2]>) -> Vec<[f64; 2]> {
+    intervals.first().map(|first| [first[0], f64::INFINITY]).into_iter().collect()
 }
 
 /// The same for one of a colour volume's `components`. A colour that shows has at least one in its intervals.

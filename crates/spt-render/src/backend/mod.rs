@@ -11,6 +11,7 @@ mod picture;
 mod piecewise;
 mod rays;
 mod table;
+mod technique;
 mod view;
 
 pub use crate::scene::{MAX_CHANNELS, MAX_LEVELS};
@@ -23,7 +24,10 @@ pub use picture::{FloatPicture, Picture, PixelFormat};
 pub use piecewise::PiecewiseLinear;
 pub use rays::Rays;
 pub use table::{LAST_ENTRY, MISSING, TABLE_LEN, Table, VALUE_LIMIT};
-pub use view::{ColourView, Lighting, View};
+pub(crate) use table::{VEIL, veil};
+pub use technique::Technique;
+pub(crate) use view::OUTLINE_REACH;
+pub use view::{ColourView, Lighting, Outlines, View};
 
 use crate::RenderError;
 use spt_core::{Budget, Claim, NodeId};

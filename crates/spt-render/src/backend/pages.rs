@@ -86,6 +86,9 @@ pub enum Encoding {
     /// As `Wide`, with NaN for missing samples. A sample is missing if its nearest voxel is; otherwise its
     /// missing corners get no weight.
     Masked,
+    /// Coverage in the first slot, as `Narrow`, and a code in the second. A code is 0 for a voxel that is not drawn.
+    /// Otherwise its remainder by [`TABLE_LEN`](super::TABLE_LEN) is its entry, and it differs between segments.
+    Segments,
 }
 
 impl Encoding {
@@ -94,8 +97,14 @@ impl Encoding {
         match self {
             Self::Constant => 0,
             Self::Narrow => 1,
-            Self::Wide | Self::Masked => 2,
+            Self::Wide | Self::Masked | Self::Segments => 2,
         }
+    }
+
+    /// Whether its values are 16-bit integers in the first slot.
+    #[inline(always)]
+    pub fn is_narrow(self) -> bool {
+        matches!(self, Self::Narrow | Self::Segments)
     }
 }
 
@@ -121,7 +130,7 @@ pub struct PoolBrick {
     /// One less than its samples along each axis.
     pub cells: [u32; 3],
     pub encoding: Encoding,
-    /// Where its samples are.
+    /// Where its samples are. A constant brick of segments has its code in place of the second.
     pub slots: [u32; 2],
     /// Bit `x + 4 * y + 16 * z`, low word first, is set if that block holds a value that can show.
     pub occupancy: [u32; 2],

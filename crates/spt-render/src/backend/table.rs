@@ -1,6 +1,7 @@
 //! A transfer function in the form that rays look up.
 
 use super::PiecewiseLinear;
+use crate::palette::Palette;
 use crate::transfer::{Knot, Transfer, contrast, stacked};
 use glam::{DVec3, DVec4};
 use spt_core::ValueMap;
@@ -42,20 +43,60 @@ pub(crate) struct Thickness {
     pub feature: f64,
 }
 
+/// What a table makes of the opacities of its transfer function.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Opacity {
+    Ignored,
+    /// They are those of slabs.
+    Slabs(Thickness),
+    /// They are those of a [`veil`] over this background.
+    Veil(DVec3),
+}
+
+impl Opacity {
+    /// How many slabs make the thinnest feature in which a change of opacity is noticed, if opacity plays a part.
+    pub fn feature(self) -> Option<f64> {
+        match self {
+            Self::Ignored => None,
+            Self::Slabs(thickness) => Some(thickness.feature),
+            Self::Veil(_) => Some(1.0),
+        }
+    }
+}
+
+/// The opacity of a veil at the top of its window. A ray must stay open behind it, to find any higher value.
+pub(crate) const VEIL: f64 = 0.98;
+
+/// The light and opacity of a layer that has the opacity of `rgba`, and its colour when seen over `background`.
+pub(crate) fn veil(rgba: DVec4, background: DVec3) -> DVec4 {
+    (rgba.truncate() - background * (1.0 - rgba.w)).extend(rgba.w)
+}
+
 impl Table {
+    /// The entries of the codes of `palette`, each with this `opacity`. A physical value is coverage, from 0 to 1.
+    pub(crate) fn of_segments(palette: &Palette, opacity: f64) -> Self {
+        let entries =
+            entries(Opacity::Ignored, |entry| DVec3::from(palette.colour(entry as usize)).extend(1.0));
+        let mut table =
+            Self { entries, entry_map: None, units: ValueMap { origin: 0.0, scale: LAST.recip() } };
+        table.entries.as_flattened_mut().iter_mut().for_each(|part| *part *= opacity as f32);
+        table.entries[0] = [0.0; 4];
+        table
+    }
+
     /// The table of `transfer`, which has this steepest `slope`.
-    pub(crate) fn new(transfer: &Transfer, slope: f64, thickness: Option<Thickness>) -> Self {
+    pub(crate) fn new(transfer: &Transfer, slope: f64, opacity: Opacity) -> Self {
         let (low, radius) = transfer.window();
         let scale = radius / (LAST / 2.0);
         if slope * scale <= COARSEST {
-            let entries = entries(thickness, |place| transfer.at(low + scale * place));
+            let entries = entries(opacity, |place| transfer.at(low + scale * place));
             return Self { entries, entry_map: None, units: ValueMap { origin: low, scale } };
         }
         // Floats are densest about zero, where a logarithmic window needs them.
         let units = ValueMap { origin: 0f64.clamp(low, low + radius + radius), scale };
         let knots = transfer.knots();
-        let places = spread(&knots, thickness.map(|thickness| thickness.feature));
-        let entries = entries(thickness, |place| {
+        let places = spread(&knots, opacity.feature());
+        let entries = entries(opacity, |place| {
             let above = places.partition_point(|&start| start <= place).clamp(1, places.len() - 1);
             let fraction = (place - places[above - 1]) / (places[above] - places[above - 1]);
             knots[above - 1].1.lerp(knots[above].1, fraction.clamp(0.0, 1.0))
@@ -107,15 +148,16 @@ fn spread(knots: &[Knot], slabs: Option<f64>) -> Vec<f64> {
     [0.0].into_iter().chain(ends).collect()
 }
 
-fn entries(thickness: Option<Thickness>, at: impl Fn(f64) -> DVec4) -> Box<[[f32; 4]; TABLE_LEN]> {
+fn entries(opacity: Opacity, at: impl Fn(f64) -> DVec4) -> Box<[[f32; 4]; TABLE_LEN]> {
     let entry = |index: usize| {
         let place = index as f64;
         let rgba = at(place);
-        let opacity = match thickness {
-            None => 1.0,
+        let opacity = match opacity {
+            Opacity::Ignored => 1.0,
+            Opacity::Veil(background) => return veil(rgba, background).as_vec4().to_array(),
             // A transparent background must not round to an entry that fogs it.
-            Some(_) if rgba.w == 0.0 || at(place - 0.5).w == 0.0 || at(place + 0.5).w == 0.0 => 0.0,
-            Some(thickness) => stacked(rgba.w, thickness.step),
+            Opacity::Slabs(_) if rgba.w == 0.0 || at(place - 0.5).w == 0.0 || at(place + 0.5).w == 0.0 => 0.0,
+            Opacity::Slabs(thickness) => stacked(rgba.w, thickness.step),
         };
         (rgba.truncate() * opacity).extend(opacity).as_vec4().to_array()
     };

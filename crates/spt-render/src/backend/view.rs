@@ -1,6 +1,6 @@
 //! A scene in the form that rays are marched through.
 
-use super::{ChannelView, PiecewiseLinear, PixelFormat, Rays, TABLE_LEN};
+use super::{ChannelView, PiecewiseLinear, PixelFormat, Rays, TABLE_LEN, Technique};
 use crate::resolve::ResolvedScene;
 use crate::{Interpolation, Measure, Mode};
 use glam::{DMat3, DVec3};
@@ -18,6 +18,12 @@ pub struct View {
     pub format: PixelFormat,
     /// How a ray's samples make a pixel.
     pub mode: Mode,
+    /// Whether channels follow their own [`Technique`]s, in a mode that is otherwise the composite.
+    ///
+    /// A ray then stops at the nearest surface, solid or slice, of whichever channel. If that is at the fractional sample
+    /// number `h`, sample `k` counts for `clamp(h - k, 0, 1)` of a step. The entries of a projection are a *veil*: a sample
+    /// that raises its largest value from entry `a` to `b` is blended as `(b - a) / (1 - a.alpha)`, after the clouds.
+    pub is_mixed: bool,
     /// Where each pixel's ray runs.
     pub rays: Rays,
     /// The world length of a step.
@@ -36,6 +42,8 @@ pub struct View {
     pub blocks_per_cell: f32,
     /// The slice is where `dot(plane, (x, y, z, 1))` is 0.
     pub plane: [f32; 4],
+    /// Where the edges of segments on the slice are looked for.
+    pub outlines: Outlines,
     /// The colour behind the volume.
     pub background: [f32; 3],
     /// How gradients are lit, if they are.
@@ -44,6 +52,25 @@ pub struct View {
     pub colour: Option<ColourView>,
     /// The channels that are drawn.
     pub channels: Vec<ChannelView>,
+}
+
+/// The most voxels that an outline is wide. Only so many around a page are sure to be resident.
+pub(crate) const OUTLINE_REACH: f64 = 16.0;
+
+/// A point of the slice is on an outline if the code differs an outline's width away, either way along one of `axes`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Outlines {
+    /// Two directions in the plane, each one step long.
+    pub axes: [[f32; 3]; 2],
+    /// No outline is more steps wide.
+    pub widest: f32,
+}
+
+impl Outlines {
+    fn of(resolved: &ResolvedScene) -> Self {
+        let [u, v] = resolved.axes_of_plane().map(|axis| axis * resolved.step);
+        Self { axes: [u, v].map(single), widest: (OUTLINE_REACH / u.abs().max(v.abs()).max_element()) as f32 }
+    }
 }
 
 /// The opacity of a colour volume.
@@ -83,7 +110,7 @@ impl Lighting {
     fn of(resolved: &ResolvedScene) -> Option<Self> {
         let axes = resolved.grid.from_world.matrix3 * resolved.pose.lens.axes;
         let scale = Self::reach(resolved) / (TABLE_LEN - 1) as f64;
-        resolved.shading.then(|| Self { to_camera: columns(axes.transpose() * scale) })
+        resolved.is_lit().then(|| Self { to_camera: columns(axes.transpose() * scale) })
     }
 
     pub const AMBIENT: f32 = 0.28;
@@ -94,8 +121,12 @@ impl Lighting {
 
     /// The world distance over which a change of a whole window is a gradient of length 1.
     pub(crate) fn reach(resolved: &ResolvedScene) -> f64 {
-        resolved.grid.diameter() * if resolved.scene_mode() == Mode::Iso { 256.0 } else { 1.0 }
+        let is_surface = resolved.scene_mode() == Mode::Iso && !resolved.is_mixed;
+        resolved.grid.diameter() * if is_surface { Self::SURFACE_RELIEF } else { 1.0 }
     }
+
+    /// How much further that is for a surface, which is lit however gently its field changes.
+    pub(crate) const SURFACE_RELIEF: f64 = 256.0;
 }
 
 pub(super) fn single(vector: DVec3) -> [f32; 3] {
@@ -117,6 +148,7 @@ impl View {
             size: *size,
             format: resolved.format,
             mode: *mode,
+            is_mixed: resolved.is_mixed,
             rays: Rays::new(resolved),
             step: *step,
             from_world: from_fn(|row| grid.from_world.to_cols_array_2d().map(|column| column[row])),
@@ -126,6 +158,7 @@ impl View {
             most_samples: (1.01 * grid.diameter() / step) as u32 + 2,
             blocks_per_cell: 1.0 / super::block_cells(octree) as f32,
             plane: grid.unit_plane(resolved.plane),
+            outlines: Outlines::of(resolved),
             background: single(resolved.background.into()),
             lighting: Lighting::of(resolved),
             colour: resolved.composite_colour().map(|colour| ColourView {
@@ -156,10 +189,16 @@ impl View {
         view
     }
 
-    /// How many numbers a ray carries from pass to pass: RGB and transmittance, or each channel's largest value; and
-    /// in the float format one for depth.
+    /// How many numbers a ray carries from pass to pass: RGB and transmittance, except in the mip mode; each
+    /// channel's largest value, if any is a projection; and in the float format one for depth.
     pub fn carry(&self) -> usize {
-        let colour = if self.mode == Mode::Mip { self.channels.len() } else { 4 };
-        colour + usize::from(self.format == PixelFormat::Float)
+        let light = if self.mode == Mode::Mip { 0 } else { 4 };
+        light + self.maxima() + usize::from(self.format == PixelFormat::Float)
+    }
+
+    /// How many largest values a ray keeps: one for each channel, or none.
+    pub fn maxima(&self) -> usize {
+        let has_projection = self.channels.iter().any(|channel| channel.technique == Technique::Projection);
+        if has_projection { self.channels.len() } else { 0 }
     }
 }

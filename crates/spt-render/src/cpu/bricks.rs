@@ -4,7 +4,7 @@ use super::field::{BATCH, Batch, Field};
 use super::lanes::{Lanes, Mask, Triple, first_of, truncate, within};
 use super::lookup::mapped;
 use super::rays::Rays;
-use super::trilinear::{Located, Placement, can_read_neighbours, read_neighbours, sample};
+use super::trilinear::{Choice, Located, Placement, can_read_neighbours, codes, read_neighbours, sample};
 use super::walk::Segment;
 use crate::backend::{BLOCKS, Encoding, Link, MIDWAY, MISSING, PageTable, PoolBrick, View};
 use fearless_simd::{Simd, prelude::*, u32x16};
@@ -165,7 +165,7 @@ impl<'a, S: Simd> BrickField<'a, S> {
 
     /// Makes `batch` the one that is read.
     #[inline(always)]
-    fn aim(&mut self, batch: &Batch<S>) {
+    pub fn aim(&mut self, batch: &Batch<S>) {
         self.located_in = None;
         for row in 0..batch.rows {
             self.voxels[row] = self.voxel(self.rays.at(batch.first + row as f32));
@@ -205,8 +205,60 @@ impl<'a, S: Simd> BrickField<'a, S> {
     /// A channel's values at the `lanes` of `point`, in whichever pages with `flags` they lie. The rest are missing.
     #[simd]
     pub fn anywhere(&mut self, lanes: Mask<S>, channel: usize, point: &Triple<S>, flags: u32) -> Lanes<S> {
+        self.in_any_page(
+            lanes,
+            point,
+            flags,
+            MISSING,
+            #[inline(always)]
+            |field, page| {
+                let mut found = [Lanes::splat(field.simd, MISSING)];
+                field.read_brick(&field.table.bricks[field.brick_index(page, channel)], &mut found);
+                found[0]
+            },
+        )
+    }
+
+    /// As [`BrickField::anywhere`], for the codes of a channel of segments. The rest are 0.
+    #[simd]
+    pub fn codes(
+        &mut self,
+        lanes: Mask<S>,
+        channel: usize,
+        point: &Triple<S>,
+        flags: u32,
+        choice: Choice,
+    ) -> Lanes<S> {
+        self.in_any_page(
+            lanes,
+            point,
+            flags,
+            0.0,
+            #[inline(always)]
+            |field, page| {
+                let brick = &field.table.bricks[field.brick_index(page, channel)];
+                if brick.encoding == Encoding::Constant {
+                    return Lanes::splat(field.simd, brick.slots[1] as f32);
+                }
+                field.located.find(field.simd, brick, &field.voxels[..1]);
+                codes(field.simd, brick, field.slots, &field.located, choice)
+            },
+        )
+    }
+
+    /// What `read` gives for the page of each of the `lanes` of `point` if that has `flags`, and else `otherwise`. It
+    /// finds the point in `self.voxels[0]`.
+    #[inline(always)]
+    fn in_any_page(
+        &mut self,
+        lanes: Mask<S>,
+        point: &Triple<S>,
+        flags: u32,
+        otherwise: f32,
+        read: impl Fn(&mut Self, usize) -> Lanes<S>,
+    ) -> Lanes<S> {
         let mut left = lanes;
-        let mut value = Lanes::splat(self.simd, MISSING);
+        let mut value = Lanes::splat(self.simd, otherwise);
         self.voxels[0] = self.voxel(*point);
         while left.any_true() {
             let lane = first_of(left);
@@ -217,10 +269,8 @@ impl<'a, S: Simd> BrickField<'a, S> {
             );
             let inside = left & within(point, &bounds);
             if link.is(Link::PAGE | flags) {
-                let mut found = [value];
                 self.located_in = None;
-                self.read_brick(&self.table.bricks[self.brick_index(link.index(), channel)], &mut found);
-                value = inside.select(found[0], value);
+                value = inside.select(read(self, link.index()), value);
             }
             left &= !inside;
         }

@@ -191,7 +191,7 @@ impl<S: Simd> Integrator<'_, S> {
 
     /// The rays to which a sample with this opacity adds anything.
     #[inline(always)]
-    fn seen(&self, steps: Lanes<S>, opacity: Lanes<S>) -> Mask<S> {
+    pub fn seen(&self, steps: Lanes<S>, opacity: Lanes<S>) -> Mask<S> {
         self.light.open() & steps.simd_gt(0.0) & opacity.simd_gt(0.0)
     }
 }

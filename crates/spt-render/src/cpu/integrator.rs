@@ -1,13 +1,13 @@
-//! How a packet's samples make its pixels. The composite mode, which has several forms, is in `composite.rs`.
+//! How a packet's samples make its pixels, and the mip mode. The other modes have files of their own.
 
 use super::bricks::BrickField;
 use super::field::{BATCH, Field};
-use super::lanes::{LANES, Lanes, Mask, Rgba, Triple, dot, within};
-use super::light::{Light, lit};
+use super::lanes::{LANES, Lanes, Rgba, Triple};
+use super::light::Light;
 use super::lookup::classify;
 use super::walk::Walk;
 use crate::Mode;
-use crate::backend::{Link, MAX_CHANNELS, MISSING, PixelFormat, SLICE_MARGIN, View};
+use crate::backend::{MAX_CHANNELS, MISSING, PixelFormat, View};
 use fearless_simd::{Simd, prelude::*, u32x16};
 use fearless_simd_macros::simd;
 
@@ -16,8 +16,9 @@ pub(super) struct Integrator<'a, S: Simd> {
     simd: S,
     pub view: &'a View,
     pub light: Light<S>,
-    /// In the mip mode, each channel's largest value.
-    maxima: [Lanes<S>; MAX_CHANNELS],
+    /// Each projection's largest value, and how many of them a ray keeps.
+    pub maxima: [Lanes<S>; MAX_CHANNELS],
+    maxima_kept: usize,
     /// If depth is wanted, the sum of the samples' depths times the opacity that each added; in the mip mode, the depth
     /// of the largest value. It is in steps.
     pub depth: Option<Lanes<S>>,
@@ -35,6 +36,7 @@ impl<'a, S: Simd> Integrator<'a, S> {
             view,
             light: Light::none(simd),
             maxima: [zero; MAX_CHANNELS],
+            maxima_kept: view.maxima(),
             depth: (view.format == PixelFormat::Float).then_some(zero),
             values: [zero; BATCH],
             indices: [zero.bitcast(); BATCH],
@@ -53,18 +55,14 @@ impl<'a, S: Simd> Integrator<'a, S> {
         if let Some(depth) = &mut self.depth {
             *depth = Lanes::splat(self.simd, 0.0);
         }
-        if self.view.mode == Mode::Mip {
-            self.maxima[..self.view.channels.len()].fill(Lanes::splat(self.simd, MISSING));
-        }
+        self.maxima[..self.maxima_kept].fill(Lanes::splat(self.simd, MISSING));
     }
 
     /// The [`View::carry`] numbers that rays keep from pass to pass.
     pub fn carried(&mut self) -> impl Iterator<Item = &mut [f32; LANES]> {
-        let (state, transmittance) = match self.view.mode {
-            Mode::Mip => (&mut self.maxima[..self.view.channels.len()], None),
-            _ => (&mut self.light.rgb[..], Some(&mut self.light.transmittance)),
-        };
-        state.iter_mut().chain(transmittance).chain(&mut self.depth).map(|lanes| &mut **lanes)
+        let light = self.light.rgb.iter_mut().chain([&mut self.light.transmittance]);
+        let light = light.take(if self.view.mode == Mode::Mip { 0 } else { 4 });
+        light.chain(&mut self.maxima[..self.maxima_kept]).chain(&mut self.depth).map(|lanes| &mut **lanes)
     }
 
     /// Takes the rays of `field` through the pages of this pass.
@@ -82,6 +80,7 @@ impl<'a, S: Simd> Integrator<'a, S> {
             match view.mode {
                 Mode::Mip => self.maximise(simd, field),
                 Mode::Iso => self.find_surface(simd, field),
+                _ if view.is_mixed => self.mix(simd, field),
                 _ => self.composite(simd, field),
             }
         }
@@ -122,7 +121,7 @@ impl<'a, S: Simd> Integrator<'a, S> {
 
     /// The sum of the colours of each channel's `values`, over the background where none hides it.
     #[simd]
-    fn added(&self, _: S, values: &[Lanes<S>; MAX_CHANNELS]) -> Triple<S> {
+    pub fn added(&self, _: S, values: &[Lanes<S>; MAX_CHANNELS]) -> Triple<S> {
         let mut sum = [self.splat(0.0); 4];
         for (channel, &value) in self.view.channels.iter().zip(values) {
             let rgba = classify(value, &channel.table);
@@ -164,78 +163,6 @@ impl<'a, S: Simd> Integrator<'a, S> {
             }
             self.maxima[channel] = best;
         }
-    }
-
-    /// Stops each ray at its first crossing of an iso value, on either side of a sample in the segment.
-    #[simd]
-    fn find_surface(&mut self, _: S, field: &mut BrickField<'_, S>) {
-        let view = self.view;
-        while let Some(batch) = field.next_visible_rows(self.light.open(), BATCH - 2) {
-            let before = batch.first - 1.0;
-            let end = batch.first + batch.steps;
-            let lanes = self.light.open() & batch.steps.simd_gt(0.0);
-            // The nearest crossing, in steps from `before`, with its channel and iso value.
-            let [mut nearest, mut owner, mut crossed] = [self.splat(f32::MAX); 3];
-            for (index, channel) in view.channels.iter().enumerate() {
-                if field.brick(index).occupancy == [0; 2] {
-                    continue;
-                }
-                field.probe(lanes, index, before, &mut self.values[..batch.rows + 2]);
-                for (row, &[a, b]) in self.values[..batch.rows + 2].array_windows().enumerate() {
-                    let start = before + row as f32;
-                    let in_ray = start.simd_ge(0.0) & (start + 1.0).simd_lt(field.rays.length);
-                    let valid = lanes & in_ray & start.simd_lt(end) & a.min(b).simd_gt(MISSING);
-                    for &level in &channel.levels {
-                        let distance = (-a + level) / (b - a) + row as f32;
-                        let hit = valid & (a.simd_ge(level) ^ b.simd_ge(level)) & distance.simd_lt(nearest);
-                        nearest = hit.select(distance, nearest);
-                        owner = hit.select(self.splat(index as f32), owner);
-                        crossed = hit.select(self.splat(level), crossed);
-                    }
-                }
-            }
-            for (index, channel) in view.channels.iter().enumerate() {
-                let hit = owner.simd_eq(index as f32);
-                if hit.any_true() {
-                    let sample = before + nearest.min(BATCH as f32);
-                    let level = hit.select(crossed, self.splat(MISSING));
-                    let mut rgba = classify(level, &channel.table);
-                    if let Some(lighting) = &view.lighting {
-                        rgba = lit(lighting, field.gradient(hit, index, sample, level), rgba);
-                    }
-                    self.blend(rgba, self.splat(1.0), field.rays.depth(sample));
-                }
-            }
-        }
-    }
-
-    /// Colours the rays that meet the slice in a page of this pass.
-    #[simd]
-    fn slice(&mut self, simd: S, field: &mut BrickField<'_, S>) {
-        let rays = &field.rays;
-        let [normal @ .., offset] = self.view.plane;
-        let steps = -(dot(rays.start, normal) + offset) / dot(rays.stride, normal);
-        let point = each!(a => rays.stride[a].mul_add(steps, rays.start[a]));
-        let [low, high] = self.view.rays.corners;
-        let bounds = [each!(a => low[a] - SLICE_MARGIN), each!(a => high[a] + SLICE_MARGIN)];
-        let [from, to] = rays.limits;
-        let is_kept = steps.simd_gt(from - SLICE_MARGIN) & steps.simd_lt(to + SLICE_MARGIN);
-        let lanes = self.light.open() & is_kept & within(&point, &bounds);
-        if !lanes.any_true() {
-            return;
-        }
-        let zero = self.splat(0.0);
-        let point = each!(a => lanes.select(point[a], zero));
-        let depth = lanes.select(steps * rays.forward, zero);
-        let mut values = [self.splat(MISSING); MAX_CHANNELS];
-        let mut known = Mask::splat(simd, false);
-        for (channel, value) in values[..self.view.channels.len()].iter_mut().enumerate() {
-            *value = field.anywhere(lanes, channel, &point, Link::DRAWN);
-            known |= value.simd_gt(MISSING);
-        }
-        let [r, g, b] = self.added(simd, &values);
-        let one = self.splat(1.0);
-        self.blend([r, g, b, one], known.select(one, zero), depth);
     }
 }
 

@@ -148,7 +148,7 @@ pub(super) fn sample<S: Simd>(
     let cells = &located.cells[..located.rows];
     let strides = Layout::of(brick).strides;
     let high = Slot::new(&slots[brick.slots[0] as usize][MARGIN..], strides, located.last);
-    if brick.encoding == Encoding::Narrow {
+    if brick.encoding.is_narrow() {
         return for_each_half(
             simd,
             cells,
@@ -179,12 +179,63 @@ pub(super) fn sample<S: Simd>(
     );
 }
 
+/// Which corner of a cell gives its code.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Choice {
+    Nearest,
+    /// That with the greatest weight among those that are drawn.
+    NearestDrawn,
+}
+
+/// The codes of a `brick` of segments, which is not constant, at the first row of `located`.
+#[simd]
+#[allow(unsafe_code, reason = "see `Slot::pair`")]
+pub(super) fn codes<S: Simd>(
+    simd: S,
+    brick: &PoolBrick,
+    slots: &[Vec<u16>],
+    located: &Located<S>,
+    choice: Choice,
+) -> Lanes<S> {
+    let slot = Slot::new(&slots[brick.slots[1] as usize][MARGIN..], Layout::of(brick).strides, located.last);
+    let mut found = [Lanes::splat(simd, 0.0)];
+    for_each_half(
+        simd,
+        &located.cells[..1],
+        &mut found,
+        #[inline(always)]
+        |offsets, fractions| {
+            let [zero, one] = each!(i in [0, 1] => Half::splat(simd, i as f32));
+            let weights = each!(a => {
+                let far = match choice {
+                    Choice::Nearest => fractions[a].simd_ge(MIDWAY).select(one, zero),
+                    Choice::NearestDrawn => fractions[a],
+                };
+                [one - far, far]
+            });
+            let mut best = zero;
+            let mut heaviest = zero;
+            for edge in 0..4 {
+                // SAFETY: the slot was made with the `last` of these offsets.
+                let pair = unsafe { slot.pair(simd, edge, offsets) };
+                for x in 0..2 {
+                    let code = to_float(if x == 0 { pair & 0xffff } else { pair >> 16 });
+                    let weight = weights[0][x] * weights[1][edge % 2] * weights[2][edge / 2];
+                    let is_better = code.simd_gt(0.0) & weight.simd_gt(heaviest);
+                    best = is_better.select(code, best);
+                    heaviest = is_better.select(weight, heaviest);
+                }
+            }
+            best
+        },
+    );
+    found[0]
+}
+
 /// Whether [`read_neighbours`] can read `brick`.
 #[inline(always)]
 pub(super) fn can_read_neighbours(brick: &PoolBrick) -> bool {
-    brick.encoding == Encoding::Narrow
-        && brick.scale == [1.0; 3]
-        && brick.cells.iter().all(|&cells| cells > 0)
+    brick.encoding.is_narrow() && brick.scale == [1.0; 3] && brick.cells.iter().all(|&cells| cells > 0)
 }
 
 /// Fills `values` with the samples of `brick` one before and one after the positions `local` along each axis, as it keeps them.

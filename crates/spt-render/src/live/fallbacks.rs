@@ -1,6 +1,6 @@
 //! The coarser bricks that are drawn in place of those that have not arrived.
 
-use crate::plan::{Planner, Wanted, has_brick};
+use crate::plan::{Planner, PreparedScene, Wanted, has_brick};
 use rustc_hash::{FxHashMap, FxHashSet};
 use spt_core::{BrickKey, BrickSource, CutBrick, Layer, NodeId, ReadError, TimeSpan};
 
@@ -19,7 +19,13 @@ pub(super) struct Chain {
 
 impl Fallbacks {
     /// The chain of `own` at `step`: the base of its own node if it is refined, and its ancestors.
-    pub fn chain(&mut self, source: &dyn BrickSource, step: usize, own: Wanted) -> Result<Chain, ReadError> {
+    pub fn chain(
+        &mut self,
+        source: &dyn BrickSource,
+        scene: &PreparedScene,
+        step: usize,
+        own: Wanted,
+    ) -> Result<Chain, ReadError> {
         let octree = source.octree();
         let span = TimeSpan::step(step);
         let lowest = own.key.node.level + u8::from(own.key.layer == Layer::Base);
@@ -30,7 +36,8 @@ impl Fallbacks {
                 None => {
                     let key = BrickKey { span, node, layer: Layer::Base, ..own.key };
                     let info = source.node(key.channel, span, node)?;
-                    let found = has_brick(&info).then(|| Wanted::new(&CutBrick { key, info }, own.place));
+                    let found =
+                        has_brick(&info).then(|| Wanted::new(&CutBrick { key, info }, scene, own.place));
                     *self.known.entry((own.place, node)).or_insert(found)
                 }
             });
@@ -69,5 +76,5 @@ pub(super) fn next_batch(chains: &[Chain], planner: &Planner, quota: usize) -> V
 
 pub(super) fn distinct(bricks: impl Iterator<Item = Wanted>) -> Vec<Wanted> {
     let mut seen = FxHashSet::default();
-    bricks.filter(|brick| seen.insert(brick.key)).collect()
+    bricks.filter(|brick| seen.insert((brick.place, brick.key))).collect()
 }

@@ -158,7 +158,7 @@ impl Worker {
         // Fallbacks are looked for only where they are needed, which costs reads.
         let mut chains: Vec<_> = if missing.len() > quota {
             sort_by_urgency(&mut missing, planner.scene());
-            let chain = |own| job.fallbacks.chain(&*self.source, job.request.step, own);
+            let chain = |own| job.fallbacks.chain(&*self.source, planner.scene(), job.request.step, own);
             missing.into_iter().map(chain).collect::<Result<_, _>>()?
         } else {
             missing.into_iter().map(|own| Chain { own, coarser: Vec::new() }).collect()

@@ -6,17 +6,25 @@ use crate::resolve::{ResolvedChannel, ResolvedScene};
 use glam::DVec3;
 use std::array::from_fn;
 
+/// The voxels of a step, by the volume's channel and a z, y and x index.
+pub(super) trait Voxels {
+    /// The physical value, or NaN if it is missing.
+    fn value(&self, channel: usize, index: [usize; 3]) -> f64;
+
+    /// The ID, in a channel that is drawn as segments.
+    fn id(&self, channel: usize, index: [usize; 3]) -> u64;
+}
+
 pub(super) struct Field<'a> {
     pub resolved: &'a ResolvedScene,
     pub channel: &'a ResolvedChannel,
-    /// Gives the physical value of a channel of the volume at a z, y and x index, or NaN if it is missing.
-    pub voxel: &'a dyn Fn(usize, [usize; 3]) -> f64,
+    voxels: &'a dyn Voxels,
 }
 
 impl<'a> Field<'a> {
     /// One for each channel that is drawn.
-    pub fn all(resolved: &'a ResolvedScene, voxel: &'a dyn Fn(usize, [usize; 3]) -> f64) -> Vec<Self> {
-        resolved.channels.iter().map(|channel| Self { resolved, channel, voxel }).collect()
+    pub fn all(resolved: &'a ResolvedScene, voxels: &'a dyn Voxels) -> Vec<Self> {
+        resolved.channels.iter().map(|channel| Self { resolved, channel, voxels }).collect()
     }
 
     /// Along x, y and z, the cell of a point of grid space and how far into it that is.
@@ -41,21 +49,58 @@ impl<'a> Field<'a> {
         [z, y, x]
     }
 
-    /// The physical value at a point of grid space, unless it is missing.
+    /// The z, y and x index of each voxel that has any weight at a point of grid space, and that weight.
+    fn corners(&self, point: DVec3) -> impl Iterator<Item = ([usize; 3], f64)> {
+        let cells = self.cells(point);
+        let corner = move |corner: usize| {
+            let up: [bool; 3] = from_fn(|a| corner >> a & 1 == 1);
+            let weight: f64 = (0..3).map(|a| if up[a] { cells[a].1 } else { 1.0 - cells[a].1 }).product();
+            ([2, 1, 0].map(|a| cells[a].0 + usize::from(up[a])), weight)
+        };
+        (0..8).map(corner).filter(|&(_, weight)| weight > 0.0)
+    }
+
+    /// The ID of a voxel, if this is a channel of segments and that one is drawn.
+    fn segment(&self, index: [usize; 3]) -> Option<u64> {
+        let palette = &self.channel.segments.as_ref()?.palette;
+        Some(self.voxels.id(self.channel.channel, index)).filter(|&id| palette.code(id) != 0)
+    }
+
+    /// The ID of the voxel that is nearest to a point, if that is drawn.
+    pub fn nearest_segment(&self, point: DVec3) -> Option<u64> {
+        self.segment(self.nearest(point))
+    }
+
+    /// The ID of the voxel with the greatest weight at a point, among those that are drawn.
+    pub fn segment_around(&self, point: DVec3) -> Option<u64> {
+        if self.resolved.interpolation == Interpolation::Nearest {
+            return self.nearest_segment(point);
+        }
+        let drawn = self.corners(point).filter_map(|(index, weight)| Some((self.segment(index)?, weight)));
+        Some(drawn.reduce(|a, b| if b.1 > a.1 { b } else { a })?.0)
+    }
+
+    pub fn colour_of(&self, id: u64) -> DVec3 {
+        let palette = self.channel.segments.as_ref().map(|segments| &segments.palette);
+        palette.map_or(DVec3::ZERO, |palette| palette.colour(palette.code(id).into()).into())
+    }
+
+    /// The physical value at a point of grid space, unless it is missing. That of segments is their coverage.
     pub fn at(&self, point: DVec3) -> Option<f64> {
-        let value = |index| (self.voxel)(self.channel.channel, index).clamp(-1e307, 1e307);
+        let value = |index| match self.channel.segments {
+            Some(_) => self.segment(index).is_some().into(),
+            None => self.voxels.value(self.channel.channel, index).clamp(-1e307, 1e307),
+        };
         let nearest = Some(value(self.nearest(point))).filter(|value| !value.is_nan());
         if nearest.is_none() || self.resolved.interpolation == Interpolation::Nearest {
             return nearest;
         }
-        let cells = self.cells(point);
-        let voxel = |up: [bool; 3]| value([2, 1, 0].map(|a| cells[a].0 + usize::from(up[a])));
         let mut sum = 0.0;
         let mut total = 0.0;
-        for up in (0..8).map(|corner| from_fn(|a| corner >> a & 1 == 1)) {
-            let weight: f64 = (0..3).map(|a| if up[a] { cells[a].1 } else { 1.0 - cells[a].1 }).product();
-            if weight > 0.0 && !voxel(up).is_nan() {
-                sum += weight * voxel(up);
+        for (index, weight) in self.corners(point) {
+            let corner = value(index);
+            if !corner.is_nan() {
+                sum += weight * corner;
                 total += weight;
             }
         }

@@ -3,13 +3,14 @@
 //! It has no bricks, tables, skipping or early termination, and holds a whole step in memory.
 
 mod field;
+mod mixed;
 pub(crate) mod pick;
 mod ray;
 
 use crate::annotation::{Subject, annotate};
 use crate::resolve::ResolvedScene;
 use crate::{FloatPicture, RenderError, Scene};
-use field::Field;
+use field::{Field, Voxels};
 use ndarray::{Array2, Array3, ArrayView3};
 use ray::Ray;
 use spt_core::{BrickSource, Sample, Source, SourceBricks, SourceExt, parallel, with_sample_type};
@@ -45,28 +46,51 @@ pub fn render_float(
     cast_rays(source, &ResolvedScene::new(scene, &SourceBricks::new(source, u64::MAX)?, size)?, step)
 }
 
+/// One step, by the volume's channel. A channel is empty unless it is drawn in that way.
+struct Dense {
+    values: Vec<Array3<f64>>,
+    ids: Vec<Array3<u64>>,
+}
+
+impl Dense {
+    fn read(source: &dyn Source, resolved: &ResolvedScene, step: usize) -> Result<Self, RenderError> {
+        let info = source.info();
+        let mut values = vec![Array3::zeros([0; 3]); info.channels.len()];
+        let mut ids = vec![Array3::zeros([0; 3]); info.channels.len()];
+        for drawn in &resolved.channels {
+            let channel = &info.channels[drawn.channel];
+            with_sample_type!(info.sample_type_of(drawn.channel), T => {
+                let stored = source.read_array::<T>(step, drawn.channel, info.region())?;
+                match drawn.segments {
+                    Some(_) => ids[drawn.channel] = stored.mapv(|sample| channel.id_of(sample)),
+                    None => values[drawn.channel] = stored.mapv(|sample| channel.physical(sample.unmasked(channel.fill_as()))),
+                }
+            });
+        }
+        Ok(Self { values, ids })
+    }
+}
+
+impl Voxels for Dense {
+    fn value(&self, channel: usize, index: [usize; 3]) -> f64 {
+        self.values[channel][index]
+    }
+
+    fn id(&self, channel: usize, index: [usize; 3]) -> u64 {
+        self.ids[channel][index]
+    }
+}
+
 fn cast_rays(
     source: &dyn Source,
     resolved: &ResolvedScene,
     step: usize,
 ) -> Result<FloatPicture, RenderError> {
     resolved.require_straight_rays()?;
-    let info = source.info();
-    let mut arrays = vec![Array3::zeros([0; 3]); info.channels.len()];
-    for drawn in &resolved.channels {
-        let channel = &info.channels[drawn.channel];
-        let mut values = Vec::new();
-        with_sample_type!(info.sample_type_of(drawn.channel), T => {
-            let stored = source.read_array::<T>(step, drawn.channel, info.region())?;
-            let samples = stored.as_slice().expect("standard layout");
-            values.extend(samples.iter().map(|sample| channel.physical(sample.unmasked(channel.fill_as()))));
-        });
-        arrays[drawn.channel] = Array3::from_shape_vec(info.shape, values).expect("shape fits");
-    }
+    let voxels = Dense::read(source, resolved, step)?;
     let [width, height] = resolved.size;
     let rows = parallel::map(0..height, |row| {
-        let voxel = |channel: usize, index: [usize; 3]| arrays[channel][index];
-        let fields = Field::all(resolved, &voxel);
+        let fields = Field::all(resolved, &voxels);
         (0..width).map(|column| Ray::new(resolved, [column, row]).pixel(&fields)).collect::<Vec<_>>()
     });
     Ok(FloatPicture {

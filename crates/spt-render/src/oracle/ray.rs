@@ -1,14 +1,14 @@
 //! One ray through the fields, in each mode.
 
 use super::field::Field;
-use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN};
-use crate::resolve::{ResolvedColour, ResolvedScene};
+use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN, Technique};
+use crate::resolve::{ResolvedColour, ResolvedScene, SEGMENT_OPACITY_LENGTH};
 use crate::transfer::stacked;
 use crate::{Measure, Mode};
 use glam::{DVec2, DVec3, DVec4, Vec3};
 
 pub(super) struct Ray<'a> {
-    resolved: &'a ResolvedScene,
+    pub resolved: &'a ResolvedScene,
     /// In grid space.
     eye: DVec3,
     /// One step.
@@ -55,32 +55,46 @@ impl<'a> Ray<'a> {
     }
 
     /// Each sample's position, and the part of its step that is inside the volume.
-    fn samples(&self) -> impl Iterator<Item = (DVec3, f64)> {
+    pub fn samples(&self) -> impl Iterator<Item = (DVec3, f64)> {
         let enter = self.inside[0];
         let leave = self.inside[1] - f64::from(END_MARGIN);
         let starts = (0..).map(move |k| enter + f64::from(k)).take_while(move |&start| start < leave);
         starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)))
     }
 
+    /// The steps from its start to a point on it.
+    pub fn steps_to(&self, point: DVec3) -> f64 {
+        (point - self.eye).dot(self.stride) / self.stride.length_squared()
+    }
+
     /// How far a point of grid space lies ahead of the camera.
-    fn depth(&self, point: DVec3) -> f64 {
+    pub fn depth(&self, point: DVec3) -> f64 {
         self.resolved.pose.lens.to_camera(self.resolved.grid.to_world.transform_point3(point)).z
     }
 
     pub fn pixel(&self, fields: &[Field<'_>]) -> Pixel {
         let opaque = |rgb: DVec3, point| Pixel { rgba: rgb.extend(1.0), depth: self.depth(point) };
         let pixel = match self.resolved.mode {
+            Mode::Composite if self.resolved.is_mixed => Some(self.layered(fields)),
             Mode::Composite => self.composite(fields),
             Mode::Mip => self.projection(fields),
-            Mode::Iso => self.surface(fields).map(|Crossing { point, field, level }| {
-                let rgb = field.channel.transfer.at(level).truncate();
-                opaque(self.lit(rgb, || field.gradient(point, level)), point)
-            }),
-            Mode::Slice => self
-                .on_plane()
-                .and_then(|point| Some(opaque(self.added(fields, |field| field.at(point))?, point))),
+            Mode::Iso => self
+                .surface(fields)
+                .map(|crossing| opaque(self.surface_colour(fields, &crossing), crossing.point)),
+            Mode::Slice => self.on_plane().and_then(|point| Some(opaque(self.sliced(fields, point)?, point))),
         };
-        pixel.filter(|pixel| pixel.rgba.w > 0.0).unwrap_or(Pixel::EMPTY)
+        pixel.filter(|pixel| pixel.rgba != DVec4::ZERO).unwrap_or(Pixel::EMPTY)
+    }
+
+    fn layered(&self, fields: &[Field<'_>]) -> Pixel {
+        let mut rgba = DVec4::ZERO;
+        let mut depths = 0.0;
+        for layer in self.layers(fields) {
+            let gained = layer.rgba * (1.0 - rgba.w);
+            rgba += gained;
+            depths += self.depth(layer.point) * gained.w;
+        }
+        Pixel { rgba, depth: if rgba.w > 0.0 { depths / rgba.w } else { f64::INFINITY } }
     }
 
     fn composite(&self, fields: &[Field<'_>]) -> Option<Pixel> {
@@ -111,7 +125,7 @@ impl<'a> Ray<'a> {
     }
 
     /// The sum of the colours of each field's `value`, over the background where none hides it, if any has a value.
-    fn added(&self, fields: &[Field<'_>], value: impl Fn(&Field<'_>) -> Option<f64>) -> Option<DVec3> {
+    pub fn added(&self, fields: &[Field<'_>], value: impl Fn(&Field<'_>) -> Option<f64>) -> Option<DVec3> {
         let background = DVec3::from(self.resolved.background);
         let mut sum = None;
         let mut hides = false;
@@ -131,6 +145,14 @@ impl<'a> Ray<'a> {
             Some(scores.reduce(|a, b| if b.0 > a.0 { b } else { a })?.1)
         };
         match self.resolved.mode {
+            _ if self.resolved.is_mixed => {
+                let weights = self.layers(fields).into_iter().scan(1.0, |transmittance: &mut f64, layer| {
+                    let weight = *transmittance * layer.rgba.w;
+                    *transmittance -= weight;
+                    Some((weight, layer.inside))
+                });
+                greatest(&mut weights.filter(|&(weight, _)| weight > 0.0))
+            }
             Mode::Slice => self.on_plane(),
             Mode::Iso => Some(self.surface(fields)?.point),
             Mode::Mip => greatest(&mut self.samples().filter_map(|(point, _)| {
@@ -157,7 +179,7 @@ impl<'a> Ray<'a> {
     fn step_through(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
         match &self.resolved.colour {
             Some(colour) => self.coloured(fields, colour, point).unwrap_or_default(),
-            None => self.mixed(fields, point),
+            None => self.clouds(fields, point),
         }
     }
 
@@ -166,16 +188,25 @@ impl<'a> Ray<'a> {
     }
 
     /// The colour and opacity of one step through fields, each of which colours it in proportion to its opacity.
-    fn mixed(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
+    pub fn clouds(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
         let mut light = DVec3::ZERO;
         let mut total = 0.0;
         let mut transmittance = 1.0;
-        for field in fields {
+        for field in fields.iter().filter(|field| field.channel.technique.mode() == Mode::Composite) {
             let Some(value) = field.at(point) else { continue };
-            let rgba = field.channel.transfer.at(value);
-            let opacity = self.step_opacity(rgba.w);
+            let (rgb, opacity) = match &field.channel.segments {
+                Some(segments) => {
+                    let Some(id) = field.segment_around(point) else { continue };
+                    let slabs = self.resolved.step / (SEGMENT_OPACITY_LENGTH * self.resolved.grid.diameter());
+                    (field.colour_of(id), value * stacked(segments.opacity, slabs))
+                }
+                None => {
+                    let rgba = field.channel.transfer.at(value);
+                    (rgba.truncate(), self.step_opacity(rgba.w))
+                }
+            };
             if opacity > 0.0 {
-                light += self.lit(rgba.truncate(), || field.gradient(point, value)) * opacity;
+                light += self.lit(rgb, field, || field.gradient(point, value)) * opacity;
                 total += opacity;
                 transmittance *= 1.0 - opacity;
             }
@@ -189,32 +220,46 @@ impl<'a> Ray<'a> {
         let gradient = |count: usize| (0..count).map(|c| fields[c].gradient(point, own.values[c])).sum();
         let Some(depth) = self.resolved.surface_depth else {
             let opacity = self.step_opacity(colour.opacity * own.alpha);
-            return Some(self.lit(own.rgb, || gradient(3)).extend(opacity));
+            return Some(self.lit(own.rgb, &fields[0], || gradient(3)).extend(opacity));
         };
         if own.alpha < 0.5 {
             return None;
         }
         let beneath = ColourSample::at(fields, colour, point + self.stride * (depth / self.resolved.step));
         let rgb = beneath.filter(|sample| sample.alpha >= 0.5).map_or(own.rgb, |sample| sample.rgb);
-        Some(self.lit(rgb, || gradient(fields.len())).extend(1.0))
+        Some(self.lit(rgb, &fields[0], || gradient(fields.len())).extend(1.0))
     }
 
-    /// The first crossing of an iso value between two samples.
-    fn surface<'f>(&self, fields: &'f [Field<'f>]) -> Option<Crossing<'f>> {
-        self.samples().zip(self.samples().skip(1)).find_map(|((near, _), (far, _))| {
-            let crossings = fields.iter().flat_map(|field| {
-                let ends = field.at(near).zip(field.at(far));
-                field.channel.levels.iter().filter_map(move |&level| {
-                    let (a, b) = ends.filter(|&(a, b)| (a >= level) != (b >= level))?;
-                    Some(((level - a) / (b - a), field, level))
-                })
-            });
+    /// The first crossing of an iso value between two samples. Before the first, a ray is outside any solid.
+    pub fn surface<'f>(&self, fields: &'f [Field<'f>]) -> Option<Crossing<'f>> {
+        self.samples().enumerate().find_map(|(number, (far, _))| {
+            let near = far - self.stride;
+            let crossings =
+                fields.iter().filter(|field| field.channel.technique.is_surface()).flat_map(|field| {
+                    let outside = (field.channel.technique == Technique::SolidSegments).then_some(0.0);
+                    let ends = if number == 0 { outside } else { field.at(near) }.zip(field.at(far));
+                    field.channel.levels.iter().filter_map(move |&level| {
+                        let (a, b) = ends.filter(|&(a, b)| (a >= level) != (b >= level))?;
+                        Some(((level - a) / (b - a), field, level))
+                    })
+                });
             let (fraction, field, level) = crossings.min_by(|a, b| a.0.total_cmp(&b.0))?;
-            Some(Crossing { point: near.lerp(far, fraction), field, level })
+            Some(Crossing { point: near.lerp(far, fraction), beyond: far, field, level })
         })
     }
 
-    fn on_plane(&self) -> Option<DVec3> {
+    pub fn surface_colour(&self, fields: &[Field<'_>], crossing: &Crossing<'_>) -> DVec3 {
+        let &Crossing { point, beyond, field, level } = crossing;
+        let colouring = field.channel.coloured_by.map(|place| &fields[place]);
+        let borrowed = colouring.and_then(|other| Some(other.channel.transfer.at(other.at(point)?)));
+        let rgb = match field.segment_around(beyond) {
+            Some(id) => field.colour_of(id),
+            None => borrowed.unwrap_or_else(|| field.channel.transfer.at(level)).truncate(),
+        };
+        self.lit(rgb, field, || field.gradient(point, level))
+    }
+
+    pub fn on_plane(&self) -> Option<DVec3> {
         let ResolvedScene { grid, kept, plane: [point, normal], .. } = self.resolved;
         let steps = (*point - grid.to_world.transform_point3(self.eye)).dot(*normal)
             / grid.to_world.transform_vector3(self.stride).dot(*normal);
@@ -225,9 +270,13 @@ impl<'a> Ray<'a> {
         (is_kept && hit.abs_diff_eq(hit.clamp(low, high), margin)).then_some(hit)
     }
 
-    fn lit(&self, rgb: DVec3, gradient: impl FnOnce() -> DVec3) -> DVec3 {
-        let ResolvedScene { grid, pose, shading: true, .. } = self.resolved else { return rgb };
-        let in_world = grid.from_world.matrix3.transpose() * gradient() * Lighting::reach(self.resolved);
+    fn lit(&self, rgb: DVec3, field: &Field<'_>, gradient: impl FnOnce() -> DVec3) -> DVec3 {
+        let ResolvedScene { grid, pose, .. } = self.resolved;
+        let reach = Lighting::reach(self.resolved) * self.resolved.relief(field.channel);
+        if reach == 0.0 {
+            return rgb;
+        }
+        let in_world = grid.from_world.matrix3.transpose() * gradient() * reach;
         let facing =
             |direction| (pose.lens.axes * Vec3::from(direction).as_dvec3()).dot(in_world.normalize_or_zero());
         let diffuse =
@@ -238,8 +287,10 @@ impl<'a> Ray<'a> {
 }
 
 /// Where a ray meets an iso value of a field.
-struct Crossing<'f> {
-    point: DVec3,
+pub(super) struct Crossing<'f> {
+    pub point: DVec3,
+    /// The sample after it.
+    pub beyond: DVec3,
     field: &'f Field<'f>,
     level: f64,
 }

@@ -143,7 +143,7 @@ impl Cuts {
         });
         let mut stored = 0;
         for (place, brick) in bricks.into_iter().take(most_bricks) {
-            stored += usize::from(Wanted::new(&brick, place).constant.is_none());
+            stored += usize::from(Wanted::new(&brick, &scene, place).constant.is_none());
             if stored > most_stored {
                 break;
             }

@@ -36,7 +36,8 @@ pub(super) fn describe(scene: &PreparedScene, brick: &Wanted, resident: &Residen
     let [gain, bias] = table.gain_and_bias(summary.map);
     let min = table.value(summary.range.min);
     let max = table.value(summary.range.max);
-    let is_only_looked_up = scene.fixed.halo.is_none() && scene.view.colour.is_none();
+    let is_only_looked_up =
+        scene.fixed.halo.is_none() && scene.view.colour.is_none() && channel.palette.is_none();
     let has_one_colour =
         is_only_looked_up && summary.encoding != Encoding::Masked && table.index(min) == table.index(max);
     let occupancy =
@@ -52,7 +53,7 @@ pub(super) fn describe(scene: &PreparedScene, brick: &Wanted, resident: &Residen
         max,
         cells: cells.map(|n| n as u32),
         encoding: if has_one_colour { Encoding::Constant } else { summary.encoding },
-        slots: resident.slots,
+        slots: if summary.code == 0 { resident.slots } else { [0, summary.code.into()] },
         occupancy: [occupancy as u32, (occupancy >> 32) as u32],
     }
 }

@@ -66,7 +66,7 @@ impl DetailChooser {
         accuracy: &Accuracy,
         step: usize,
     ) -> Result<Detail, ReadError> {
-        if !has_pixel_rule(accuracy, scene.resolved.mode) {
+        if !scene.resolved.has(|technique| has_pixel_rule(accuracy, technique)) {
             return Ok(Detail::FULL);
         }
         let is_known =
@@ -76,7 +76,8 @@ impl DetailChooser {
             self.children.clear();
         }
         let test = |place| ViewTest::new(scene, place, accuracy, source.info());
-        let tests: Vec<_> = (0..scene.view.channels.len()).map(test).collect();
+        let may_be_coarse = |&place: &usize| has_pixel_rule(accuracy, scene.view.channels[place].technique);
+        let tests: Vec<_> = (0..scene.view.channels.len()).filter(may_be_coarse).map(test).collect();
         let known = &mut self.children;
         let mut search = Search { source, scene, step, known, doubts: Vec::new(), likely: 0, added: 0 };
         if source.is_dear_to_refine() {

@@ -1,6 +1,7 @@
 //! Reading the bricks that the planner wants, and handing them to the back end.
 
 use super::pack::{Summary, pack};
+use super::pack_segments::pack_segments;
 use super::planner::Planner;
 use super::pool::Wanted;
 use crate::backend::{BricksWanted, Filling, Survey};
@@ -60,12 +61,16 @@ impl Loader {
         source: &dyn BrickSource,
         uploader: &mut dyn Uploader,
     ) -> Result<u64, RenderError> {
+        let scene = planner.scene().clone();
         let mut groups = BTreeMap::<_, Vec<&Wanted>>::new();
         for brick in bricks {
             let BrickKey { span, channel, layer, .. } = brick.key;
-            match brick.constant {
-                Some(value) => _ = planner.admit(brick, Summary::constant(value)),
-                None => groups.entry((span, channel, layer)).or_default().push(brick),
+            match (brick.constant, &scene.view.channels[brick.place].palette) {
+                (Some(value), None) => _ = planner.admit(brick, Summary::constant(value)),
+                (Some(value), Some(palette)) => {
+                    planner.admit(brick, Summary::one_segment(palette.code(spt_core::id_of_value(value))));
+                }
+                (None, _) => groups.entry((span, channel, brick.place, layer)).or_default().push(brick),
             }
         }
         let mut bytes_read = 0;
@@ -92,12 +97,16 @@ impl Loader {
         let keys: Vec<BrickKey> = bricks.iter().map(|brick| brick.key).collect();
         let precisions: Vec<f64> = bricks.iter().map(|brick| planner.precision(brick)).collect();
         let block_cells = crate::backend::block_cells(source.octree());
+        let scene = planner.scene().clone();
         let planner = Mutex::new(planner);
         let failure = OnceLock::new();
         let bytes_read = source.read_bricks(&keys, &|index: usize, decoded: &Brick| {
             let buffer = &self.buffers[rayon::current_thread_index().unwrap_or(0) % self.buffers.len()];
             let mut samples = buffer.lock().unwrap_or_else(PoisonError::into_inner);
-            let summary = pack(decoded, block_cells, precisions[index], &mut samples);
+            let summary = match &scene.view.channels[bricks[index].place].palette {
+                Some(palette) => pack_segments(decoded, palette, block_cells, &mut samples),
+                None => pack(decoded, block_cells, precisions[index], &mut samples),
+            };
             let slot_count = summary.slots();
             let slots = planner.lock().unwrap_or_else(PoisonError::into_inner).admit(bricks[index], summary);
             let [z, y, x] = decoded.shape();
@@ -125,6 +134,10 @@ fn make_on_device(
     let BrickKey { span: TimeSpan { level: 0, index: step }, channel, layer, .. } = bricks[0].key else {
         return Ok(None);
     };
+    // Only the host can give IDs their codes.
+    if planner.scene().view.channels[bricks[0].place].palette.is_some() {
+        return Ok(None);
+    }
     let nodes: Vec<NodeId> = bricks.iter().map(|brick| brick.key.node).collect();
     let wanted =
         BricksWanted { step, channel, layer, nodes: &nodes, precision: planner.precision(bricks[0]) };

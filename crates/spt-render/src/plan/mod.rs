@@ -17,6 +17,7 @@ mod detail;
 mod load;
 mod memory;
 mod pack;
+mod pack_segments;
 mod page_tree;
 mod passes;
 mod planner;

@@ -27,6 +27,8 @@ pub(crate) struct Summary {
     pub rounding: f64,
     /// Its physical values.
     pub range: ValueRange,
+    /// If it is a constant brick of segments, its code.
+    pub code: u16,
     /// Each block's extremes, and their map to physical units, unless it is constant.
     blocks: Option<Box<([Extremes; BLOCKS.pow(3)], ValueMap)>>,
 }
@@ -40,7 +42,19 @@ impl Summary {
     /// A brick whose samples are all `value`, which is NaN if they are missing.
     pub fn constant(value: f64) -> Self {
         let range = if value.is_nan() { ValueRange::EMPTY } else { ValueRange { min: value, max: value } };
-        Self { encoding: Encoding::Constant, map: ValueMap::IDENTITY, rounding: 0.0, range, blocks: None }
+        Self {
+            encoding: Encoding::Constant,
+            map: ValueMap::IDENTITY,
+            rounding: 0.0,
+            range,
+            code: 0,
+            blocks: None,
+        }
+    }
+
+    /// A brick of segments whose samples all have this `code`.
+    pub fn one_segment(code: u16) -> Self {
+        Self { code, ..Self::constant(f64::from(code != 0)) }
     }
 
     fn if_constant(extremes @ [low, high]: Extremes, masked: bool, map: ValueMap) -> Option<Self> {
@@ -49,11 +63,16 @@ impl Summary {
     }
 
     /// A brick whose kept samples lead through `within` to the values of `blocks`, and those through `map`.
-    fn kept(encoding: Encoding, within: ValueMap, blocks: [Extremes; BLOCKS.pow(3)], map: ValueMap) -> Self {
+    pub fn kept(
+        encoding: Encoding,
+        within: ValueMap,
+        blocks: [Extremes; BLOCKS.pow(3)],
+        map: ValueMap,
+    ) -> Self {
         let range = physical(blocks.into_iter().fold(NONE, widened), map);
         let both =
             ValueMap { origin: map.origin + map.scale * within.origin, scale: map.scale * within.scale };
-        Self { encoding, map: both, rounding: 0.0, range, blocks: Some(Box::new((blocks, map))) }
+        Self { encoding, map: both, rounding: 0.0, range, code: 0, blocks: Some(Box::new((blocks, map))) }
     }
 
     /// A brick that the back end has surveyed, and how to fill its slots. Which those are is left at 0.
@@ -140,14 +159,18 @@ fn wide_map(brick: &Brick, precision: f64) -> ValueMap {
     }
 }
 
+/// The samples of a `block` along an axis that has `len`. One beyond the brick's end gets its last sample, since that
+/// is where a position there is clamped to.
+#[inline(always)]
+pub(super) fn block_samples(block: usize, block_cells: usize, len: usize) -> Range<usize> {
+    (block * block_cells).min(len - 1)..((block + 1) * block_cells + 1).min(len)
+}
+
 /// The extremes of each block with the faces that it shares, and whether any sample is missing.
 #[inline(always)]
 fn block_extremes(brick: &Brick, block_cells: usize) -> ([Extremes; BLOCKS.pow(3)], bool) {
     let [nz, ny, nx] = brick.shape();
-    // A block beyond the brick's end gets its last sample, since that is where a position there is clamped to.
-    let samples = |block: usize, len: usize| -> Range<usize> {
-        (block * block_cells).min(len - 1)..((block + 1) * block_cells + 1).min(len)
-    };
+    let samples = |block, len| block_samples(block, block_cells, len);
     let mut blocks = [NONE; BLOCKS.pow(3)];
     let mut masked = false;
     let mut planes = [vec![0.0; ny * nx], vec![0.0; ny * nx]];

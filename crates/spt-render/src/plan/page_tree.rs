@@ -360,7 +360,17 @@ impl Edit<'_> {
             0 => 0,
             _ if !self.scene.is_kept(extent) => 0,
             _ if self.scene.view.colour.is_some() => present,
-            showing => showing,
+            showing => {
+                let surfaces = self
+                    .scene
+                    .view
+                    .channels
+                    .iter()
+                    .enumerate()
+                    .filter(|(place, _)| showing >> place & 1 == 1);
+                let colourings = surfaces.filter_map(|(_, channel)| channel.coloured_by);
+                colourings.fold(showing, |places, place| places | 1 << place) & present
+            }
         };
         let extent = extent.map(|corner| corner.as_vec3().to_array());
         let page = Page { bricks, extent, sampled, needed: Cell::new(sampled), turn: Cell::new(0) };

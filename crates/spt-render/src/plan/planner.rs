@@ -142,8 +142,8 @@ impl Planner {
     /// Edits the cut of the channel at `place`. [`Planner::settle`] must follow.
     pub fn apply(&mut self, place: usize, change: &CutChange) {
         let Some(found) = &change.brick else { return self.tree.set(&self.scene, place, change.node, 0) };
-        let mut brick = Wanted::new(found, place);
-        let shows = self.scene.view.channels[place].shows(found.info.range);
+        let mut brick = Wanted::new(found, &self.scene, place);
+        let shows = self.scene.view.channels[place].may_show(found.info.range);
 
         // A brick that takes the place of one like it leaves the pages as they are.
         brick.number = self.tree.brick_at(self.scene.octree(), place, change.node);

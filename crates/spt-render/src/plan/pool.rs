@@ -1,6 +1,7 @@
 //! The back end's slots, and the bricks in them that no page needs now.
 
 use super::pack::Summary;
+use super::prepared::PreparedScene;
 use rustc_hash::FxHashMap;
 use spt_core::{BrickKey, CutBrick, Layer, NodeId, TimeSpan};
 use std::cmp::Reverse;
@@ -22,9 +23,12 @@ pub(crate) struct Wanted {
 }
 
 impl Wanted {
-    pub fn new(brick: &CutBrick, place: usize) -> Self {
+    pub fn new(brick: &CutBrick, scene: &PreparedScene, place: usize) -> Self {
         let constant = brick.info.constant.filter(|_| brick.key.layer == Layer::Base);
-        Self { key: brick.key, place, error: brick.error(), constant, number: 0, content: brick.content() }
+        // The pool holds the codes of segments, which another palette would give differently.
+        let palette = scene.view.channels[place].palette.as_ref();
+        let content = brick.content() ^ palette.map_or(0, |palette| palette.fingerprint);
+        Self { key: brick.key, place, error: brick.error(), constant, number: 0, content }
     }
 
     pub(super) fn identity(&self) -> Identity {

@@ -1,7 +1,7 @@
 //! A resolved scene with what planning derives from it: the back end's view, and where nodes lie in the picture.
 
 use crate::Mode;
-use crate::backend::View;
+use crate::backend::{OUTLINE_REACH, View};
 use crate::resolve::ResolvedScene;
 use glam::{DVec3, DVec4};
 use spt_core::{NodeId, Octree};
@@ -26,6 +26,8 @@ pub(crate) struct Fixed {
     pub halo: Option<DVec3>,
     /// All that is kept is on the positive side of the clip plane, and of both faces of a slice.
     planes: Vec<DVec4>,
+    /// The slice, which is all that is kept of some channels in a mix.
+    slice: DVec4,
     /// How far outside its node a sample may stray.
     overshoot: DVec3,
     /// The world length of the cells of each level, along the axes that lose detail.
@@ -38,12 +40,14 @@ impl Fixed {
         let slice = [[*point, *normal], [*point, -*normal]].into_iter().filter(|_| *mode == Mode::Slice);
         let planes = slice.chain(kept.plane).map(|plane| grid.plane(plane)).collect();
 
-        let gradient = f64::from(resolved.shading);
+        let gradient = f64::from(resolved.is_lit());
         let halo = match mode {
+            _ if resolved.is_mixed => Some(grid.rates() * resolved.step + gradient),
             Mode::Iso => Some(grid.rates() * resolved.step + gradient),
             _ if let Some(depth) = resolved.surface_depth => Some(grid.rates() * depth + gradient),
             _ => resolved.shading.then_some(DVec3::ONE),
         };
+        let halo = outline_halo(resolved).map_or(halo, |outline| Some(outline + halo.unwrap_or_default()));
         // A ray's last sample may lie up to half a step outside the volume, and is clamped into it.
         let beyond = if *mode == Mode::Slice { 0.0 } else { resolved.step / 2.0 };
 
@@ -58,10 +62,21 @@ impl Fixed {
             octree: octree.clone(),
             halo,
             planes,
+            slice: grid.plane(resolved.plane),
             overshoot: grid.rates() * beyond + 0.01,
             cells: (0..=octree.root().level).map(cell).collect(),
         }
     }
+}
+
+/// How far from a point of the slice the edges of segments are looked for, if they are.
+fn outline_halo(resolved: &ResolvedScene) -> Option<DVec3> {
+    let mut sliced = resolved.channels.iter().filter(|look| look.technique.is_on_plane());
+    let is_outlined =
+        sliced.any(|look| look.segments.as_ref().is_some_and(|segments| segments.outline > 0.0));
+    let [u, v] = resolved.axes_of_plane();
+    let reach = u.abs().max(v.abs());
+    is_outlined.then(|| reach * (OUTLINE_REACH / reach.max_element()))
 }
 
 impl PreparedScene {
@@ -135,6 +150,12 @@ impl PreparedScene {
         low.cmple(kept.corners[1]).all()
             && high.cmpge(kept.corners[0]).all()
             && self.fixed.planes.iter().chain(&tangent).all(|&plane| span(plane, reach)[1] >= 0.0)
+    }
+
+    /// Whether the plane of the slice goes through a box.
+    pub fn meets_slice(&self, extent: [DVec3; 2]) -> bool {
+        let [least, most] = span(self.fixed.slice, self.with_overshoot(extent));
+        least <= 0.0 && most >= 0.0
     }
 
     /// How far ahead of the eye the nearest and the farthest corner of a box are.

@@ -1,7 +1,8 @@
 //! What the view makes of a node: out of sight, transparent, too small to see, or in need of detail.
 
 use super::prepared::PreparedScene;
-use crate::{Accuracy, Mode};
+use crate::Accuracy;
+use crate::backend::Technique;
 use glam::DVec3;
 use spt_core::{NodeId, NodeInfo, NodeTest, Tolerance, Verdict, VolumeInfo};
 use std::sync::Arc;
@@ -24,9 +25,11 @@ impl Detail {
 
 /// Whether a picture may be coarser than its tolerance where cells are no larger than a pixel.
 ///
-/// A coarse brick would dim the small bright features that projections and surfaces are there to show.
-pub(super) fn has_pixel_rule(accuracy: &Accuracy, mode: Mode) -> bool {
-    matches!(accuracy, Accuracy::Invisible | Accuracy::Draft) && matches!(mode, Mode::Composite | Mode::Slice)
+/// A coarse brick would dim the small bright features that projections and surfaces are there to show. It does
+/// not dim a segment.
+pub(super) fn has_pixel_rule(accuracy: &Accuracy, technique: Technique) -> bool {
+    matches!(accuracy, Accuracy::Invisible | Accuracy::Draft)
+        && !matches!(technique, Technique::Projection | Technique::Surface)
 }
 
 /// Whether a node has a brick at all, however wrong.
@@ -65,13 +68,15 @@ impl ViewTest {
     pub fn new(scene: &Arc<PreparedScene>, place: usize, accuracy: &Accuracy, info: &VolumeInfo) -> Self {
         let channel = &scene.view.channels[place];
         let tolerance = match accuracy {
+            // An ID that is nearly right is another segment's.
+            _ if channel.palette.is_some() => Tolerance::EXACT,
             Accuracy::Invisible | Accuracy::Draft => Tolerance::total(channel.tolerance()),
             Accuracy::Exact => Tolerance::EXACT,
             Accuracy::Within(each) => *each.get(channel.channel).unwrap_or(&each[0]),
         };
         // Coarse bricks span wider ranges than leaves, so they are quantised more coarsely, as is a lossy store.
         let waived = info.channels[channel.channel].max_error + channel.waived_quantisation(tolerance.total);
-        let pixel_rule = has_pixel_rule(accuracy, scene.resolved.mode).then_some(waived);
+        let pixel_rule = has_pixel_rule(accuracy, channel.technique).then_some(waived);
         Self { scene: scene.clone(), place, detail: Detail::FULL, all_round: None, tolerance, pixel_rule }
     }
 
@@ -81,9 +86,11 @@ impl ViewTest {
         let channel = &scene.view.channels[self.place];
         // A transparent value still matters as one component of a colour, and less so beside a visible one.
         let shows =
-            if scene.view.colour.is_some() { !info.range.is_empty() } else { channel.shows(info.range) };
+            if scene.view.colour.is_some() { !info.range.is_empty() } else { channel.may_show(info.range) };
         let matters = shows || (scene.fixed.halo.is_some() && !info.range.is_empty());
-        if !matters || !scene.is_kept(scene.with_halo(extent)) {
+        let reach = scene.with_halo(extent);
+        if !matters || !scene.is_kept(reach) || (channel.technique.is_on_plane() && !scene.meets_slice(reach))
+        {
             return Grade::Hidden;
         }
         if self.tolerance.accepts(info) {

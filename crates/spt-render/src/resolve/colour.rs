@@ -1,6 +1,7 @@
 //! The look of a colour volume, with every choice made.
 
 use super::ResolvedChannel;
+use crate::backend::Technique;
 use crate::transfer::Transfer;
 use crate::{Measure, Scale, TransferPoint};
 
@@ -42,14 +43,14 @@ impl ResolvedColour {
     }
 
     /// Ramps from black to each primary, which add up to the voxel's colour. Alpha adds nothing.
-    pub fn looks(&self, channels: usize) -> Vec<ResolvedChannel> {
+    pub fn looks(&self, channels: usize, technique: Technique) -> Vec<ResolvedChannel> {
         let look = |channel| {
             let rgb = std::array::from_fn(|c| f64::from(c == channel));
             let points = vec![
                 TransferPoint { value: self.window[0], rgb: [0.0; 3], opacity: 0.0 },
                 TransferPoint { value: self.window[1], rgb, opacity: self.opacity },
             ];
-            ResolvedChannel { channel, transfer: Transfer::new(points, Scale::Linear), levels: Vec::new() }
+            ResolvedChannel::new(channel, technique, Transfer::new(points, Scale::Linear))
         };
         (0..channels).map(look).collect()
     }

@@ -2,16 +2,20 @@
 
 mod automatic;
 mod cache;
+mod cast;
 mod channels;
 mod clip;
 mod colour;
 mod methods;
+mod segments;
 mod tone;
 
 pub(crate) use cache::SceneCache;
 pub(crate) use channels::ResolvedChannel;
 pub(crate) use colour::ResolvedColour;
+pub(crate) use segments::OPACITY_LENGTH as SEGMENT_OPACITY_LENGTH;
 
+use crate::backend::{Lighting, Technique};
 use crate::camera::{Pose, Subject};
 use crate::grid::Grid;
 use crate::scene::check;
@@ -20,6 +24,7 @@ use crate::{
     RenderError, Scene,
 };
 use automatic::Profiles;
+use cast::Cast;
 use channels::Setting;
 use clip::ResolvedClip;
 use glam::DVec3;
@@ -47,9 +52,13 @@ pub(crate) struct ResolvedScene {
     pub colour: Option<ResolvedColour>,
     /// The gamma that the scene gives a colour volume.
     colour_gamma: Option<[f64; 3]>,
-    /// How rays are marched. A colour volume's surface is a composite that is opaque at once.
+    /// How rays are marched. A colour volume's surface is a composite that is opaque at once, and so is a mix.
     pub mode: Mode,
-    /// If that is what is drawn, the world distance beneath it at which its colour is taken.
+    /// The mode that the scene names.
+    named_mode: Mode,
+    /// As [`View::is_mixed`](crate::backend::View::is_mixed).
+    pub is_mixed: bool,
+    /// If a colour volume's surface is drawn, the world distance beneath it at which its colour is taken.
     pub surface_depth: Option<f64>,
     /// As [`Request::is_layer`](crate::live::Request::is_layer).
     pub is_layer: bool,
@@ -69,8 +78,10 @@ impl ResolvedScene {
         let info = source.info();
         check::scene(scene).map_err(RenderError::Scene)?;
         let grid = Grid::new(info, automatic::stretch(scene, info)).map_err(RenderError::Scene)?;
-        let mode =
-            scene.mode.unwrap_or(if grid.flat_axis().is_some() { Mode::Slice } else { Mode::Composite });
+        let usual_mode = if grid.flat_axis().is_some() { Mode::Slice } else { Mode::Composite };
+        let cast = Cast::new(scene, info, scene.mode.unwrap_or(usual_mode)).map_err(RenderError::Scene)?;
+        let is_mixed = cast.is_mixed();
+        let mode = if is_mixed { Mode::Composite } else { cast.leading_mode() };
         let mut opacity_length = scene.opacity_length.unwrap_or(grid.voxel_edge());
         let mut step = scene.step.unwrap_or(automatic::step(&grid));
         if grid.diameter() > step * MAX_SAMPLES {
@@ -86,9 +97,10 @@ impl ResolvedScene {
             ResolvedClip::new(&scene.clip, &grid, up, scene.camera.target).map_err(RenderError::Scene)?;
         let axis = grid.flat_axis().unwrap_or(2);
         let middle = kept.corners[0].midpoint(kept.corners[1]);
-        let slice = match mode {
-            Mode::Slice => automatic::slice_plane(scene, &profiles, &grid, axis)?,
-            _ => scene.slice.unwrap_or_default(),
+        let sliced = cast.sliced();
+        let slice = match sliced.is_empty() {
+            true => scene.slice.unwrap_or_default(),
+            false => automatic::slice_plane(scene, &profiles, &grid, axis, &sliced)?,
         };
         let map_side = automatic::map_side(info);
         let side_for =
@@ -104,7 +116,8 @@ impl ResolvedScene {
                 key = key.with_surface_at(level).map_err(RenderError::Scene)?;
             }
             let has_opacity = matches!(mode, Mode::Composite | Mode::Iso);
-            let mut looks = key.looks(if has_opacity { info.channels.len() } else { 3 });
+            let technique = if is_surface { Technique::Composite } else { Technique::of_field(mode) };
+            let mut looks = key.looks(if has_opacity { info.channels.len() } else { 3 }, technique);
             for (look, gamma) in
                 looks.iter_mut().zip(style.gamma.filter(|_| !has_opacity).unwrap_or([1.0; 3]))
             {
@@ -116,7 +129,11 @@ impl ResolvedScene {
             return Err(RenderError::Scene(why.into()));
         } else {
             let looks_with = |opacity_length| {
-                channels::of_fields(scene, &profiles, &Setting { grid: &grid, mode, opacity_length, plane })
+                channels::looks(
+                    scene,
+                    &profiles,
+                    &Setting { grid: &grid, cast: &cast, opacity_length, plane },
+                )
             };
             let mut looks = looks_with(opacity_length)?;
             if mode == Mode::Composite && channels::have_layers(scene, &profiles, &looks)? {
@@ -124,17 +141,19 @@ impl ResolvedScene {
                 opacity_length = scene.opacity_length.unwrap_or(automatic::opacity_length_of_layers(&grid));
                 looks = looks_with(opacity_length)?;
             }
-            tone::adjust(&mut looks, scene, mode);
             (None, looks)
         };
         let shading = match (mode, scene.shading) {
             (Mode::Mip | Mode::Slice, _) => false,
             (_, Some(shading)) => shading,
             (Mode::Iso, None) => true,
+            (Mode::Composite, None) if cast.fields(Mode::Composite).next().is_none() => true,
             (Mode::Composite, None) => !in_colour && channels::want_shading(scene, &profiles, &looks)?,
         };
 
         let content = match mode {
+            // A slice and a projection fill the box.
+            _ if cast.parts.iter().any(|part| matches!(part.mode, Mode::Slice | Mode::Mip)) => None,
             Mode::Composite | Mode::Iso => {
                 automatic::content_outline(scene, &profiles, &grid, colour.as_ref())?
             }
@@ -164,6 +183,8 @@ impl ResolvedScene {
             colour,
             colour_gamma: scene.colour.and_then(|style| style.gamma),
             mode: if is_surface { Mode::Composite } else { mode },
+            named_mode: cast.leading_mode(),
+            is_mixed,
             is_layer: false,
             shading,
             step,
@@ -215,12 +236,7 @@ impl ResolvedScene {
     pub fn to_scene(&self, info: &VolumeInfo) -> Scene {
         let style = |channel| match self.channels.iter().find(|look| look.channel == channel) {
             None => ChannelStyle { visible: Some(false), ..ChannelStyle::default() },
-            Some(ResolvedChannel { transfer, levels, .. }) => ChannelStyle {
-                scale: Some(transfer.scale()),
-                transfer: Some(transfer.points().to_vec()),
-                iso: (self.mode == Mode::Iso).then(|| levels.clone()),
-                ..ChannelStyle::default()
-            },
+            Some(look) => self.style_of(look),
         };
         let fields = if self.colour.is_some() { 0 } else { info.channels.len() };
         let scale_bar = self.annotations.scale_bar && self.pixel_length(info).is_some();
@@ -242,12 +258,34 @@ impl ResolvedScene {
             opacity_length: Some(self.opacity_length),
             background: Some(self.background),
             stretch: Some(self.grid.stretch()),
-            slice: (self.mode == Mode::Slice).then_some(Plane::through(self.plane)),
+            slice: self.has(Technique::is_on_plane).then_some(Plane::through(self.plane)),
             clip: self.kept.clip,
             interpolation: Some(self.interpolation),
             path: self.path.clone(),
             annotations: Annotations { scale_bar, ..self.annotations.clone() },
             ..Scene::default()
+        }
+    }
+
+    fn style_of(&self, look: &ResolvedChannel) -> ChannelStyle {
+        let ResolvedChannel { technique, transfer, levels, coloured_by, segments, .. } = look;
+        let own_mode = technique.mode();
+        if let Some(segments) = segments {
+            let follows_scene = technique.is_on_plane() == (self.named_mode == Mode::Slice);
+            return ChannelStyle {
+                mode: (!follows_scene).then_some(own_mode),
+                ..segments.to_style(*technique)
+            };
+        }
+        let is_drawn = *technique != Technique::Colouring;
+        ChannelStyle {
+            visible: (!is_drawn).then_some(false),
+            scale: Some(transfer.scale()),
+            transfer: Some(transfer.points().to_vec()),
+            iso: technique.is_surface().then(|| levels.clone()),
+            mode: (is_drawn && own_mode != self.named_mode).then_some(own_mode),
+            colour_by: coloured_by.map(|place| self.channels[place].channel),
+            ..ChannelStyle::default()
         }
     }
 
@@ -272,13 +310,59 @@ impl ResolvedScene {
 
     /// The mode as a scene names it.
     pub fn scene_mode(&self) -> Mode {
-        if self.surface_depth.is_some() { Mode::Iso } else { self.mode }
+        self.named_mode
+    }
+
+    /// Whether any channel has such a technique.
+    pub fn has(&self, is_such: impl Fn(Technique) -> bool) -> bool {
+        self.channels.iter().any(|look| is_such(look.technique))
+    }
+
+    /// The looks that a colour bar can explain, one for each channel.
+    pub fn colour_bars(&self) -> Vec<&ResolvedChannel> {
+        let mut bars: Vec<_> = self
+            .channels
+            .iter()
+            .filter(|look| look.segments.is_none() && look.coloured_by.is_none())
+            .collect();
+        bars.sort_by_key(|look| look.channel);
+        bars.dedup_by_key(|look| look.channel);
+        bars
+    }
+
+    /// The factor on the gradients of `look` before they are lit, or 0 if they are not.
+    ///
+    /// In a mix `shading` is for the clouds, since a surface among other things shows nothing without.
+    pub fn relief(&self, look: &ResolvedChannel) -> f64 {
+        let has_only_surfaces = || !self.has(|own| !matches!(own, Technique::Surface | Technique::Colouring));
+        match look.technique {
+            _ if !self.is_mixed => self.shading.into(),
+            Technique::Composite => self.shading.into(),
+            Technique::Surface if !self.shading && has_only_surfaces() => 0.0,
+            Technique::Surface | Technique::SolidSegments => Lighting::SURFACE_RELIEF,
+            Technique::TranslucentSegments => 1.0,
+            _ => 0.0,
+        }
+    }
+
+    /// Whether any gradients are lit.
+    pub fn is_lit(&self) -> bool {
+        self.channels.iter().any(|look| self.relief(look) > 0.0)
+    }
+
+    /// Two directions in the plane at right angles, in grid space, each one world unit long. They follow the voxels'
+    /// edges if the plane does.
+    pub fn axes_of_plane(&self) -> [DVec3; 2] {
+        let normal = self.plane[1].normalize();
+        let [x, y] = [0, 1].map(|a| self.grid.to_world.matrix3.col(a).normalize());
+        let first = if x.dot(normal).abs() < 0.8 { x } else { y }.reject_from_normalized(normal).normalize();
+        [first, normal.cross(first)].map(|direction| self.grid.from_world.transform_vector3(direction))
     }
 
     /// Whether a channel of a slice or projection adds its difference from the background to that, and does not
     /// hide it. On black the two are the same.
     pub fn is_see_through(&self, look: &ResolvedChannel) -> bool {
-        matches!(self.mode, Mode::Mip | Mode::Slice)
+        (look.technique == Technique::Slice || self.mode == Mode::Mip)
             && self.background != [0.0; 3]
             && look.transfer.points()[0].rgb == self.background
     }

@@ -8,19 +8,16 @@ use glam::DVec3;
 /// A colour with no component further than this from the background's is too faint on it.
 const LEAST_CONTRAST: f64 = 0.5;
 
-/// Finishes the `looks` of the fields of `scene`.
-pub(super) fn adjust(looks: &mut [ResolvedChannel], scene: &Scene, mode: Mode) {
-    let unlisted = ChannelStyle::default();
-    for look in looks {
-        let style = scene.channels.get(look.channel).unwrap_or(&unlisted);
-        let has_given_colours =
-            style.colour_map.is_some() || (style.transfer.is_some() && style.colour.is_none());
-        if matches!(mode, Mode::Mip | Mode::Slice) && !has_given_colours {
-            look.transfer = on_background(&look.transfer, scene.background.unwrap_or_default().into(), mode);
-        }
-        if let Some(gamma) = style.gamma {
-            look.transfer = look.transfer.with_gamma(gamma);
-        }
+/// Finishes the `look` of a field that has this `style` in `scene`.
+pub(super) fn adjust(look: &mut ResolvedChannel, style: &ChannelStyle, scene: &Scene) {
+    let mode = look.technique.mode();
+    let has_given_colours =
+        style.colour_map.is_some() || (style.transfer.is_some() && style.colour.is_none());
+    if matches!(mode, Mode::Mip | Mode::Slice) && !has_given_colours {
+        look.transfer = on_background(&look.transfer, scene.background.unwrap_or_default().into(), mode);
+    }
+    if let Some(gamma) = style.gamma {
+        look.transfer = look.transfer.with_gamma(gamma);
     }
 }
 

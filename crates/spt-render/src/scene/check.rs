@@ -1,6 +1,6 @@
 //! The limits on a scene's values that hold for any volume.
 
-use super::{Camera, ChannelStyle, ColourStyle, MAX_LEVELS, Plane, Scene};
+use super::{Camera, ChannelStyle, ColourStyle, MAX_LEVELS, Plane, Scene, SegmentStyle};
 use crate::Scale;
 use std::fmt::Debug;
 
@@ -93,6 +93,7 @@ fn channel(style: &ChannelStyle) -> Result<(), String> {
     style.window.map_or(Ok(()), |window| require(window[0] < window[1], "window", window, "ascending"))?;
     numbers("colour", style.colour, FRACTION)?;
     number("gamma", style.gamma, GAMMA)?;
+    style.segments.as_ref().map_or(Ok(()), segments)?;
     style.colour_map.as_ref().map_or(Ok(()), |map| map.stops().map(drop))?;
     if let Some(count) = style.levels {
         require((1..=MAX_LEVELS).contains(&count), "levels", count, &format!("from 1 to {MAX_LEVELS}"))?;
@@ -114,6 +115,16 @@ fn channel(style: &ChannelStyle) -> Result<(), String> {
         let usable = levels.len() <= MAX_LEVELS && levels.iter().all(|level| level.is_finite());
         require(usable, "iso", levels, &format!("at most {MAX_LEVELS} finite values"))
     })
+}
+
+fn segments(style: &SegmentStyle) -> Result<(), String> {
+    number("segments.fill", style.fill, FRACTION)?;
+    number("segments.outline", style.outline, (|v| (0.0..=64.0).contains(&v), "from 0 to 64"))?;
+    number("segments.opacity", style.opacity, FRACTION)?;
+    style
+        .colours
+        .iter()
+        .try_for_each(|(id, &rgb)| numbers(&format!("segments.colours.{id}"), Some(rgb), FRACTION))
 }
 
 fn colour(style: &ColourStyle) -> Result<(), String> {

@@ -6,6 +6,7 @@ pub(crate) mod check;
 mod clip;
 mod defaults;
 mod path;
+mod segments;
 mod style;
 
 pub use annotations::Annotations;
@@ -13,12 +14,13 @@ pub use camera::{Camera, KeyFrame, Matrices, Projection};
 pub use clip::{Axis, Clip, Plane, Sphere};
 pub use defaults::Defaults;
 pub use path::{RayPath, Steering};
+pub use segments::SegmentStyle;
 pub use style::{ChannelStyle, ColourStyle, Measure};
 
 use crate::json::read_json;
 use crate::{ColourMap, RenderError};
 use serde::{Deserialize, Serialize};
-use spt_core::ReadError;
+use spt_core::{ReadError, VolumeInfo};
 use std::path::Path;
 
 /// The most channels that are drawn together.
@@ -41,7 +43,7 @@ pub struct Scene {
     /// The look of a colour volume.
     #[serde(alias = "color", skip_serializing_if = "Option::is_none")]
     pub colour: Option<ColourStyle>,
-    /// How a ray's samples make a pixel.
+    /// How a ray's samples make a pixel, in the channels that have no mode of their own.
     pub mode: Option<Mode>,
     /// Whether gradients are lit, in the composite and iso modes.
     pub shading: Option<bool>,
@@ -161,6 +163,13 @@ impl Scene {
             self.channels.get(channel).and_then(|style| style.visible).unwrap_or(channel < by_default)
         };
         (0..count).filter(shown).collect()
+    }
+
+    /// Whether it draws a `channel` of `info` as segments: one of label IDs, unless its style treats them as values.
+    pub fn draws_as_segments(&self, info: &VolumeInfo, channel: usize) -> bool {
+        let style = self.channels.get(channel);
+        info.channels[channel].is_segments()
+            && style.is_none_or(|style| style.segments.is_some() || !style.colours_values())
     }
 
     /// This scene with the camera turned further about `up` through the target, anticlockwise from above.

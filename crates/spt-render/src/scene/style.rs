@@ -1,6 +1,6 @@
 //! The looks of channels, as users write them.
 
-use crate::{ColourMap, Scale, TransferPoint};
+use crate::{ColourMap, Mode, Scale, SegmentStyle, TransferPoint};
 use serde::{Deserialize, Serialize};
 
 /// The look of one field. `window`, `colour_map` and `colour` change its transfer function, given or automatic.
@@ -34,6 +34,28 @@ pub struct ChannelStyle {
     /// So many values, evenly spaced inside the window: surfaces in the iso mode, and thin shells in the composite.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub levels: Option<usize>,
+    /// Its own mode, in place of the scene's. Whatever is in front hides what is behind, whichever channel it is of.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mode: Option<Mode>,
+    /// In the iso mode, the channel whose colours its surfaces take. That one need not be visible.
+    #[serde(alias = "color_by", skip_serializing_if = "Option::is_none")]
+    pub colour_by: Option<usize>,
+    /// Its look, if it is a channel of label IDs. Of the other fields only `visible`, `mode` and `colour` then count.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub segments: Option<SegmentStyle>,
+}
+
+impl ChannelStyle {
+    /// Whether it says anything that makes sense only for values that have an order.
+    pub(crate) fn colours_values(&self) -> bool {
+        self.transfer.is_some()
+            || self.window.is_some()
+            || self.colour_map.is_some()
+            || self.scale.is_some()
+            || self.gamma.is_some()
+            || self.iso.is_some()
+            || self.levels.is_some()
+    }
 }
 
 /// The look of a volume whose channels are red, green, blue and perhaps alpha.

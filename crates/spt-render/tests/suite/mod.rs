@@ -4,6 +4,7 @@ pub mod features;
 pub mod fixtures;
 pub mod floats;
 pub mod measurements;
+pub mod mixes;
 
 #[allow(unused_imports, reason = "a test crate may want only the fixtures")]
 pub use features::*;
@@ -12,6 +13,8 @@ use fixtures::*;
 pub use floats::*;
 #[allow(unused_imports, reason = "as above")]
 pub use measurements::*;
+#[allow(unused_imports, reason = "as above")]
+pub use mixes::*;
 use ndarray::s;
 use spt_core::{ChannelKind, Coordinates};
 use spt_render::{Camera, ChannelStyle, ColourStyle, Mode, Plane, RenderOptions, Scale, Scene};
@@ -53,6 +56,12 @@ macro_rules! suite {
             tints_rise_from_any_background
             a_colour_bar_has_the_colours_of_the_picture
             a_colour_volumes_surface_has_its_own_colours
+            every_pair_of_modes_matches_the_oracle
+            a_slice_hides_the_cloud_behind_it_and_is_veiled_by_that_in_front
+            a_surface_takes_the_colours_of_another_field
+            segments_match_the_oracle
+            sliced_segments_have_only_their_own_colours
+            several_passes_give_the_mix_of_one
         );
     };
 }

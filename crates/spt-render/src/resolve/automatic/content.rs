@@ -75,6 +75,11 @@ impl Content {
         self.add(overview, strength, profile.strength(noise));
     }
 
+    /// Adds where a channel of segments has any.
+    pub fn add_segments(&mut self, overview: &Overview) {
+        self.add(overview, |range| f64::from(range.magnitude() > 0.0), 0.0);
+    }
+
     /// Adds the cells that show, where a range of values has this `strength`. Noise has at most `noise`.
     pub(super) fn add(&mut self, overview: &Overview, strength: impl Fn(ValueRange) -> f64, noise: f64) {
         let strengths = overview.cells.mapv(|range| if range.is_empty() { 0.0 } else { strength(range) });

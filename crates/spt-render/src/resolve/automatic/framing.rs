@@ -28,9 +28,21 @@ fn automatic_fields(scene: &Scene, profiles: &Profiles<'_>) -> Option<Vec<usize>
 }
 
 /// What shows of `channels` in any step, if that is known.
-fn in_any_step(channels: &[usize], profiles: &Profiles<'_>) -> Result<Option<Content>, ReadError> {
+fn in_any_step(
+    scene: &Scene,
+    channels: &[usize],
+    profiles: &Profiles<'_>,
+) -> Result<Option<Content>, ReadError> {
     let mut content = Content::default();
     for &channel in channels {
+        if scene.draws_as_segments(profiles.source().info(), channel) {
+            let overview = profiles.source().overview(channel, None)?;
+            if !overview.is_thorough {
+                return Ok(None);
+            }
+            content.add_segments(&overview);
+            continue;
+        }
         let profile = profiles.profile(channel)?;
         if !profile.overview.is_thorough {
             return Ok(None);
@@ -61,7 +73,7 @@ pub(in crate::resolve) fn content_outline(
     let content = match (colour, automatic_fields(scene, profiles)) {
         (Some(_), _) if scene.colour.is_some_and(|style| style.key.is_some() || style.fade.is_some()) => None,
         (Some(key), _) => Content::of_colour(key, profiles.source())?,
-        (None, Some(channels)) => in_any_step(&channels, profiles)?,
+        (None, Some(channels)) => in_any_step(scene, &channels, profiles)?,
         (None, None) => None,
     };
     Ok(content.and_then(|content| content.outline(grid)))
@@ -73,17 +85,28 @@ pub(in crate::resolve) fn slice_plane(
     profiles: &Profiles<'_>,
     grid: &Grid,
     usual_axis: usize,
+    sliced: &[usize],
 ) -> Result<Plane, ReadError> {
     let plane = scene.slice.unwrap_or_default();
     let in_colour = profiles.source().info().channel_kind == ChannelKind::Colour && scene.channels.is_empty();
     let is_free = plane == Plane { axis: plane.axis, ..Plane::default() } && !scene.camera.is_placed();
-    let channels = automatic_fields(scene, profiles).filter(|_| is_free && !in_colour && is_unclipped(scene));
-    let Some(channels) = channels else { return Ok(plane) };
+    if !is_free || in_colour || !is_unclipped(scene) {
+        return Ok(plane);
+    }
     let axis = plane.axis.map_or(usual_axis, |axis| axis as usize);
     let mut content = Content::default();
+    // Segments mark what is of interest in the image under them.
+    if let Some(&channel) = sliced.iter().find(|&&own| scene.draws_as_segments(profiles.source().info(), own))
+    {
+        content.add_segments(&*profiles.overview_of_picture(channel)?);
+        return Ok(Plane { index: content.better_layer(grid, axis), ..plane });
+    }
+    if !sliced.iter().filter_map(|&channel| scene.channels.get(channel)).all(shows_automatically) {
+        return Ok(plane);
+    }
     let mut peak = None;
     let mut has_only_specks = false;
-    for channel in channels {
+    for &channel in sliced {
         let profile = profiles.profile(channel)?;
         let overview = profiles.overview_of_picture(channel)?;
         content.add_field(&profile, &overview);
