@@ -15,7 +15,8 @@ from ._progress import Progress
 class Picture:
     """What `render` drew. It shows in a notebook, and `numpy.asarray` gives its pixels.
 
-    They are (height, width, 3), or (frames, height, width, 3) for a movie.
+    They are (height, width, 3), or (frames, height, width, 3) for a movie. With `background="none"` there is a
+    fourth component: straight alpha.
     """
 
     stats: list[dict[str, Any]]
@@ -93,7 +94,7 @@ def render(
         return None
     pixels = np.frombuffer(outcome.pixels, np.uint8).reshape(len(outcome.stats), *outcome.frame_shape)
     # A range of one step is still a movie, as a slice of one is still an array.
-    is_movie = len(pixels) != 1 or isinstance(flags.get("time"), slice | range)
+    is_movie = len(pixels) != 1 or isinstance(flags.get("time"), slice | range) or bool(flags.get("length"))
     return Picture(
         pixels if is_movie else pixels[0], list(map(json.loads, outcome.stats)), flags.get("fps") or 24
     )

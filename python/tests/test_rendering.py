@@ -36,6 +36,14 @@ def test_a_picture_is_the_commands(store):
     assert_array_equal(picture, Image.open(io.BytesIO(picture._repr_png_())))
 
 
+def test_figures_and_movies_have_keywords(store):
+    figure = sv.render(store, background="none", samples=2, dpi=300, labels="axes", opacity=0.5, **SMALL)
+    assert figure.shape == (32, 48, 4) and np.asarray(figure)[0, 0, 3] == 0
+    assert_array_equal(figure, Image.open(io.BytesIO(figure._repr_png_())))
+    movie = sv.render(store, time=slice(0, 3, 2), length=4, blend=True, **SMALL)
+    assert [frame["time"] for frame in movie.stats] == [0, 0, 2, 2]
+
+
 def test_a_scene_is_a_dict_or_a_file_and_keywords_take_precedence(store, tmp_path):
     scene = {"mode": "slice", "background": [1, 0, 0], "camera": {"zoom": 0.5}}
     (tmp_path / "scene.json").write_text(json.dumps(scene))

@@ -27,6 +27,20 @@ pub fn parse_size(text: &str) -> Result<[usize; 2], String> {
     sides.ok_or_else(|| format!("`{text}` is not a size such as 1920x1080"))
 }
 
+/// What is behind the volume.
+#[derive(Clone, Copy)]
+pub enum Background {
+    None,
+    Colour([f64; 3]),
+}
+
+pub fn parse_background(text: &str) -> Result<Background, String> {
+    match text.trim().to_lowercase().as_str() {
+        "none" | "transparent" => Ok(Background::None),
+        _ => parse_colour(text).map(Background::Colour),
+    }
+}
+
 /// A name, or six hexadecimal digits, as RGB from 0 to 1.
 pub fn parse_colour(text: &str) -> Result<[f64; 3], String> {
     let lower = text.trim().to_lowercase();

@@ -1,13 +1,15 @@
 //! `--scene`, and the flags for its common choices, which take precedence over the file.
 
 use crate::failure::Failure;
-use crate::geometry::{parse_direction, parse_plane, parse_sphere, parse_stretch};
-use crate::numbers::{parse_colour, parse_positive, parse_window};
-use crate::selection::{Slice, parse_region, resolve_region};
+use crate::geometry::{
+    Extent, PlaneArgument, parse_clip, parse_direction, parse_plane, parse_sphere, parse_stretch,
+    resolve_clip,
+};
+use crate::numbers::{Background, parse_background, parse_colour, parse_positive, parse_window};
 use spt_volume::core::{ChannelKind, VolumeInfo};
 use spt_volume::render::{
-    Annotations, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Plane, Projection,
-    Scale, Sphere,
+    Annotations, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Projection, Scale,
+    Sphere,
 };
 use spt_volume::{ErrorKind, Scene};
 use std::path::{Path, PathBuf};
@@ -45,9 +47,9 @@ pub struct SceneArguments {
     /// Draw the surfaces at these values
     #[arg(long, value_name = "V,...", value_delimiter = ',', allow_hyphen_values = true, conflicts_with_all = ["levels", "slice"])]
     iso: Option<Vec<f64>>,
-    /// Draw a slice: z, y=40, a normal such as 1,1,0, or a normal and a world point, 1,1,0@10,20,30
+    /// Draw a slice: z, y=40, z=5km, a normal such as 1,1,0, or a normal and a world point, 1,1,0@10,20,30
     #[arg(long, value_name = "PLANE", value_parser = parse_plane, allow_hyphen_values = true)]
-    slice: Option<Plane>,
+    slice: Option<PlaneArgument>,
     /// Look from the side of an axis, such as -y, or from a direction X,Y,Z; z faces a stack of pictures
     #[arg(long, value_name = "DIRECTION", value_parser = parse_direction, allow_hyphen_values = true)]
     view: Option<[f64; 3]>,
@@ -60,12 +62,12 @@ pub struct SceneArguments {
     /// Factors on world x, y and z [default: true to scale, unless the domain is very flat]
     #[arg(long, value_name = "X,Y,Z", value_parser = parse_stretch, allow_hyphen_values = true)]
     stretch: Option<[f64; 3]>,
-    /// Draw only these voxels
-    #[arg(long, value_name = "Z0:Z1,Y0:Y1,X0:X1", value_parser = parse_region, allow_hyphen_values = true)]
-    clip: Option<[Slice; 3]>,
+    /// Draw only these voxels; a range with units, such as 2km:5km, is physical
+    #[arg(long, value_name = "Z0:Z1,Y0:Y1,X0:X1", value_parser = parse_clip, allow_hyphen_values = true)]
+    clip: Option<[Extent; 3]>,
     /// Cut away the near side of a plane, or the side that its normal points to; written as for --slice
     #[arg(long, value_name = "PLANE", value_parser = parse_plane, allow_hyphen_values = true)]
-    clip_plane: Option<Plane>,
+    clip_plane: Option<PlaneArgument>,
     /// Draw only what is within a world distance of the camera's target, or of a point, R@X,Y,Z
     #[arg(long, value_name = "R[@X,Y,Z]", value_parser = parse_sphere)]
     radius: Option<Sphere>,
@@ -78,12 +80,24 @@ pub struct SceneArguments {
     /// Whether gradients are lit
     #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
     shading: Option<bool>,
-    /// The colour behind the volume, such as white or 1a2b3c
-    #[arg(long, value_name = "COLOUR", value_parser = parse_colour)]
-    background: Option<[f64; 3]>,
-    /// Draw a colour bar, scale bar, outline and time stamp, or only those listed
+    /// The colour behind the volume, such as white or 1a2b3c, or none for a picture with alpha
+    #[arg(long, value_name = "COLOUR", value_parser = parse_background)]
+    background: Option<Background>,
+    /// Multiply the opacities; give one factor, or one for each channel
+    #[arg(long, value_name = "F,...", value_delimiter = ',')]
+    opacity: Vec<f64>,
+    /// Average N x N rays in each pixel of a finished picture
+    #[arg(long, value_name = "N")]
+    samples: Option<usize>,
+    /// The resolution in a PNG file, at which text is 8 points high
+    #[arg(long, value_name = "N", value_parser = parse_positive)]
+    dpi: Option<f64>,
+    /// Draw a colour bar, scale bar, outline, axes and time stamp, or only those listed
     #[arg(long, value_name = "LABEL,...", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     labels: Option<Vec<Label>>,
+    /// The colour of their text and lines [default: one that stands out]
+    #[arg(long, alias = "label-color", value_name = "COLOUR", value_parser = parse_colour)]
+    label_colour: Option<[f64; 3]>,
     /// A line of text at the top
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
@@ -103,6 +117,8 @@ enum Label {
     ColourBar,
     ScaleBar,
     Outline,
+    Axes,
+    Triad,
     Time,
     Cut,
 }
@@ -131,7 +147,8 @@ impl SceneArguments {
     pub fn scene(&self, info: &VolumeInfo, base: Option<Scene>) -> Result<Scene, Failure> {
         let mut scene = self.file.as_ref().map(Scene::load).transpose()?.or(base).unwrap_or_default();
         self.set_mode(&mut scene)?;
-        scene.background = self.background.or(scene.background);
+        scene.slice = self.slice.as_ref().map(|slice| slice.resolve(info)).transpose()?.or(scene.slice);
+        self.set_output(&mut scene);
         scene.interpolation = self.nearest.then_some(Interpolation::Nearest).or(scene.interpolation);
         scene.stretch = self.stretch.or(scene.stretch);
         self.set_camera(&mut scene, info);
@@ -148,7 +165,7 @@ impl SceneArguments {
             ModeName::Iso => Mode::Iso,
             ModeName::Slice => Mode::Slice,
         });
-        let implied = self.slice.map(|_| Mode::Slice).or(self.iso.as_ref().map(|_| Mode::Iso));
+        let implied = self.slice.as_ref().map(|_| Mode::Slice).or(self.iso.as_ref().map(|_| Mode::Iso));
         if named.zip(implied).is_some_and(|(named, implied)| named != implied) {
             return Err(Failure::Usage(
                 "--slice and --iso each have a mode of their own, which --mode contradicts".into(),
@@ -159,9 +176,20 @@ impl SceneArguments {
             scene.shading = None;
         }
         scene.mode = named.or(implied).or(scene.mode);
-        scene.slice = self.slice.or(scene.slice);
         scene.shading = self.shading.or(scene.shading);
         Ok(())
+    }
+
+    fn set_output(&self, scene: &mut Scene) {
+        if let Some(Background::Colour(colour)) = self.background {
+            scene.background = Some(colour);
+        }
+        scene.transparent = self.background.map_or(scene.transparent, |own| matches!(own, Background::None));
+        scene.samples = self.samples.or(scene.samples);
+        scene.dpi = self.dpi.or(scene.dpi);
+        if !self.opacity.is_empty() {
+            scene.opacity.clone_from(&self.opacity);
+        }
     }
 
     fn set_camera(&self, scene: &mut Scene, info: &VolumeInfo) {
@@ -178,8 +206,9 @@ impl SceneArguments {
     }
 
     fn set_clip(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {
-        let region = self.clip.map(|slices| resolve_region(slices, info, "--clip")).transpose()?;
-        let plane = self.clip_plane.or(scene.clip.plane);
+        let region = self.clip.as_ref().map(|extents| resolve_clip(extents, info)).transpose()?;
+        let plane =
+            self.clip_plane.as_ref().map(|plane| plane.resolve(info)).transpose()?.or(scene.clip.plane);
         let sphere = self.radius.or(scene.clip.sphere);
         scene.clip = Clip { plane, sphere, ..region.map_or(scene.clip, Clip::to_region) };
         Ok(())
@@ -187,16 +216,22 @@ impl SceneArguments {
 
     fn set_labels(&self, scene: &mut Scene, info: &VolumeInfo) {
         let title = self.title.clone().unwrap_or(scene.annotations.title.clone());
-        let labels = self.labels.as_deref().map(|listed| {
-            let [colour_bar, scale_bar, outline, time, cut] =
-                [Label::ColourBar, Label::ScaleBar, Label::Outline, Label::Time, Label::Cut]
-                    .map(|label| listed.contains(&label));
-            match listed.is_empty() {
-                true => Annotations { time: info.steps > 1, ..Annotations::labels() },
-                false => Annotations { colour_bar, scale_bar, outline, time, cut, title: String::new() },
-            }
-        });
-        scene.annotations = Annotations { title, ..labels.unwrap_or_else(|| scene.annotations.clone()) };
+        let colour = self.label_colour.or(scene.annotations.colour);
+        let labels = match self.labels.as_deref() {
+            None => scene.annotations.clone(),
+            Some([]) => Annotations { time: info.steps > 1, ..Annotations::labels() },
+            Some(listed) => Annotations {
+                colour_bar: listed.contains(&Label::ColourBar),
+                scale_bar: listed.contains(&Label::ScaleBar),
+                outline: listed.contains(&Label::Outline),
+                axes: listed.contains(&Label::Axes),
+                triad: listed.contains(&Label::Triad),
+                time: listed.contains(&Label::Time),
+                cut: listed.contains(&Label::Cut),
+                ..Annotations::labels()
+            },
+        };
+        scene.annotations = Annotations { title, colour, ..labels };
     }
 
     fn set_styles(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {

@@ -3,6 +3,7 @@
 use crate::failure::Failure;
 use spt_volume::core::VolumeInfo;
 use spt_volume::{ErrorKind, Region, Selection};
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::str::FromStr;
 
@@ -48,12 +49,33 @@ impl Slice {
     }
 }
 
-pub fn parse_region(text: &str) -> Result<[Slice; 3], String> {
+/// A [`Slice`], and the stride after a second colon.
+#[derive(Clone, Copy, Debug)]
+pub struct Strided {
+    pub slice: Slice,
+    pub stride: NonZeroUsize,
+}
+
+impl FromStr for Strided {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (slice, stride) =
+            text.rsplit_once(':').filter(|(slice, _)| slice.contains(':')).unwrap_or((text, ""));
+        let stride = match stride.trim() {
+            "" => NonZeroUsize::MIN,
+            number => number.parse().map_err(|_| format!("the stride in `{text}` is not 1 or more"))?,
+        };
+        Ok(Self { slice: slice.parse()?, stride })
+    }
+}
+
+fn parse_region(text: &str) -> Result<[Slice; 3], String> {
     let slices: Vec<Slice> = text.split(',').map(str::parse).collect::<Result<_, _>>()?;
     slices.try_into().map_err(|_| format!("`{text}` is not three slices, Z0:Z1,Y0:Y1,X0:X1"))
 }
 
-pub fn resolve_region([z, y, x]: [Slice; 3], info: &VolumeInfo, flag: &str) -> Result<Region, Failure> {
+fn resolve_region([z, y, x]: [Slice; 3], info: &VolumeInfo, flag: &str) -> Result<Region, Failure> {
     let along = |slice: Slice, axis: usize| {
         slice.resolve(info.shape[axis], &format!("{flag} {}", ["z", "y", "x"][axis]))
     };

@@ -4,6 +4,7 @@
 //! order. Along an even axis it is the voxel index. Along an uneven one it runs from 0 to n - 1 too, in proportion
 //! to the coordinates.
 
+use crate::{Axis, Ruler};
 use glam::{DAffine3, DMat3, DVec3, DVec4};
 use spt_core::units::length_factor;
 use spt_core::{Coordinates, Region, VolumeInfo};
@@ -21,6 +22,8 @@ pub(crate) struct Grid {
     pub to_world: DAffine3,
     pub from_world: DAffine3,
     stretch: DVec3,
+    /// The [`Ruler`]'s coordinates of each axis's first and last sample.
+    ends: [[f64; 2]; 3],
 }
 
 impl Grid {
@@ -46,7 +49,8 @@ impl Grid {
             DMat3::from_diagonal(stretch) * affine * DMat3::from_diagonal(signs * steps),
             stretch * DVec3::from(info.world_position([0; 3])),
         );
-        let grid = Self { shape, places, to_world, from_world: to_world.inverse(), stretch };
+        let ends = [Axis::X, Axis::Y, Axis::Z].map(|axis| Ruler::new(info, axis).ends());
+        let grid = Self { shape, places, to_world, from_world: to_world.inverse(), stretch, ends };
         match grid.from_world.is_finite() && grid.diameter().is_normal() {
             true => Ok(grid),
             false => {
@@ -62,6 +66,31 @@ impl Grid {
     /// The place in grid space of sample `index` along `axis`.
     pub fn place(&self, axis: usize, index: usize) -> f64 {
         self.places[axis].get(index).copied().unwrap_or(index as f64)
+    }
+
+    /// The physical coordinate of a `place` in grid space along `axis`.
+    pub fn coordinate(&self, axis: usize, place: f64) -> f64 {
+        let [first, last] = self.ends[axis];
+        first + (last - first) * place / (self.shape[axis] - 1).max(1) as f64
+    }
+
+    /// Undoes [`Grid::coordinate`].
+    pub fn place_of(&self, axis: usize, coordinate: f64) -> f64 {
+        crate::Scale::Linear.fraction(self.ends[axis], coordinate) * (self.shape[axis] - 1) as f64
+    }
+
+    /// As [`Grid::place_of`], unless the `coordinate` is outside the volume.
+    pub fn place_inside(&self, axis: usize, coordinate: f64) -> Result<f64, String> {
+        let [first, last] = self.ends[axis];
+        let place = self.place_of(axis, coordinate).clamp(0.0, (self.shape[axis] - 1) as f64);
+        // Coordinates that were kept as `f32` are not quite round.
+        match (self.coordinate(axis, place) - coordinate).abs() <= 1e-6 * coordinate.abs() {
+            false if !(first.min(last)..=first.max(last)).contains(&coordinate) => Err(format!(
+                "a plane's `coordinate` is {coordinate}, but {} runs from {first} to {last}",
+                ["x", "y", "z"][axis]
+            )),
+            _ => Ok(place),
+        }
     }
 
     /// The lowest and highest corner of a box of voxels. An axis with one sample is a voxel thick.

@@ -18,6 +18,7 @@ mod palette;
 mod plan;
 mod renderer;
 mod resolve;
+mod ruler;
 mod scene;
 mod transfer;
 
@@ -30,8 +31,9 @@ pub use options::{Accuracy, Frame, FrameStats, RenderOptions};
 pub use oracle::pick::{Picked, PickedSegment, pick};
 pub use palette::segment_colour;
 pub use renderer::Renderer;
+pub use ruler::Ruler;
 pub use scene::{
-    Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Matrices,
-    Measure, Mode, Plane, Projection, RayPath, Scene, SegmentStyle, Sphere,
+    Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Light,
+    Matrices, Measure, Mode, Plane, Projection, RayPath, Scene, SegmentStyle, Sphere,
 };
 pub use transfer::{Scale, TransferPoint};

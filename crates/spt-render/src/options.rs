@@ -40,7 +40,7 @@ pub struct RenderOptions {
     /// The steps that will be played, forwards or back. Cuts then favour bricks that serve several of them,
     /// each step's reading starts while the one before is drawn, and bricks are dropped once they are past.
     pub playing: Option<Range<usize>>,
-    /// What a [`Frame`] keeps of each pixel. Bands and live pictures are always RGB.
+    /// What a [`Frame`] keeps of each pixel. Bands and live pictures have no floats.
     pub format: PixelFormat,
 }
 
@@ -61,7 +61,8 @@ impl Default for RenderOptions {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Frame {
-    /// RGB, indexed (row, column, component) from the top left, in standard layout.
+    /// RGB, indexed (row, column, component) from the top left, in standard layout. If the scene is
+    /// [transparent](crate::Scene::transparent), it is RGBA with straight alpha.
     pub image: Array3<u8>,
     /// The volume alone, with alpha and depth, if the format is [`PixelFormat::Float`].
     pub float: Option<FloatPicture>,

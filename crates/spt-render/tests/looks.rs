@@ -176,7 +176,7 @@ fn labels_fit_any_picture_and_any_text() {
 #[test]
 fn a_camera_passes_smoothly_through_its_key_frames_and_round_an_orbit() {
     let source = SourceBricks::new(volume([21; 3], waves), 1 << 20).unwrap();
-    let key = |frame, camera| KeyFrame { frame, camera };
+    let key = |frame, camera| KeyFrame { frame, camera, ..KeyFrame::default() };
     let start = Camera { eye: Some([10.0, -90.0, 10.0]), ..Camera::default() };
     let key_frames = vec![
         key(0, start),

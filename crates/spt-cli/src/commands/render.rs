@@ -8,7 +8,7 @@ use crate::numbers::parse_size;
 use crate::ray_path::RayPathArguments;
 use crate::resources::Resources;
 use crate::scene::SceneArguments;
-use crate::selection::Slice;
+use crate::selection::{Slice, Strided};
 use spt_volume::core::CutOrder;
 use spt_volume::io::folder_of;
 use spt_volume::machine::Rank;
@@ -30,9 +30,15 @@ pub struct Arguments {
     /// Write the scene with every choice filled in, to be edited
     #[arg(long, value_name = "FILE")]
     save_scene: Option<PathBuf>,
-    /// The step, or a half-open range of steps with a frame each; `:` is all [default: 0]
-    #[arg(long, value_name = "T|A:B", allow_hyphen_values = true)]
-    time: Option<Slice>,
+    /// The step, or a half-open range of steps with a frame each, or every Sth of them; `:` is all [default: 0]
+    #[arg(long, value_name = "T|A:B[:S]", allow_hyphen_values = true)]
+    time: Option<Strided>,
+    /// Make a movie of N frames, over which the steps are spread evenly [default steps: all]
+    #[arg(long, value_name = "N")]
+    length: Option<NonZeroUsize>,
+    /// Interpolate the values in time for frames that fall between two steps, in place of holding a step
+    #[arg(long, conflicts_with = "live_encoder")]
+    blend: bool,
     /// Turn the camera by 360/N degrees a frame; with no range of steps, make N frames
     #[arg(long, value_name = "N")]
     orbit: Option<NonZeroUsize>,
@@ -89,11 +95,14 @@ impl Arguments {
     fn options(&self, volume: &Volume, resources: &Resources<'_>) -> Result<MovieOptions, Failure> {
         let mut scene = self.scene.scene(volume.info(), resources.host.scene())?;
         self.ray_path.apply(volume, &mut scene)?;
-        let steps = self.time.map(|time| time.resolve(volume.info().steps, "--time")).transpose()?;
-        let plays = matches!(self.time, Some(Slice::Range(..)));
+        let steps = self.time.map(|time| time.slice.resolve(volume.info().steps, "--time")).transpose()?;
+        let plays = matches!(self.time, Some(Strided { slice: Slice::Range(..), .. }));
         let mut options = MovieOptions {
             size: self.size,
             time: steps.map(|steps| if plays { Time::Playing(steps) } else { Time::Still(steps.start) }),
+            stride: self.time.map_or(NonZeroUsize::MIN, |time| time.stride),
+            length: self.length,
+            blend: self.blend,
             orbit: self.orbit,
             part: self.part,
             order: match self.order {

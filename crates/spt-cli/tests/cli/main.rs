@@ -6,7 +6,9 @@ mod building;
 mod exporting;
 #[cfg(all(feature = "shader-paths", target_os = "linux"))]
 mod failing_gpu;
+mod figures;
 mod folder;
+mod movies;
 mod orientation;
 mod outputs;
 #[cfg(any(feature = "http", feature = "viewer"))]

@@ -32,6 +32,8 @@ fn each_flag_gives_a_scene_that_draws_the_same() {
         ("--clip-plane -z=4", "/clip/plane/normal/2", json!(-1.0)),
         ("--radius 9@20,17,9 --background white", "/camera/target", json!([20.0, 17.0, 9.0])),
         ("--labels --title $(x)", "/annotations/title", json!("$(x)")),
+        ("--labels --dpi 72", "/annotations/axes", json!(true)),
+        ("--labels=triad --background none --samples 2 --opacity 0.5", "/opacity/0", json!(0.5)),
         ("--labels=cut,time", "/annotations/outline", json!(false)),
     ] {
         assert_eq!(saved(&folder, flags).pointer(pointer), Some(&expected), "{flags}");

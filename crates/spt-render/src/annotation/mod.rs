@@ -1,10 +1,15 @@
 //! What is written and drawn over a finished picture. It is the same on every back end.
 
+mod axes;
 mod canvas;
+mod clock;
+mod layout;
 mod outline;
 mod stretch;
 mod ticks;
+mod triad;
 
+pub(crate) use layout::Layout;
 pub use stretch::stretch_label;
 
 use crate::colour_map::{SPECTRUM, blend};
@@ -32,18 +37,28 @@ pub(crate) struct Subject<'a> {
     pub cut: &'a [NodeId],
 }
 
+/// How to write on a picture of `size`. One with alpha is taken to be for paper on which its ink shows.
+fn pen(resolved: &ResolvedScene, size: DVec2, has_alpha: bool) -> Pen {
+    let is_dark = |colour: DVec3| colour.dot(crate::backend::LUMA.map(f64::from).into()) < 0.5;
+    let given = resolved.annotations.colour.map(DVec3::from);
+    let paper = match has_alpha {
+        true => DVec3::splat(f64::from(given.is_none_or(is_dark))),
+        false => resolved.background.into(),
+    };
+    let ink = given.unwrap_or(DVec3::splat(if is_dark(paper) { 0.94 } else { 0.06 }));
+    Pen { height: resolved.layout().line(size), ink, paper }
+}
+
 /// Draws the scene's annotations on `image`, which is the picture from `first_row` on.
 pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: &Subject<'_>) {
     let &Subject { resolved, info, octree, step, cut } = subject;
     let wanted = &resolved.annotations;
     let size = DVec2::from_array(resolved.size.map(|pixels| pixels as f64));
-    let paper = DVec3::from(resolved.background);
-    let ink =
-        DVec3::splat(if paper.dot(crate::backend::LUMA.map(f64::from).into()) < 0.5 { 0.94 } else { 0.06 });
-    let pen = Pen { height: (size.y.min(size.x) / 34.0).max(9.0), ink, paper };
+    let pen = pen(resolved, size, image.dim().2 == 4);
+    let Pen { ink, paper, .. } = pen;
     let mut canvas = Canvas { image, first_row };
     let margin = 0.8 * pen.height;
-    let thin = (pen.height / 22.0).max(1.0);
+    let thin = pen.stroke();
 
     for node in cut.iter().filter(|_| wanted.cut) {
         let colour = blend(SPECTRUM, 0.2 * f64::from(node.level + 1)).into();
@@ -61,8 +76,15 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
     if wanted.outline {
         outline::draw(&mut canvas, resolved, resolved.kept.corners, thin, ink, true);
     }
-    let time =
-        if wanted.time { pen.fit(&info.time.label(step), size.x - 2.0 * margin) } else { String::new() };
+    if wanted.axes {
+        let [top, bottom] = resolved.layout().free_rows(size);
+        axes::draw(&mut canvas, pen, resolved, info, [DVec2::new(0.0, top), DVec2::new(size.x, bottom)]);
+    }
+    let time = wanted.time.then(|| {
+        let on_a_clock = clock::label(&info.time, info.steps, step).filter(|_| wanted.clock);
+        pen.fit(&on_a_clock.unwrap_or_else(|| info.time.label(step)), size.x - 2.0 * margin)
+    });
+    let time = time.unwrap_or_default();
     canvas.text(pen, &time, DVec2::new(size.x - margin, margin), 1.0);
     canvas.text(
         pen,
@@ -79,17 +101,22 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
     // The bars stand on one line, with their titles above it and their numbers below.
     let line = size.y - margin - pen.height;
     let mut left = margin;
+    if wanted.triad {
+        let half = triad::WIDTH / 2.0 * pen.height;
+        triad::draw(&mut canvas, pen, resolved, DVec2::new(half, size.y - half));
+        left += triad::WIDTH * pen.height;
+    }
     if let Some((pixel, units)) = resolved.pixel_length(info).filter(|_| wanted.scale_bar) {
         let length = ticks::round_down(0.2 * size.x * pixel);
         let width = length / pixel;
         let label = pen.fit(&format!("{} {units}", ticks::written(length, length)), size.x / 4.0);
-        let low = DVec2::new(margin, line - 0.3 * pen.height);
-        let high = DVec2::new(margin + width, line);
+        let low = DVec2::new(left, line - 0.3 * pen.height);
+        let high = DVec2::new(left + width, line);
         canvas.fill(low - thin, high + thin, |_| paper);
         canvas.fill(low, high, |_| ink);
-        let middle = margin + width.max(pen.width(&label)) / 2.0;
+        let middle = left + width.max(pen.width(&label)) / 2.0;
         canvas.text(pen, &label, DVec2::new(middle, line + 0.2 * pen.height), 0.5);
-        left = margin + size.x / 4.0;
+        left += size.x / 4.0;
     }
     if wanted.colour_bar && resolved.colour.is_none() {
         let bars = resolved.colour_bars();

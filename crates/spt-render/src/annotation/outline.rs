@@ -2,7 +2,7 @@
 
 use super::canvas::Canvas;
 use crate::resolve::ResolvedScene;
-use glam::DVec3;
+use glam::{DVec3, DVec4};
 
 /// Draws the edges of a box with these `corners` in grid space.
 ///
@@ -24,6 +24,7 @@ pub(super) fn draw(
         0 => viewpoint[axis] > corners[0][axis],
         _ => viewpoint[axis] < corners[1][axis],
     };
+    let has_alpha = canvas.image.dim().2 == 4;
     let edges = (0..8).flat_map(|corner| (0..3).map(move |axis| (corner, axis)));
     for (corner, axis) in edges.filter(|(corner, axis)| corner >> axis & 1 == 0) {
         let a = points[corner];
@@ -33,8 +34,11 @@ pub(super) fn draw(
         }
         let in_front = |end: DVec3| if end.z < near { a.lerp(b, (near - a.z) / (b.z - a.z)) } else { end };
         let is_far = veiled && faces_away(corner, (axis + 1) % 3) && faces_away(corner, (axis + 2) % 3);
-        let strength = |old: DVec3| match is_far {
-            true => 0.6 * (1.0 - 4.0 * (old - DVec3::from(resolved.background)).abs().max_element()),
+        let strength = |old: DVec4| match is_far {
+            true if has_alpha => 0.6 * (1.0 - 4.0 * old.w),
+            true => {
+                0.6 * (1.0 - 4.0 * (old.truncate() - DVec3::from(resolved.background)).abs().max_element())
+            }
             false => 0.6,
         };
         canvas.line([a, b].map(|end| lens.project(in_front(end))), width, colour, strength);

@@ -1,6 +1,6 @@
 //! The pixels that a back end hands back.
 
-use ndarray::{Array2, Array3, Axis};
+use ndarray::{Array2, Array3, ArrayView3, Axis, Zip};
 
 /// What is kept of each pixel.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -41,6 +41,44 @@ pub struct FloatPicture {
 }
 
 impl FloatPicture {
+    pub(crate) fn zeros([width, height]: [usize; 2]) -> Self {
+        Self { rgba: Array3::zeros((height, width, 4)), depth: Array2::zeros((height, width)) }
+    }
+
+    /// The means of blocks of `factor` by `factor` pixels. Depths count in proportion to their alpha.
+    pub(crate) fn reduced(self, factor: usize) -> Self {
+        if factor == 1 {
+            return self;
+        }
+        let alpha = self.rgba.index_axis(Axis(2), 3);
+        let blocks =
+            Zip::from(self.depth.exact_chunks((factor, factor))).and(alpha.exact_chunks((factor, factor)));
+        let depth = blocks.map_collect(|depths, alphas| {
+            let shown = depths.iter().zip(&alphas).filter(|(_, alpha)| **alpha > 0.0);
+            let weighted: f32 = shown.map(|(depth, alpha)| depth * alpha).sum();
+            if alphas.sum() > 0.0 { weighted / alphas.sum() } else { f32::INFINITY }
+        });
+        // As in bytes, a highlight counts for no more than white.
+        let mean = |parts: ArrayView3<'_, f32>| {
+            parts.iter().map(|part| part.min(1.0)).sum::<f32>() / (factor * factor) as f32
+        };
+        Self { rgba: Zip::from(self.rgba.exact_chunks((factor, factor, 1))).map_collect(mean), depth }
+    }
+
+    /// This picture as bytes of RGBA with straight alpha, as a PNG file holds it.
+    pub fn straight(&self) -> Array3<u8> {
+        let rgba = self.rgba.as_standard_layout();
+        let (pixels, _) = rgba.as_slice().expect("standard layout").as_chunks::<4>();
+        let to_bytes = |&[r, g, b, alpha]: &[f32; 4]| {
+            // A highlight is brighter than its alpha allows, so it is made more opaque.
+            let alpha = (alpha.max(r).max(g).max(b).min(1.0) * 255.0).round();
+            let gain = if alpha > 0.0 { 255.0 * 255.0 / alpha } else { 0.0 };
+            [r * gain, g * gain, b * gain, alpha].map(|part| (part + 0.5) as u8)
+        };
+        let bytes = pixels.iter().map(to_bytes).collect::<Vec<_>>().into_flattened();
+        Array3::from_shape_vec(self.rgba.dim(), bytes).expect("four components a pixel")
+    }
+
     /// This picture over a `background` colour, as RGB indexed (row, column, component).
     pub fn over(&self, background: [f32; 3]) -> Array3<u8> {
         let (height, width, _) = self.rgba.dim();
@@ -68,10 +106,7 @@ impl Picture {
     pub fn zeros(format: PixelFormat, [width, height]: [usize; 2]) -> Self {
         match format {
             PixelFormat::Rgb8 => Self::Rgb8(Array3::zeros((height, width, 3))),
-            PixelFormat::Float => Self::Float(FloatPicture {
-                rgba: Array3::zeros((height, width, 4)),
-                depth: Array2::zeros((height, width)),
-            }),
+            PixelFormat::Float => Self::Float(FloatPicture::zeros([width, height])),
         }
     }
 
@@ -89,6 +124,22 @@ impl Picture {
             _ => panic!("bands of one picture have one format"),
         };
         appended.expect("bands of one picture have one width");
+    }
+
+    /// The means of blocks of `factor` by `factor` pixels.
+    pub(crate) fn reduced(self, factor: usize) -> Self {
+        let count = factor * factor;
+        match self {
+            _ if factor == 1 => self,
+            Self::Rgb8(image) => {
+                let sum =
+                    |bytes: ArrayView3<'_, u8>| bytes.fold(count / 2, |sum, &byte| sum + usize::from(byte));
+                let means = Zip::from(image.exact_chunks((factor, factor, 1)))
+                    .map_collect(|bytes| (sum(bytes) / count) as u8);
+                Self::Rgb8(means)
+            }
+            Self::Float(picture) => Self::Float(picture.reduced(factor)),
+        }
     }
 
     /// The RGB image over `background`, and the float picture if this is one.

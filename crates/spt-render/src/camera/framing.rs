@@ -1,6 +1,7 @@
 //! The choices that a camera leaves open.
 
 use super::{Lens, Pose, frame};
+use crate::annotation::Layout;
 use crate::grid::Grid;
 use crate::{Camera, Projection};
 use glam::{DQuat, DVec2, DVec3};
@@ -29,8 +30,8 @@ pub(crate) struct Subject {
     pub projected_from: Option<DVec3>,
     /// Whether key frames move the camera.
     pub is_flown: bool,
-    /// The parts of the picture's width and height that it may fill.
-    pub fill: [f64; 2],
+    /// The labels, for which room is left.
+    pub layout: Layout,
 }
 
 /// World points whose convex hull holds something, and its middle.
@@ -52,11 +53,12 @@ pub(super) fn pose(
     grid: &Grid,
     size: [usize; 2],
 ) -> Result<Pose, String> {
-    let Subject { corners, natural_up, slice, is_flown, fill, .. } = *subject;
+    let Subject { corners, natural_up, slice, is_flown, layout, .. } = *subject;
     let content = subject.content.as_ref().filter(|_| !camera.is_placed());
     let onto_slice = |p: DVec3| slice.map_or(p, |[point, normal]| p - (p - point).project_onto(normal));
     let middle = onto_slice(corners[0].midpoint(corners[7]));
-    let target = camera.target.map(DVec3::from).or(content.map(|content| content.centre)).unwrap_or(middle);
+    let mut target =
+        camera.target.map(DVec3::from).or(content.map(|content| content.centre)).unwrap_or(middle);
     let projected_from = subject.projected_from.filter(|_| !is_flown);
     let given_back = camera
         .eye
@@ -95,18 +97,29 @@ pub(super) fn pose(
         slice.is_none() && (camera.orbit_degrees.is_some() || (is_flown && camera.from.is_none()));
     let to_camera = frame(-back, up).transpose();
     let aspect = size[0] as f64 / size[1] as f64;
-    let fit = |points: &[DVec3], centre: DVec3| {
+    let room = layout.room(size);
+    let fit_within = |points: &[DVec3], centre: DVec3, width: f64| {
         let turns = (0..if may_orbit { 72 } else { 1 }).map(|i| turn(f64::from(5 * i)));
         let seen =
             turns.flat_map(|turn| points.iter().map(move |&point| to_camera * (turn * (point - centre))));
         seen.fold(Fit::default(), |fit, p| {
-            let half_height = (p.x.abs() / (fill[0] * aspect)).max(p.y.abs() / fill[1]);
+            let half_height = (p.x.abs() / width).max(p.y / room.bottom).max(-p.y / room.top);
             Fit {
                 distance: fit.distance.max(half_height / slope - p.z),
                 height: fit.height.max(2.0 * half_height),
             }
         })
     };
+    let fit = |points: &[DVec3], centre: DVec3| fit_within(points, centre, room.sides * aspect);
+    if room.top != room.bottom && !camera.is_placed() && camera.zoom.is_none() {
+        // The volume sits midway between the labels above it and those below.
+        let rise = up.normalize() * corners[0].distance(corners[7]) / 2.0;
+        target += rise
+            * lowest(|shift| {
+                let fit = fit_within(&corners, target + rise * shift, f64::INFINITY);
+                if is_parallel { fit.height } else { fit.distance + shift * rise.dot(back) }
+            });
+    }
     let mut fitting = fit(&corners, target);
     if is_measurement {
         // With a round margin, a whole row of rays might run along a face.
@@ -161,6 +174,16 @@ pub(super) fn pose(
 struct Fit {
     distance: f64,
     height: f64,
+}
+
+/// Where a convex function is lowest, from -1 to 1.
+fn lowest(function: impl Fn(f64) -> f64) -> f64 {
+    let [mut low, mut high] = [-1.0, 1.0];
+    for _ in 0..40 {
+        let third = (high - low) / 3.0;
+        if function(low + third) < function(high - third) { high -= third } else { low += third }
+    }
+    f64::midpoint(low, high)
 }
 
 /// The greatest of the allowed magnifications that is at most `most`.

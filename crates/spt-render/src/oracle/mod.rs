@@ -15,7 +15,7 @@ use ndarray::{Array2, Array3, ArrayView3};
 use ray::Ray;
 use spt_core::{BrickSource, Sample, Source, SourceBricks, SourceExt, parallel, with_sample_type};
 
-/// Draws one step of `source`, `size` pixels wide and high, as RGB indexed (row, column, component).
+/// Draws one step of `source`, `size` pixels wide and high, as RGB or RGBA indexed (row, column, component).
 ///
 /// # Errors
 /// If the scene does not fit the volume, or the step cannot be read.
@@ -27,7 +27,9 @@ pub fn render(
 ) -> Result<Array3<u8>, RenderError> {
     let bricks = SourceBricks::new(source, u64::MAX)?;
     let resolved = &ResolvedScene::new(scene, &bricks, size)?;
-    let mut image = cast_rays(source, resolved, step)?.over(resolved.background.map(|part| part as f32));
+    let pixels = pixels(source, resolved, step)?;
+    let background = resolved.background.map(|part| part as f32);
+    let mut image = if resolved.is_transparent { pixels.straight() } else { pixels.over(background) };
     let subject = Subject { resolved, info: bricks.info(), octree: bricks.octree(), step, cut: &[] };
     annotate(image.view_mut(), 0, &subject);
     Ok(image)
@@ -43,7 +45,11 @@ pub fn render_float(
     step: usize,
     size: [usize; 2],
 ) -> Result<FloatPicture, RenderError> {
-    cast_rays(source, &ResolvedScene::new(scene, &SourceBricks::new(source, u64::MAX)?, size)?, step)
+    pixels(source, &ResolvedScene::new(scene, &SourceBricks::new(source, u64::MAX)?, size)?, step)
+}
+
+fn pixels(source: &dyn Source, resolved: &ResolvedScene, step: usize) -> Result<FloatPicture, RenderError> {
+    Ok(cast_rays(source, &resolved.of_rays()?, step)?.reduced(resolved.samples))
 }
 
 /// One step, by the volume's channel. A channel is empty unless it is drawn in that way.

@@ -70,6 +70,8 @@ pub(crate) struct Demand<'a> {
     /// Whether drawing a brick samples those around it.
     pub has_halo: bool,
     pub is_playing: bool,
+    /// The bytes that the renderer holds besides, such as the picture that its bands are gathered in.
+    pub held: u64,
 }
 
 impl Demand<'_> {
@@ -104,7 +106,7 @@ impl Demand<'_> {
     }
 
     fn picture_bytes(&self) -> u64 {
-        PICTURES * self.format.frame_bytes() * (self.size[0] * self.size[1]) as u64
+        PICTURES * self.format.frame_bytes() * (self.size[0] * self.size[1]) as u64 + self.held
     }
 
     /// The budget and its claims, with room for a plan of at least `bricks`.
@@ -199,6 +201,7 @@ impl Division {
             && reserved.useful_slots >= self.reservation.useful_slots
             && reserved.least_slots >= self.reservation.least_slots
             && reserved.format == self.reservation.format
+            && reserved.size[0] >= self.reservation.size[0]
             && reserved.size[1] >= rows
     }
 

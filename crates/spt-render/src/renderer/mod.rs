@@ -1,14 +1,16 @@
 //! Finished frames: one at a time, in bands, or overlapped with each other.
 
 mod bricks;
+mod strips;
 
 use crate::annotation::{Subject, annotate};
-use crate::backend::{Caster, Job, MAX_CHANNELS, PixelFormat};
+use crate::backend::{Caster, Job, MAX_CHANNELS, Picture, PixelFormat};
 use crate::device::Device;
 use crate::plan::{Demand, Detail, Division, PreparedScene, Scenes};
-use crate::{Backend, Frame, FrameStats, RenderError, RenderOptions, Scene, options};
+use crate::resolve::ResolvedScene;
+use crate::{Backend, FloatPicture, Frame, FrameStats, RenderError, RenderOptions, Scene, options};
 use bricks::{Bricks, Task};
-use ndarray::ArrayView3;
+use ndarray::{Array3, ArrayView3};
 use spt_core::{BrickSource, NodeId};
 use std::ops::Range;
 use std::sync::Arc;
@@ -22,11 +24,16 @@ const BUDGET_A_PIXEL: u64 = 32;
 /// Some rows of a picture.
 #[derive(Clone)]
 struct Band {
-    /// Of the whole picture.
+    /// The whole picture as it is handed over.
+    picture: Arc<ResolvedScene>,
+    /// The same with a pixel for each ray.
     scene: Arc<PreparedScene>,
     step: usize,
     detail: Detail,
+    /// Those of pixels if it is drawn, and of rays if it is marched.
     rows: Range<usize>,
+    /// As [`Demand::held`].
+    held: u64,
 }
 
 /// A band whose rays are on their way.
@@ -156,7 +163,7 @@ impl<'a> Renderer<'a> {
         for (scene, step) in frames {
             let started = Instant::now();
             let next = self.begin(&scene, step, self.options.format).map(|band| {
-                let marched = self.march(&band, started);
+                let marched = band.picture.has_plain_pixels().then(|| self.march(&band, started));
                 (band, marched)
             });
             let recoveries = self.recoveries;
@@ -165,8 +172,9 @@ impl<'a> Renderer<'a> {
             }
             match next? {
                 (band, _) if self.recoveries != recoveries => sink(self.draw(&band)?)?,
-                (band, Ok(marched)) => waiting = Some((band, marched)),
-                (band, failure) => sink(self.finish(&band, failure)?)?,
+                (band, None) => sink(self.draw(&band)?)?,
+                (band, Some(Ok(marched))) => waiting = Some((band, marched)),
+                (band, Some(failure)) => sink(self.finish(&band, failure)?)?,
             }
         }
         match waiting {
@@ -217,24 +225,38 @@ impl<'a> Renderer<'a> {
         source.info().check_request(step, 0, source.info().region())?;
         self.bricks.heading.turn_to(step);
         let steps = self.bricks.heading.steps(self.options.playing.as_ref(), 2 * source.lookahead());
-        let scene = self.scenes.prepare(resolved, source);
+        let scene = self.scenes.prepare(resolved.of_rays()?, source);
         source.prefetch_nodes(&scene.channels(), steps);
         let detail = self.scenes.detail(&scene, source, &self.options.accuracy, step)?;
-        Ok(Band { scene, step, detail, rows: 0..self.options.size[1] })
+        Ok(Band { picture: Arc::new(resolved), scene, step, detail, rows: 0..self.options.size[1], held: 0 })
     }
 
     fn draw(&mut self, band: &Band) -> Result<Frame, RenderError> {
+        if !band.picture.has_plain_pixels() {
+            return self.draw_in_strips(band);
+        }
         let marched = self.march(band, Instant::now());
         self.finish(band, marched)
     }
 
-    /// Waits for the picture of `band`, and draws it again for as long as the back end fails and recovers.
+    /// Makes the frame of a `band` that has a ray for each pixel.
     fn finish(&mut self, band: &Band, marched: Result<Marched, RenderError>) -> Result<Frame, RenderError> {
-        let mut outcome = marched.and_then(|marched| self.collect(band, marched));
+        let (picture, marched) = self.wait_for(band, marched)?;
+        let (image, float) = picture.into_parts(band.scene.view.background);
+        Ok(self.annotated(band, image, float, &marched))
+    }
+
+    /// Waits for the picture of `band`, and draws it again for as long as the back end fails and recovers.
+    fn wait_for(
+        &mut self,
+        band: &Band,
+        marched: Result<Marched, RenderError>,
+    ) -> Result<(Picture, Marched), RenderError> {
+        let mut outcome = marched.and_then(|marched| self.collect(marched));
         while outcome.as_ref().is_err_and(|error| self.device.recover(error)) {
             self.recoveries += 1;
             self.bricks.reserved = None;
-            outcome = self.march(band, Instant::now()).and_then(|marched| self.collect(band, marched));
+            outcome = self.march(band, Instant::now()).and_then(|marched| self.collect(marched));
         }
         if matches!(outcome, Err(RenderError::Backend(_))) {
             self.bricks.reserved = None;
@@ -254,6 +276,7 @@ impl<'a> Renderer<'a> {
             channels: scene.view.channels.len(),
             has_halo: scene.fixed.halo.is_some(),
             is_playing: self.options.playing.is_some(),
+            held: band.held,
         };
         let division = demand.divide(self.options.memory)?;
         let job = Job {
@@ -307,28 +330,40 @@ impl<'a> Renderer<'a> {
         self.march_bricks(&Band { rows: middle..end, ..band.clone() }, demand, division, marched)
     }
 
-    /// Takes the pictures of `band` from the device, and annotates them.
-    fn collect(&mut self, band: &Band, marched: Marched) -> Result<Frame, RenderError> {
+    /// Takes the pictures of a band from the device.
+    fn collect(&mut self, mut marched: Marched) -> Result<(Picture, Marched), RenderError> {
         let started = Instant::now();
         let mut picture = self.device.take_picture()?;
         for _ in 1..marched.parts {
             picture.append(&self.device.take_picture()?);
         }
-        let (mut image, float) = picture.into_parts(band.scene.view.background);
+        marched.stats.ms += milliseconds(started);
+        Ok((picture, marched))
+    }
+
+    /// The frame of `band`, whose pixels these are.
+    fn annotated(
+        &self,
+        band: &Band,
+        mut image: Array3<u8>,
+        float: Option<FloatPicture>,
+        marched: &Marched,
+    ) -> Frame {
+        let started = Instant::now();
         let subject = Subject {
-            resolved: &band.scene.resolved,
+            resolved: &band.picture,
             info: self.source.info(),
             octree: self.source.octree(),
             step: band.step,
             cut: &marched.outlined,
         };
         annotate(image.view_mut(), band.rows.start, &subject);
-        Ok(Frame {
+        Frame {
             image,
             float,
             stats: FrameStats { ms: marched.stats.ms + milliseconds(started), ..marched.stats },
             backend: self.backend_name().into(),
-        })
+        }
     }
 }
 
@@ -337,7 +372,7 @@ impl RenderOptions {
     /// on the CPU. It reads no voxel.
     ///
     /// A GPU's back end needs its buffers too. So does a row of pixels that meets over 2,048 bricks of a volume with
-    /// coarse levels, which takes a fine tolerance. Their refusals state the total.
+    /// coarse levels, which takes a fine tolerance, and so does a scene with several samples or with alpha. Their refusals state the total.
     pub fn least_memory(&self, source: &dyn BrickSource) -> u64 {
         let [width, height] = self.size;
         self.least_for(source, [width, height.min(BAND_PIXELS[0].div_ceil(width.max(1)))], PixelFormat::Rgb8)
@@ -359,6 +394,7 @@ impl RenderOptions {
             channels,
             has_halo: true,
             is_playing: self.playing.is_some(),
+            held: 0,
         };
         demand.least(demand.likely_row_bricks())
     }

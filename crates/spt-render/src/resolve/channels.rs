@@ -103,6 +103,7 @@ fn of_field(
             // Only the fields of one mode need hues to be told apart.
             let peers: Vec<usize> = cast.fields(mode).collect();
             let place = peers.iter().position(|&peer| peer == channel).filter(|_| peers.len() > 1);
+            let is_swept = scene.key_frames.iter().any(|key| key.slice.is_some());
             let request = TransferRequest {
                 place: place.map(|place| [place, peers.len()]),
                 mode,
@@ -110,7 +111,7 @@ fn of_field(
                 is_scale_given: scale.is_some(),
                 slab: if cast.has_surfaces() && mode == Mode::Composite { slab / THINNING } else { slab },
                 chord: grid.mean_chord() / grid.voxel_edge(),
-                on_plane: (technique == Technique::Slice).then(|| profile.range_on(grid, plane)),
+                on_plane: (technique == Technique::Slice && !is_swept).then(|| profile.range_on(grid, plane)),
                 window: *window,
                 colour: *colour,
             };

@@ -46,6 +46,9 @@ impl Plane {
             }
             centre[axis] = grid.place(axis, index);
         }
+        if let Some(coordinate) = self.coordinate {
+            centre[axis] = grid.place_inside(axis, coordinate)?;
+        }
         let across = grid.normal(axis);
         let side = [DVec3::X, DVec3::NEG_Y * up.z, up][axis];
         Ok([

@@ -1,5 +1,6 @@
 //! A scene with every choice made.
 
+mod animation;
 mod automatic;
 mod cache;
 mod cast;
@@ -15,6 +16,7 @@ pub(crate) use channels::ResolvedChannel;
 pub(crate) use colour::ResolvedColour;
 pub(crate) use segments::OPACITY_LENGTH as SEGMENT_OPACITY_LENGTH;
 
+use crate::annotation::Layout;
 use crate::backend::{Lighting, Technique};
 use crate::camera::{Pose, Subject};
 use crate::grid::Grid;
@@ -34,8 +36,6 @@ use spt_core::{BrickSource, ChannelKind, VolumeInfo};
 const MAX_SAMPLES: f64 = (1 << 20) as f64;
 /// Keeps every position on a ray finite as an `f32`, which back ends rely on.
 const MAX_VOXELS_AWAY: f64 = 1e12;
-/// The parts of the picture's width and height that an automatically framed volume may fill, and with text around it.
-const FILL: [[f64; 2]; 2] = [[0.96; 2], [0.94, 0.76]];
 /// How many voxels beneath a colour volume's surface its colour is taken. An edge blends over one.
 const SURFACE_DEPTH: f64 = 1.25;
 
@@ -71,6 +71,10 @@ pub(crate) struct ResolvedScene {
     pub interpolation: Interpolation,
     pub path: Option<RayPath>,
     pub annotations: Annotations,
+    /// The rays along each side of a finished picture's pixel.
+    pub samples: usize,
+    /// Whether a finished picture has alpha.
+    pub is_transparent: bool,
 }
 
 impl ResolvedScene {
@@ -103,13 +107,11 @@ impl ResolvedScene {
             false => automatic::slice_plane(scene, &profiles, &grid, axis, &sliced)?,
         };
         let map_side = automatic::map_side(info);
-        let side_for =
-            |plane: &Plane| if plane.axis.map_or(axis, |axis| axis as usize) == 2 { map_side } else { up };
-        let plane = slice.resolve(&grid, axis, middle, side_for(&slice)).map_err(RenderError::Scene)?;
+        let plane = slice_plane(&slice, info, &grid, middle).map_err(RenderError::Scene)?;
 
         let in_colour = info.channel_kind == ChannelKind::Colour && scene.channels.is_empty();
         let is_surface = in_colour && mode == Mode::Iso;
-        let (colour, looks) = if in_colour {
+        let (mut colour, mut looks) = if in_colour {
             let style = scene.colour.unwrap_or_default();
             let mut key = automatic::colour(&style, source, opacity_length / grid.voxel_edge())?;
             if let Some(level) = style.iso.filter(|_| is_surface) {
@@ -159,8 +161,8 @@ impl ResolvedScene {
             }
             Mode::Mip | Mode::Slice => None,
         };
-        let across = Plane::default();
-        let facing = across.resolve(&grid, axis, middle, side_for(&across)).map_err(RenderError::Scene)?[1];
+        tone::scale_opacities(&mut looks, colour.as_mut(), &scene.opacity).map_err(RenderError::Scene)?;
+        let [_, facing] = slice_plane(&Plane::default(), info, &grid, middle).map_err(RenderError::Scene)?;
         let subject = Subject {
             corners: kept.outline(&grid),
             content,
@@ -168,8 +170,8 @@ impl ResolvedScene {
             map_side,
             slice: (mode == Mode::Slice).then_some(plane),
             projected_from: (mode == Mode::Mip).then_some(facing),
-            is_flown: !scene.key_frames.is_empty(),
-            fill: FILL[usize::from(scene.annotations.has_text())],
+            is_flown: scene.moves_camera(),
+            layout: Layout::new(scene, info),
         };
         Ok(Self {
             size,
@@ -194,6 +196,8 @@ impl ResolvedScene {
             interpolation: scene.interpolation.unwrap_or_default(),
             path: scene.path.clone(),
             annotations: scene.annotations.clone(),
+            samples: scene.samples.unwrap_or(1),
+            is_transparent: scene.transparent,
         })
     }
 
@@ -203,6 +207,37 @@ impl ResolvedScene {
         self.pose = pose(camera, &self.subject, &self.grid, size, self.step)?;
         self.size = size;
         Ok(())
+    }
+
+    /// What decides where its labels go.
+    pub fn layout(&self) -> &Layout {
+        &self.subject.layout
+    }
+
+    /// Whether a finished picture's pixels are just what a back end hands over.
+    pub fn has_plain_pixels(&self) -> bool {
+        self.samples == 1 && !self.is_transparent
+    }
+
+    /// The picture that has a pixel for each ray of this one.
+    pub fn of_rays(&self) -> Result<Self, RenderError> {
+        let mut rays = Self { size: self.size.map(|side| side * self.samples), ..self.clone() };
+        if rays.size.iter().any(|&side| side > crate::options::MAX_SIDE) {
+            return Err(RenderError::Scene(format!(
+                "with {} `samples`, a picture may have at most {} pixels a side",
+                self.samples,
+                crate::options::MAX_SIDE / self.samples
+            )));
+        }
+        rays.pose.lens.pixel /= self.samples as f64;
+        rays.pose.lens.middle *= self.samples as f64;
+        for segments in rays.channels.iter_mut().filter_map(|look| look.segments.as_mut()) {
+            segments.outline *= self.samples as f64;
+        }
+        if self.is_transparent {
+            rays.format = PixelFormat::Float;
+        }
+        Ok(rays)
     }
 
     /// The same for some rows of the picture.
@@ -257,6 +292,9 @@ impl ResolvedScene {
             step: Some(self.step),
             opacity_length: Some(self.opacity_length),
             background: Some(self.background),
+            transparent: self.is_transparent,
+            samples: Some(self.samples).filter(|&samples| samples > 1),
+            dpi: self.layout().dpi,
             stretch: Some(self.grid.stretch()),
             slice: self.has(Technique::is_on_plane).then_some(Plane::through(self.plane)),
             clip: self.kept.clip,
@@ -371,6 +409,13 @@ impl ResolvedScene {
     pub fn composite_colour(&self) -> Option<&ResolvedColour> {
         self.colour.as_ref().filter(|_| self.mode == Mode::Composite)
     }
+}
+
+/// A point on `slice` and its normal. Left to itself it goes through `middle`, and faces the automatic camera.
+fn slice_plane(slice: &Plane, info: &VolumeInfo, grid: &Grid, middle: DVec3) -> Result<[DVec3; 2], String> {
+    let axis = grid.flat_axis().unwrap_or(2);
+    let is_map = slice.axis.map_or(axis, |axis| axis as usize) == 2;
+    slice.resolve(grid, axis, middle, if is_map { automatic::map_side(info) } else { automatic::up(info) })
 }
 
 fn pose(

@@ -1,6 +1,7 @@
-//! The last changes to a channel's colours: for the background, and for a gamma.
+//! The last changes to a channel's colours: for the background, a gamma, and a factor on its opacity.
 
-use super::ResolvedChannel;
+use super::{ResolvedChannel, ResolvedColour};
+use crate::backend::Technique;
 use crate::transfer::Transfer;
 use crate::{ChannelStyle, Mode, Scene, TransferPoint};
 use glam::DVec3;
@@ -19,6 +20,41 @@ pub(super) fn adjust(look: &mut ResolvedChannel, style: &ChannelStyle, scene: &S
     if let Some(gamma) = style.gamma {
         look.transfer = look.transfer.with_gamma(gamma);
     }
+}
+
+/// Multiplies the opacities of `looks` by one of `factors` for all, or one for each. A `colour` volume takes one.
+pub(super) fn scale_opacities(
+    looks: &mut [ResolvedChannel],
+    colour: Option<&mut ResolvedColour>,
+    factors: &[f64],
+) -> Result<(), String> {
+    let drawn = looks.iter().filter(|look| look.technique != Technique::Colouring).count();
+    let count = if colour.is_some() { 1 } else { drawn };
+    match factors.len() {
+        0 => return Ok(()),
+        given if given > 1 && given != count => {
+            return Err(format!("`opacity` has {given} factors, for {count} channel(s)"));
+        }
+        _ => {}
+    }
+    for (look, factor) in looks[..drawn].iter_mut().zip(factors.iter().cycle()) {
+        if let Some(segments) = &mut look.segments {
+            segments.opacity = (segments.opacity * factor).min(1.0);
+            if look.technique == Technique::SolidSegments && segments.opacity < 1.0 {
+                look.technique = Technique::TranslucentSegments;
+                look.levels.clear();
+            }
+            continue;
+        }
+        let scaled =
+            |point: &TransferPoint| TransferPoint { opacity: (point.opacity * factor).min(1.0), ..*point };
+        look.transfer =
+            Transfer::new(look.transfer.points().iter().map(scaled).collect(), look.transfer.scale());
+    }
+    if let Some(colour) = colour {
+        colour.opacity = (colour.opacity * factors[0]).min(1.0);
+    }
+    Ok(())
 }
 
 /// `transfer`, which then rises from `background` if it rose from black, so that nothing shows as nothing.

@@ -65,17 +65,6 @@ pub struct Matrices {
     pub reversed_z: bool,
 }
 
-/// The camera at one frame of a movie.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct KeyFrame {
-    /// The frame, counted from 0.
-    pub frame: usize,
-    /// What it leaves out is taken from the scene's camera.
-    #[serde(default)]
-    pub camera: Camera,
-}
-
 impl Camera {
     /// Whether it names a place in the world.
     pub(crate) fn is_placed(&self) -> bool {

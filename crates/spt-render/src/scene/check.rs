@@ -1,6 +1,9 @@
 //! The limits on a scene's values that hold for any volume.
 
-use super::{Camera, ChannelStyle, ColourStyle, MAX_LEVELS, Plane, Scene, SegmentStyle};
+use super::{
+    Camera, ChannelStyle, Clip, ColourStyle, KeyFrame, Light, MAX_LEVELS, MAX_SAMPLES, Plane, Scene,
+    SegmentStyle,
+};
 use crate::Scale;
 use std::fmt::Debug;
 
@@ -42,26 +45,56 @@ pub(crate) fn scene(scene: &Scene) -> Result<(), String> {
     numbers("background", scene.background, FRACTION)?;
     numbers("stretch", scene.stretch, (|v| v.is_finite() && v != 0.0, "finite and not 0"))?;
     plane("slice", scene.slice)?;
-    plane("clip.plane", scene.clip.plane)?;
-    numbers("clip.sphere.centre", scene.clip.sphere.and_then(|sphere| sphere.centre), FINITE)?;
-    number("clip.sphere.radius", scene.clip.sphere.map(|sphere| sphere.radius), POSITIVE)?;
+    clip(scene.clip)?;
+    light(scene.light)?;
+    opacity(&scene.opacity)?;
+    numbers("annotations.colour", scene.annotations.colour, FRACTION)?;
+    number("dpi", scene.dpi, (|v| (1.0..=1e5).contains(&v), "from 1 to 100,000"))?;
+    let samples = scene.samples.unwrap_or(1);
+    require((1..=MAX_SAMPLES).contains(&samples), "samples", samples, &format!("from 1 to {MAX_SAMPLES}"))?;
     scene.path.as_ref().map_or(Ok(()), |path| path.check())?;
     for (index, key) in scene.key_frames.iter().enumerate() {
         let in_order = index == 0 || scene.key_frames[index - 1].frame < key.frame;
         require(in_order, "frame", key.frame, "more than that of the key frame before")
-            .and_then(|()| require(key.frame < 1 << 24, "frame", key.frame, "below 16,777,216"))
-            .and_then(|()| camera(&key.camera))
+            .and_then(|()| key_frame(key))
             .map_err(|why| format!("in key frame {index}, {why}"))?;
-        if key.camera.or(scene.camera).matrices.is_some() {
+        if key.has_camera() && key.camera.or(scene.camera).matrices.is_some() {
             return Err("a camera of `matrices` cannot have key frames".into());
         }
     }
     Ok(())
 }
 
+fn key_frame(key: &KeyFrame) -> Result<(), String> {
+    require(key.frame < 1 << 24, "frame", key.frame, "below 16,777,216")?;
+    camera(&key.camera)?;
+    number("time", key.time, (|v| (0.0..f64::from(1 << 24)).contains(&v), "a step, from 0 up"))?;
+    clip(key.clip.unwrap_or_default())?;
+    plane("slice", key.slice)?;
+    opacity(&key.opacity)
+}
+
+fn opacity(factors: &[f64]) -> Result<(), String> {
+    let rule: Rule = (|v| v.is_finite() && v >= 0.0, "0 or more");
+    factors.iter().try_for_each(|&factor| number("opacity", Some(factor), rule))
+}
+
+fn light(light: Light) -> Result<(), String> {
+    direction("light.from", light.from)?;
+    number("light.azimuth_degrees", light.azimuth_degrees, FINITE)?;
+    number("light.elevation_degrees", light.elevation_degrees, FINITE)
+}
+
+fn clip(clip: Clip) -> Result<(), String> {
+    plane("clip.plane", clip.plane)?;
+    numbers("clip.sphere.centre", clip.sphere.and_then(|sphere| sphere.centre), FINITE)?;
+    number("clip.sphere.radius", clip.sphere.map(|sphere| sphere.radius), POSITIVE)
+}
+
 fn plane(name: &str, plane: Option<Plane>) -> Result<(), String> {
     let plane = plane.unwrap_or_default();
     numbers(&format!("{name}.point"), plane.point, FINITE)?;
+    number(&format!("{name}.coordinate"), plane.coordinate, FINITE)?;
     direction(&format!("{name}.normal"), plane.normal)
 }
 

@@ -41,6 +41,9 @@ pub struct Plane {
     /// With no `point`, the voxel along that axis that it goes through.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub index: Option<usize>,
+    /// In place of `index`, its position along that axis, in the coordinates of a [`Ruler`](crate::Ruler).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub coordinate: Option<f64>,
 }
 
 /// An axis of a volume.
@@ -69,6 +72,18 @@ impl Clip {
     pub fn to_region(region: Region) -> Self {
         let [z, y, x] = from_fn(|a| Some([region.start[a], region.end[a]]));
         Self { x, y, z, ..Self::default() }
+    }
+
+    /// This clip, with what it leaves out taken from `other`.
+    #[must_use]
+    pub fn or(self, other: Self) -> Self {
+        Self {
+            x: self.x.or(other.x),
+            y: self.y.or(other.y),
+            z: self.z.or(other.z),
+            plane: self.plane.or(other.plane),
+            sphere: self.sphere.or(other.sphere),
+        }
     }
 
     /// The voxels that its box keeps of a volume whose z, y and x sizes are `shape`.

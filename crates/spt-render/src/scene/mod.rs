@@ -5,14 +5,19 @@ mod camera;
 pub(crate) mod check;
 mod clip;
 mod defaults;
+mod key_frames;
+mod light;
 mod path;
 mod segments;
 mod style;
 
 pub use annotations::Annotations;
-pub use camera::{Camera, KeyFrame, Matrices, Projection};
+pub use camera::{Camera, Matrices, Projection};
 pub use clip::{Axis, Clip, Plane, Sphere};
 pub use defaults::Defaults;
+pub(crate) use key_frames::Interval;
+pub use key_frames::KeyFrame;
+pub use light::Light;
 pub use path::{RayPath, Steering};
 pub use segments::SegmentStyle;
 pub use style::{ChannelStyle, ColourStyle, Measure};
@@ -27,6 +32,8 @@ use std::path::Path;
 pub const MAX_CHANNELS: usize = 8;
 /// The most iso values of one channel.
 pub const MAX_LEVELS: usize = 16;
+/// The most rays along each side of a pixel.
+pub(crate) const MAX_SAMPLES: usize = 16;
 /// How many channels are drawn unless the scene says which.
 const DEFAULT_CHANNELS: usize = 4;
 
@@ -47,12 +54,30 @@ pub struct Scene {
     pub mode: Option<Mode>,
     /// Whether gradients are lit, in the composite and iso modes.
     pub shading: Option<bool>,
+    /// Whether things cast shadows and shade their surroundings, in those modes.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shadows: bool,
+    /// Where the light for shading and shadows comes from.
+    #[serde(skip_serializing_if = "is_default")]
+    pub light: Light,
     /// The distance between samples.
     pub step: Option<f64>,
     /// The thickness of the slab whose opacity the scene gives.
     pub opacity_length: Option<f64>,
+    /// Factors on the opacities: one for all the channels that are drawn, or one for each.
+    #[serde(deserialize_with = "one_or_several", skip_serializing_if = "Vec::is_empty")]
+    pub opacity: Vec<f64>,
     /// The colour behind the volume.
     pub background: Option<[f64; 3]>,
+    /// Whether a finished picture has alpha in place of a background.
+    #[serde(skip_serializing_if = "is_default")]
+    pub transparent: bool,
+    /// A pixel of a finished picture is the mean of so many rays by so many.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub samples: Option<usize>,
+    /// The pixels to an inch at which the picture is printed. Text is then 8 points high.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub dpi: Option<f64>,
     /// Factors on world x, y and z.
     pub stretch: Option<[f64; 3]>,
     /// The plane that the slice mode shows.
@@ -70,7 +95,7 @@ pub struct Scene {
     /// What is drawn over the picture.
     #[serde(skip_serializing_if = "is_default")]
     pub annotations: Annotations,
-    /// The camera's way through a movie, in ascending order of frame. [`Scene::at_frame`] follows it.
+    /// What changes through a movie, in ascending order of frame. [`Scene::at_frame`] follows it.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub key_frames: Vec<KeyFrame>,
     /// The step, size and accuracy of a saved view.
@@ -80,6 +105,20 @@ pub struct Scene {
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
+}
+
+/// Reads a number, or a list of them.
+fn one_or_several<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<f64>, D::Error> {
+    #[derive(Deserialize)]
+    #[serde(untagged, expecting = "expected a number or a list of numbers")]
+    enum Numbers {
+        One(f64),
+        Several(Vec<f64>),
+    }
+    Ok(match Numbers::deserialize(deserializer)? {
+        Numbers::One(number) => vec![number],
+        Numbers::Several(numbers) => numbers,
+    })
 }
 
 /// What values are taken between voxels.

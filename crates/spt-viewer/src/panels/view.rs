@@ -178,6 +178,6 @@ pub(super) fn key_frames(ui: &mut Ui, state: &mut State) {
         .clicked()
     {
         let frame = scene.key_frames.last().map_or(0, |last| last.frame + APART);
-        scene.key_frames.push(KeyFrame { frame, camera: state.resolved.camera });
+        scene.key_frames.push(KeyFrame { frame, camera: state.resolved.camera, ..KeyFrame::default() });
     }
 }

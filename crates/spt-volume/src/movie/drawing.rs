@@ -1,18 +1,20 @@
 //! One job's work on a movie: check everything, make a renderer, and draw the frames into their target.
 
+use super::blend::Blended;
 use super::frame_names::FrameNames;
 use super::output::{RenderOutput, create_report};
-use super::picture::{render_png, save_png, write_animation};
+use super::picture::{Format, render_png, write_animation, write_png};
 use super::stats::StatsFile;
 use super::target::Target;
 use super::video::write_video;
-use super::{MovieOptions, MovieReport, Rank, Time, notes};
+use super::{MovieOptions, MovieReport, Rank, notes};
 use crate::{Error, Volume};
 use spt_core::{Grant, Progress, ReadError};
 use spt_render::{Accuracy, Defaults, Frame, FrameStats, KeyFrame, RenderOptions, Renderer};
 use std::io::Write;
 use std::ops::Range;
 use std::path::Path;
+use std::sync::Arc;
 
 /// A movie that has passed its checks, and is ready to draw.
 pub(super) struct Drawing<'a> {
@@ -36,18 +38,18 @@ impl<'a> Drawing<'a> {
         rank: Option<Rank<'a>>,
     ) -> Result<Self, Error> {
         let mut options = options.clone();
-        options.time = Some(options.time());
-        options.scene.defaults.time = if let Time::Still(step) = options.time() { Some(step) } else { None };
         // The viewer saves its key frames beside the camera of the picture.
         let has_own_camera = options.scene.camera.eye.is_some() && options.frames.is_none();
         let unused_key_frames = match target.is_one_picture() && has_own_camera && options.frame_count() > 1 {
             true => std::mem::take(&mut options.scene.key_frames),
             false => Vec::new(),
         };
+        options.choose_steps(volume.info().steps);
 
         let chosen = options.chosen_frames(volume.info().steps)?;
         let part = options.part.or(rank.map(|rank| rank.part));
         target.check_fits(chosen.len(), part.is_some())?;
+        target.check_alpha(options.scene.transparent)?;
         let share = part.map_or(0..chosen.len(), |part| part.share(chosen.len()));
         let mut frames = chosen.start + share.start..chosen.start + share.end;
         if target.is_one_picture() {
@@ -129,10 +131,12 @@ impl<'a> Drawing<'a> {
             true => renderer.saturating_add(tvpredict::Encoder::memory(self.volume.info())),
             false => renderer,
         };
-        let encoder = self.target.encoder_memory(size);
-        let least = renderer.saturating_add(encoder);
+        let blending = if self.options.blends() { Blended::memory(self.options.frame_count()) } else { 0 };
+        let others =
+            self.target.encoder_memory(size, self.options.scene.transparent).saturating_add(blending);
+        let least = renderer.saturating_add(others);
         let grant = self.volume.plan.for_picture(size, least)?;
-        settings.memory = grant.bytes() - encoder;
+        settings.memory = grant.bytes() - others;
         Ok((settings, grant))
     }
 
@@ -144,12 +148,24 @@ impl<'a> Drawing<'a> {
         }
         let [width, height] = self.options.size();
         let depth = self.volume.info().shape.into_iter().max().unwrap_or(1);
-        [self.options.frame_count(), width, height, depth].map(|count| count as f64).iter().product()
+        let rays = self.options.scene.samples.unwrap_or(1);
+        [self.options.frame_count(), width, rays, height, rays, depth]
+            .map(|count| count as f64)
+            .iter()
+            .product()
     }
 
     fn renderer(&self, settings: RenderOptions) -> Result<Renderer<'static>, Error> {
         let backend = crate::BackendOptions { samples: Some(self.samples()), ..self.options.backend.clone() };
         let renderer = match &self.options {
+            options if options.blends() => {
+                let moments = (0..options.frame_count()).map(|frame| options.moment(frame)).collect();
+                Renderer::new(
+                    Arc::new(Blended::new(self.volume.bricks(), moments)),
+                    backend.open()?,
+                    settings,
+                )?
+            }
             #[cfg(all(feature = "tvpredict", feature = "gpu"))]
             MovieOptions { live_encoder: true, .. } => {
                 self.volume.encoding_renderer(self.options.backend.clone(), settings)?
@@ -162,16 +178,14 @@ impl<'a> Drawing<'a> {
 
     /// Tells of the automatic choices that matter, and saves the scene with them all if that is asked for.
     fn describe_scene(&self, renderer: &Renderer<'_>) -> Result<(), Error> {
-        let MovieOptions { scene, orbit, notes, .. } = &self.options;
+        let MovieOptions { scene, notes, .. } = &self.options;
         notes::distortions(scene, &renderer.resolve(scene)?, self.volume.info())
             .iter()
             .for_each(|note| notes(note));
         if self.scene_file().is_none() && !scene.annotations.scale_bar {
             return Ok(());
         }
-        // An orbit bears on where an automatic camera stands, unless key frames place it.
-        let orbits = orbit.is_some() && scene.key_frames.is_empty();
-        let mut whole = if orbits { scene.orbited(0.0) } else { scene.clone() };
+        let mut whole = self.options.ready_to_orbit();
         whole.key_frames.extend(self.unused_key_frames.iter().cloned());
         let mut whole = renderer.resolve(&whole)?;
         if scene.annotations.scale_bar && !whole.annotations.scale_bar {
@@ -198,6 +212,7 @@ impl<'a> Drawing<'a> {
         tally.report()?;
         let size = self.options.size();
         let rate = self.options.frames_a_second.get();
+        let format = Format::of(&self.options.scene, size);
         let name_of = |names: &FrameNames, frame| names.name(self.options.number(frame));
         match &self.target {
             Target::Picture | Target::Frames => {
@@ -205,18 +220,19 @@ impl<'a> Drawing<'a> {
             }
             Target::Stills(names) if self.suits_whole_frames(renderer) => {
                 self.play(renderer, &mut tally, &mut |index, frame| {
-                    save_png(frame.image.view(), name_of(names, index))
+                    write_png(&name_of(names, index), format, |rows| rows(frame.image.view()))
                 })?;
             }
             Target::Stills(names) => {
                 for frame in self.frames.clone() {
                     let scene = self.options.scene_at(frame, renderer.source())?;
-                    let stats =
-                        render_png(renderer, &scene, self.options.step(frame), name_of(names, frame))?;
+                    let mut stats =
+                        render_png(renderer, &scene, self.drawn_step(frame), name_of(names, frame))?;
+                    stats.time = self.options.step(frame);
                     tally.add(&stats, renderer.backend_name())?;
                 }
             }
-            Target::Animation(path) => write_animation(path, size, self.frames.len(), rate, |add| {
+            Target::Animation(path) => write_animation(path, format, self.frames.len(), rate, |add| {
                 self.play(renderer, &mut tally, &mut |_, frame| add(frame.image.view()))
             })?,
             Target::Video(path) => write_video(path, size, rate, &mut |add| {
@@ -227,6 +243,11 @@ impl<'a> Drawing<'a> {
             (self.options.notes)(notes::OVERVIEW);
         }
         self.rank.map_or(Ok(()), |rank| StatsFile::gather(tally.stats, rank))
+    }
+
+    /// The renderer's step for a `frame`. A blended volume has one for each.
+    fn drawn_step(&self, frame: usize) -> usize {
+        if self.options.blends() { frame } else { self.options.step(frame) }
     }
 
     /// Whether stills are better drawn whole, so that one is drawn while the last is saved, than in bands.
@@ -250,12 +271,14 @@ impl<'a> Drawing<'a> {
         let shots = self.frames.clone().map_while(|frame| {
             let scene =
                 self.options.scene_at(frame, &*bricks).map_err(|error| bad_scene = Some(error)).ok()?;
-            Some((scene, self.options.step(frame)))
+            Some((scene, self.drawn_step(frame)))
         });
-        renderer.play(shots, |frame: Frame| {
+        renderer.play(shots, |mut frame: Frame| {
+            let index = self.frames.start + tally.done as usize;
+            frame.stats.time = self.options.step(index);
             let stats = frame.stats;
             let backend = frame.backend.clone();
-            sink(self.frames.start + tally.done as usize, frame)?;
+            sink(index, frame)?;
             tally.add(&stats, &backend)
         })?;
         bad_scene.map_or(Ok(()), |error| Err(error.into()))

@@ -1,5 +1,6 @@
 //! Pictures and movies of a volume, from options to frames or files.
 
+mod blend;
 mod drawing;
 mod frame_names;
 mod notes;

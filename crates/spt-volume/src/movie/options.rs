@@ -25,8 +25,15 @@ pub struct MovieOptions {
     pub scene: Scene,
     /// The width and height; by default the scene's, or 1024 by 1024.
     pub size: Option<[usize; 2]>,
-    /// The steps that are shown; by default the scene's one step, or the first.
+    /// The steps that are shown; by default those of the scene's key frames, or all if there is a `length`, or the
+    /// scene's one step, or the first.
     pub time: Option<Time>,
+    /// Of steps that are played, only every so many are shown.
+    pub stride: NonZeroUsize,
+    /// The movie has so many frames, over which the steps that are played are spread evenly.
+    pub length: Option<NonZeroUsize>,
+    /// Whether a frame that falls between two steps shows their values interpolated in time. Otherwise steps are held.
+    pub blend: bool,
     /// The camera turns about `up` through the target once in so many frames.
     pub orbit: Option<NonZeroUsize>,
     /// Only these of the movie's frames are made. They are the same pictures as in the whole movie.
@@ -67,6 +74,9 @@ impl Default for MovieOptions {
             scene: Scene::default(),
             size: None,
             time: None,
+            stride: NonZeroUsize::MIN,
+            length: None,
+            blend: false,
             orbit: None,
             frames: None,
             part: None,
@@ -116,6 +126,6 @@ impl MovieOptions {
 pub enum Time {
     /// One step, for as many frames as the orbit and the key frames take.
     Still(usize),
-    /// One frame for each of these. The last is held if the key frames go on for longer.
+    /// One frame for each of these, unless the movie has a `length`. The last is held if the key frames go on for longer.
     Playing(Range<usize>),
 }

@@ -57,12 +57,25 @@ impl Target {
         Err(Error::Options { name: path.display().to_string(), cause })
     }
 
+    /// Checks that it can hold alpha, if the frames have any.
+    pub fn check_alpha(&self, has_alpha: bool) -> Result<(), Error> {
+        match self {
+            Self::Video(path) if has_alpha => Err(Error::Options {
+                name: path.display().to_string(),
+                cause: "a video cannot be transparent; an .apng and numbered PNG frames can".into(),
+            }),
+            _ => Ok(()),
+        }
+    }
+
     /// The bytes that encoding frames of `size` takes.
-    pub fn encoder_memory(&self, [width, height]: [usize; 2]) -> u64 {
+    pub fn encoder_memory(&self, [width, height]: [usize; 2], has_alpha: bool) -> u64 {
         match self {
             Self::Picture | Self::Frames => 0,
             // Its frames are compressed whole, and the others as streams.
-            Self::Animation(_) => (width as u64).saturating_mul(height as u64).saturating_mul(6),
+            Self::Animation(_) => {
+                (width as u64).saturating_mul(height as u64).saturating_mul(if has_alpha { 8 } else { 6 })
+            }
             Self::Stills(_) | Self::Video(_) => 1 << 20,
         }
     }

@@ -66,7 +66,7 @@ pub(in crate::resolve) fn content_outline(
     colour: Option<&ResolvedColour>,
 ) -> Result<Option<Outline>, ReadError> {
     let is_placed = scene.camera.is_placed() || scene.key_frames.iter().any(|key| key.camera.is_placed());
-    let draws_the_box = scene.annotations.outline || scene.annotations.cut;
+    let draws_the_box = scene.annotations.outline || scene.annotations.axes || scene.annotations.cut;
     if is_placed || draws_the_box || !is_unclipped(scene) {
         return Ok(None);
     }
