@@ -16,7 +16,7 @@ from ._native import __version__
 
 if TYPE_CHECKING:
     from ._building import BuildReport, build
-    from ._description import Axis, Channel
+    from ._description import Axis, Channel, Segment
     from ._live import Appender, Publisher
     from ._rendering import Picture, render
     from ._volume import Volume, open
@@ -28,6 +28,7 @@ __all__ = [
     "Channel",
     "Picture",
     "Publisher",
+    "Segment",
     "Volume",
     "__version__",
     "build",
@@ -43,6 +44,7 @@ _MODULES = {
     "Channel": "._description",
     "Picture": "._rendering",
     "Publisher": "._live",
+    "Segment": "._description",
     "Volume": "._volume",
     "build": "._building",
     "open": "._volume",

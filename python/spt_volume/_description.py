@@ -1,7 +1,7 @@
 """What a volume is, apart from its voxels."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
@@ -25,8 +25,18 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Segment:
+    """What the input says of one label ID."""
+
+    name: str
+    """Its name, or empty."""
+    colour: tuple[float, ...] | None
+    """Its red, green and blue, from 0 to 1."""
+
+
+@dataclass(frozen=True)
 class Channel:
-    """One field of a volume, or one component of its colour."""
+    """One field of a volume, one component of its colour, or its segments."""
 
     name: str
     """Its name in the input, or else `data` or `channel_0`, `channel_1` and so on."""
@@ -37,6 +47,8 @@ class Channel:
     """The red, green and blue that the input asks for, from 0 to 1."""
     window: tuple[float, ...] | None
     """The two values that the input asks to be shown between."""
+    segments: dict[int, Segment] | None = field(default=None, hash=False)
+    """None unless it holds label IDs. Then those that the input names or colours, which may be none."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +98,7 @@ class Description:
                 max_error=channel["max_error"],
                 colour=channel["colour"] and tuple(channel["colour"]),
                 window=channel["window"] and tuple(channel["window"]),
+                segments=_segments(channel.get("role")),
             )
             for channel, usual in zip(info["channels"], usual_names, strict=False)
         )
@@ -98,6 +111,17 @@ class Description:
             affine=np.array([*info["affine"], [0, 0, 0, 1]], np.float64),
             attributes=info["attributes"],
         )
+
+
+def _segments(role: Any) -> dict[int, Segment] | None:
+    match role:
+        case {"segments": {"listed": listed}}:
+            return {
+                int(label): Segment(own["name"], own["colour"] and tuple(own["colour"]))
+                for label, own in listed.items()
+            }
+        case _:
+            return None
 
 
 def _positions(coordinates: Any, length: int) -> NDArray[np.float64] | None:

@@ -74,3 +74,29 @@ def test_colour_is_one_layer(viewer):
     pixels = viewer.screenshot(flash=False)
     assert layer.rgb and len(layer.data) > 1
     np.testing.assert_allclose(pixels[len(pixels) // 2, pixels.shape[1] // 2, :3], [200, 100, 50], atol=1)
+
+
+@pytest.mark.parametrize("dtype", [np.uint64, np.float32])
+def test_segments_are_labels_with_their_names_and_colours(viewer, dtype):
+    ids = np.where(blob(CENTRE, 20) > 0.5, np.where(np.indices(SHAPE)[2] > CENTRE[2], 10, 200), 0)
+    header = [
+        "NRRD0004",
+        f"type: {'uint64' if dtype == np.uint64 else 'float'}",
+        "dimension: 3",
+        "sizes: 140 100 70",
+        "endian: little",
+        "encoding: raw",
+        *(f"Segment0_{pair}" for pair in ["ID:=a", "Name:=liver", "LabelValue:=10", "Color:=1 0 0"]),
+    ]
+    with open("a.seg.nrrd", "wb") as file:
+        file.write("\n".join([*header, "", ""]).encode() + ids.astype(dtype).tobytes())
+    sv.build("a.seg.nrrd", "a.spt", max_error="10%")
+    assert sv.open("a.spt").channels[0].segments == {10: sv.Segment("liver", (1, 0, 0))}
+
+    (layer,) = viewer.open("a.spt", plugin="spt-volume")
+    assert type(layer).__name__ == "Labels" and len(layer.data) == 3
+    assert all(set(np.unique(level[0])) == {0, 10, 200} for level in layer.data)
+    assert list(layer.get_color(10)) == [1, 0, 0, 1] and list(layer.features["name"]) == ["liver"]
+    viewer.dims.set_point(1, CENTRE[0])
+    red, green, _ = np.moveaxis(viewer.screenshot(flash=False)[..., :3], -1, 0)
+    assert ((red > 150) & (green < 20)).sum() > 50

@@ -129,7 +129,7 @@ impl Parent<'_> {
 }
 
 /// The value of every voxel under `node`, if they are the same.
-fn uniform_value(node: &Node) -> Option<f64> {
+pub(crate) fn uniform_value(node: &Node) -> Option<f64> {
     let values = [node.range.min, f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
     values.into_iter().find(|&value| node.range.width() == 0.0 && Classes::of(value) == node.classes)
 }

@@ -21,9 +21,9 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// The type of low-passed samples.
+    /// The type of coarse samples, which are low-passed unless they are IDs.
     pub(crate) fn coarse_type(&self) -> SampleType {
-        self.sample_type.as_float()
+        if self.channel.is_segments() { self.sample_type } else { self.sample_type.as_float() }
     }
 
     /// How finely to quantise an average of samples in `range`.

@@ -36,8 +36,12 @@ pub(crate) fn encode<T: Sample>(
     };
 
     let unpacking = channel.unpacking_error(T::TYPE, range.physical(channel)) / channel.scale.abs();
-    let leaf = workspace.encoder.leaf(view, fill, range, (max_error - unpacking).max(0.0));
-    let node =
-        Node { range, classes, spatial: leaf.base_error, quantisation: leaf.base_error, ..Node::EMPTY };
+    let leaf = match channel.is_segments() {
+        true => workspace.encoder.ids(view, fill, range),
+        false => workspace.encoder.leaf(view, fill, range, (max_error - unpacking).max(0.0)),
+    };
+    // The base of segments is never read without its refinement.
+    let error = if channel.is_segments() { 0.0 } else { leaf.base_error };
+    let node = Node { range, classes, spatial: error, quantisation: error, ..Node::EMPTY };
     Encoded { node, base: Some(leaf.base), refinement: leaf.refinement }
 }

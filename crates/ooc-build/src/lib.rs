@@ -12,6 +12,7 @@ mod node_table;
 mod placement;
 mod plan;
 mod recipe;
+mod segments;
 mod space;
 mod time;
 mod time_node;

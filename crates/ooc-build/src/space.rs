@@ -5,7 +5,7 @@ use crate::distribution::{Batch, Distribution, Portion, Task, input_of};
 use crate::node_table::NodeTable;
 use crate::placement::Run;
 use crate::workspace::{Encoded, Workspace, map_in_order};
-use crate::{coarse, leaves};
+use crate::{coarse, leaves, segments};
 use spt_codec::Base;
 use spt_core::{
     Brick, Layer, NodeId, ReadError, Region, Sample, SampleType, Source, SourceExt, Voxels, with_sample_type,
@@ -49,11 +49,14 @@ impl Buffers {
 }
 
 /// What one [`Task`] makes.
+#[derive(Default)]
 struct Family {
     /// The task's children if they are leaves, and then its own node.
     nodes: Vec<(NodeId, Encoded)>,
     /// The node's samples before quantisation, for the level above.
     low_passed: Brick,
+    /// In a channel of segments, its IDs in place of those.
+    ids: Voxels,
 }
 
 /// What one [`Batch`] makes.
@@ -211,7 +214,7 @@ fn encode<T: Sample>(
     let mut leaf = |id| (id, leaves::encode(context, id, voxels, task.region, workspace));
     let mut nodes = Vec::new();
     let children = match task.node.level {
-        0 => return Ok(Family { nodes: vec![leaf(task.node)], low_passed: Brick::default() }),
+        0 => return Ok(Family { nodes: vec![leaf(task.node)], ..Family::default() }),
         1 => {
             nodes.extend(octree.children(task.node).map(leaf));
             nodes.iter().map(|(id, leaf)| (*id, leaf.node)).collect()
@@ -219,9 +222,14 @@ fn encode<T: Sample>(
         _ => table.children(task.node)?,
     };
     let fine = voxels.slice(input_of(octree, task.node).relative_to(&task.region).slice());
+    if context.channel.is_segments() {
+        let (parent, ids) = segments::encode_coarse(context, task.node, &children, fine, workspace);
+        nodes.push((task.node, parent));
+        return Ok(Family { nodes, ids, ..Family::default() });
+    }
     let (parent, low_passed) = coarse::encode(context, task.node, &children, fine, workspace)?;
     nodes.push((task.node, parent));
-    Ok(Family { nodes, low_passed })
+    Ok(Family { nodes, low_passed, ..Family::default() })
 }
 
 /// Hands the buffers of what has been `written` back to the threads, in place of those that they did not use.
@@ -233,7 +241,7 @@ fn recycle(written: Vec<Family>, workspaces: &mut [Workspace]) {
         workspace.encoder.drop_spare();
         workspace.spare.clear();
     }
-    for (index, Family { nodes, low_passed }) in written.into_iter().enumerate() {
+    for (index, Family { nodes, low_passed, .. }) in written.into_iter().enumerate() {
         let Workspace { encoder, spare, .. } = &mut workspaces[index % workspaces.len()];
         spare.push(low_passed);
         for (_, Encoded { base, refinement, .. }) in nodes {
@@ -299,6 +307,10 @@ fn keep_samples(
         for (node, family) in portion.nodes().zip(families.by_ref()) {
             let part = context.octree.owned_samples(node).relative_to(&region);
             match gathered.sample_type() {
+                own if context.channel.is_segments() => with_sample_type!(own, T => {
+                    let corner = family.ids.view::<T>().slice_move(Region::whole(part.shape()).slice());
+                    gathered.as_mut().into_view::<T>().slice_move(part.slice()).assign(&corner);
+                }),
                 SampleType::F32 => copy_corner::<f32>(&family.low_passed, part, gathered),
                 _ => copy_corner::<f64>(&family.low_passed, part, gathered),
             }

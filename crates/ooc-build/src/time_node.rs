@@ -79,6 +79,17 @@ impl TimeNode {
         }
     }
 
+    /// The node over segments, which have no mean. It has a brick only if that is the same in both halves.
+    fn of_segments(&self) -> Node {
+        let [early, late] = self.halves;
+        let contents =
+            |half: Node| (half.base.content(), half.refinement.map(|(record, _)| record.checksum()));
+        match contents(early) == contents(late) && !matches!(early.base, Payload::Absent) {
+            true => Node { refinement: early.refinement, ..self.with(early.base, 0.0) },
+            false => self.absent(),
+        }
+    }
+
     /// The node. Where it needs the bricks of its halves, its temporal error is measured against them, and added to
     /// theirs.
     pub(crate) fn encode(
@@ -86,6 +97,9 @@ impl TimeNode {
         context: &Context<'_>,
         workspace: &mut Workspace,
     ) -> Result<Encoded, ReadError> {
+        if context.channel.is_segments() {
+            return Ok(self.of_segments().into());
+        }
         if let Some(node) = self.settled(context.metric) {
             return Ok(node.into());
         }

@@ -16,6 +16,7 @@ mod geometry;
 mod host;
 mod input;
 mod interruption;
+mod modes;
 mod numbers;
 mod ray_path;
 mod resources;

@@ -5,13 +5,14 @@ use crate::geometry::{
     Extent, PlaneArgument, parse_clip, parse_direction, parse_plane, parse_sphere, parse_stretch,
     resolve_clip,
 };
+use crate::modes::{self, ModeName, SegmentArguments};
 use crate::numbers::{Background, parse_background, parse_colour, parse_positive, parse_window};
+use spt_volume::Scene;
 use spt_volume::core::{ChannelKind, VolumeInfo};
 use spt_volume::render::{
     Annotations, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Projection, Scale,
     Sphere,
 };
-use spt_volume::{ErrorKind, Scene};
 use std::path::{Path, PathBuf};
 
 #[derive(clap::Args)]
@@ -20,12 +21,15 @@ pub struct SceneArguments {
     /// The camera, colours and mode, as JSON [default: chosen from the data]
     #[arg(long = "scene", value_name = "FILE")]
     pub file: Option<PathBuf>,
-    /// How a ray's samples make a pixel
-    #[arg(long)]
-    mode: Option<ModeName>,
-    /// The channels to draw, counted from 0 [default: the first four]
+    /// How a ray's samples make a pixel; give one, or one for each channel
+    #[arg(long, value_name = "MODE,...", value_delimiter = ',')]
+    mode: Vec<ModeName>,
+    /// Draw surfaces in the colours of this channel, which the flags for colours then apply to
+    #[arg(long, alias = "color-by", value_name = "CHANNEL")]
+    colour_by: Option<String>,
+    /// The channels to draw, by name or counted from 0 [default: the first four]
     #[arg(long, value_name = "C,...", value_delimiter = ',')]
-    channels: Option<Vec<usize>>,
+    channels: Option<Vec<String>>,
     /// A name such as viridis, coolwarm or grey_r, or a ParaView .json file; repeat it for each channel
     #[arg(long, visible_alias = "cmap", aliases = ["colormap", "color-map", "colourmap"], value_name = "NAME|FILE")]
     colour_map: Vec<String>,
@@ -45,7 +49,13 @@ pub struct SceneArguments {
     #[arg(long, value_name = "N")]
     levels: Option<usize>,
     /// Draw the surfaces at these values
-    #[arg(long, value_name = "V,...", value_delimiter = ',', allow_hyphen_values = true, conflicts_with_all = ["levels", "slice"])]
+    #[arg(
+        long,
+        value_name = "V,...",
+        value_delimiter = ',',
+        allow_hyphen_values = true,
+        conflicts_with = "levels"
+    )]
     iso: Option<Vec<f64>>,
     /// Draw a slice: z, y=40, z=5km, a normal such as 1,1,0, or a normal and a world point, 1,1,0@10,20,30
     #[arg(long, value_name = "PLANE", value_parser = parse_plane, allow_hyphen_values = true)]
@@ -101,14 +111,8 @@ pub struct SceneArguments {
     /// A line of text at the top
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true)]
     title: Option<String>,
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-enum ModeName {
-    Composite,
-    Mip,
-    Iso,
-    Slice,
+    #[command(flatten)]
+    segments: SegmentArguments,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -155,27 +159,22 @@ impl SceneArguments {
         self.set_clip(&mut scene, info)?;
         self.set_labels(&mut scene, info);
         self.set_styles(&mut scene, info)?;
+        self.segments.apply(&mut scene, info)?;
         Ok(scene)
     }
 
     fn set_mode(&self, scene: &mut Scene) -> Result<(), Failure> {
-        let named = self.mode.map(|name| match name {
-            ModeName::Composite => Mode::Composite,
-            ModeName::Mip => Mode::Mip,
-            ModeName::Iso => Mode::Iso,
-            ModeName::Slice => Mode::Slice,
-        });
-        let implied = self.slice.as_ref().map(|_| Mode::Slice).or(self.iso.as_ref().map(|_| Mode::Iso));
-        if named.zip(implied).is_some_and(|(named, implied)| named != implied) {
-            return Err(Failure::Usage(
-                "--slice and --iso each have a mode of their own, which --mode contradicts".into(),
-            ));
-        }
-        if named.or(implied) == Some(Mode::Iso) && scene.mode != Some(Mode::Iso) {
+        let is_surface = self.iso.is_some() || self.colour_by.is_some();
+        let implied = [self.slice.as_ref().map(|_| Mode::Slice), is_surface.then_some(Mode::Iso)];
+        let modes = modes::asked_for(&self.mode, implied.into_iter().flatten().collect(), scene)?;
+        if modes.contains(&Mode::Iso) && scene.mode != Some(Mode::Iso) {
             // A scene that was saved in another mode has that mode's shading, and a surface shows nothing without.
             scene.shading = None;
         }
-        scene.mode = named.or(implied).or(scene.mode);
+        if let [only] = modes[..] {
+            scene.mode = Some(only);
+            scene.channels.iter_mut().for_each(|style| style.mode = None);
+        }
         scene.shading = self.shading.or(scene.shading);
         Ok(())
     }
@@ -236,6 +235,8 @@ impl SceneArguments {
 
     fn set_styles(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {
         let restyles = self.channels.is_some()
+            || self.mode.len() > 1
+            || self.colour_by.is_some()
             || !self.colour_map.is_empty()
             || !self.tint.is_empty()
             || self.log.is_some()
@@ -248,7 +249,7 @@ impl SceneArguments {
                 "--opacity-from is for a colour volume that is drawn in its own colours".into(),
             ));
         } else if restyles || self.iso.is_some() || !self.window.is_empty() || !self.gamma.is_empty() {
-            self.style_fields(scene, info.channels.len())?;
+            self.style_fields(scene, info)?;
         }
         Ok(())
     }
@@ -284,20 +285,38 @@ impl SceneArguments {
         Ok(())
     }
 
-    fn style_fields(&self, scene: &mut Scene, count: usize) -> Result<(), Failure> {
-        if let Some(absent) = self.channels.iter().flatten().find(|&&channel| channel >= count) {
-            return Err(Failure::Failed(
-                ErrorKind::OutOfRange,
-                format!("--channels {absent} is outside the volume's 0:{count}"),
-            ));
+    fn style_fields(&self, scene: &mut Scene, info: &VolumeInfo) -> Result<(), Failure> {
+        let count = info.channels.len();
+        let colouring = self.colour_by.as_ref().map(|name| info.channel_index(name)).transpose()?;
+        let mut drawn = match &self.channels {
+            Some(names) => names.iter().map(|name| info.channel_index(name)).collect::<Result<_, _>>()?,
+            None => scene.drawn_channels(count),
+        };
+        if self.channels.is_none() && drawn.len() > 1 && self.mode.len() != drawn.len() {
+            drawn.retain(|&channel| Some(channel) != colouring);
         }
-        let drawn = self.channels.clone().unwrap_or_else(|| scene.drawn_channels(count));
         scene.channels.resize(scene.channels.len().max(count), ChannelStyle::default());
         scene.colour = None;
         for (channel, style) in scene.channels.iter_mut().enumerate() {
-            let place = drawn.iter().position(|&own| own == channel);
-            style.visible = Some(place.is_some());
-            let Some(place) = place else { continue };
+            style.visible = Some(drawn.contains(&channel));
+        }
+        if self.mode.len() > 1 {
+            modes::give_each(scene, &self.mode, &drawn)?;
+        }
+        // The flags for values pass over segments, unless nothing else is drawn.
+        if !drawn.iter().all(|&channel| scene.draws_as_segments(info, channel)) {
+            drawn.retain(|&channel| !scene.draws_as_segments(info, channel));
+        }
+        for (place, &channel) in drawn.iter().enumerate() {
+            let style = &mut scene.channels[channel];
+            if self.iso.is_some() || self.levels.is_some() {
+                style.iso = self.iso.clone();
+                style.levels = self.levels;
+            }
+            let is_surface = style.mode.or(scene.mode) == Some(Mode::Iso);
+            style.colour_by = colouring.filter(|_| is_surface).or(style.colour_by);
+            let coloured = style.colour_by.filter(|&other| is_surface && other < count).unwrap_or(channel);
+            let style = &mut scene.channels[coloured];
             if let Some(name) = for_channel("--colour-map", &self.colour_map, place, drawn.len())? {
                 style.colour_map = Some(ColourMap::find(name, Path::new(""))?);
             }
@@ -309,10 +328,6 @@ impl SceneArguments {
                 for_channel("--window", &self.window, place, drawn.len())?.copied().or(style.window);
             style.gamma = for_channel("--gamma", &self.gamma, place, drawn.len())?.copied().or(style.gamma);
             style.scale = self.log.map(|log| if log { Scale::Log } else { Scale::Linear }).or(style.scale);
-            if self.iso.is_some() || self.levels.is_some() {
-                style.iso = self.iso.clone();
-                style.levels = self.levels;
-            }
         }
         Ok(())
     }

@@ -11,6 +11,7 @@ mod leaf;
 mod lorenzo;
 mod mask;
 mod packing;
+mod palette;
 mod refinement;
 mod residual_bits;
 mod rounding;
@@ -29,6 +30,7 @@ pub mod stages {
     pub use crate::leaf::are_whole;
     pub use crate::mask::{addend, class_of};
     pub use crate::packing::{BLOCK, OVERREAD, Packed, STREAMS, pack_blocks, stream_bytes, unpack_narrow};
+    pub use crate::palette::palette_layer;
     pub use crate::rounding::missing;
     pub use crate::step::Step;
 }

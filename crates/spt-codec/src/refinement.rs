@@ -232,6 +232,7 @@ pub(crate) fn apply<T: Sample>(
             add_steps(counts, step, samples);
             finish(input)
         }
+        [crate::palette::PALETTE] => crate::palette::apply(input, samples),
         [kind @ ..=BITS_AND_MAGNITUDES] => {
             if const { size_of::<T>() == 8 } {
                 apply_exact::<T, i64>(kind, input, base, fill, buffers, lattice, Output { samples, wanted })

@@ -5,7 +5,7 @@
 use crate::space::Space;
 use crate::text::{joined, numbers};
 use crate::units::rescale;
-use spt_core::{Coordinates, VolumeInfo};
+use spt_core::{Coordinates, Role, VolumeInfo};
 use std::array::from_fn;
 
 /// Every key starts with this.
@@ -37,6 +37,14 @@ impl<'a> Carried<'a> {
     pub fn channel_units(&mut self) {
         for (c, channel) in self.info.channels.iter().enumerate() {
             self.add(&format!("channel_{c}_units"), &channel.units);
+        }
+    }
+
+    /// Which channels are segments, with their names and colours as JSON.
+    pub fn channel_segments(&mut self) {
+        for (c, channel) in self.info.channels.iter().enumerate() {
+            let json = channel.segments().and_then(|segments| serde_json::to_string(segments).ok());
+            self.add(&format!("channel_{c}_segments"), json.unwrap_or_default());
         }
     }
 
@@ -136,6 +144,7 @@ fn restore_pair(info: &mut VolumeInfo, key: &str, text: String) -> Option<()> {
             "name" => channel.name = text,
             "units" => channel.units = text,
             "colour" => channel.colour = array(&text),
+            "segments" => channel.role = Role::Segments(serde_json::from_str(&text).ok()?),
             "window" => channel.window = array(&text),
             _ => return None,
         }

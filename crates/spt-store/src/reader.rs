@@ -21,9 +21,12 @@ pub struct StoreReader {
 }
 
 impl StoreReader {
-    pub(crate) fn new(store: Store, tolerances: Vec<Tolerance>) -> Self {
+    pub(crate) fn new(store: Store, mut tolerances: Vec<Tolerance>) -> Self {
         let mut info = store.info().clone();
-        for (channel, tolerance) in info.channels.iter_mut().zip(&tolerances) {
+        for (channel, tolerance) in info.channels.iter_mut().zip(&mut tolerances) {
+            if channel.is_segments() {
+                *tolerance = Tolerance::EXACT;
+            }
             channel.max_error = channel.max_error.max(tolerance.total).min(f64::MAX);
         }
         Self { store, tolerances, info }

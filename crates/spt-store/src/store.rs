@@ -169,10 +169,15 @@ impl Store {
         self.0.pages.node(&self.0.records, row.nodes, self.0.octree.ordinal(key.node))
     }
 
+    /// Whether the brick of `key` includes its node's refinement.
+    fn is_refined(&self, key: BrickKey) -> bool {
+        key.layer == Layer::Refined || self.info().channels[key.channel].is_segments()
+    }
+
     /// The records that hold the brick of `key`.
     fn records_of(&self, key: BrickKey) -> Result<impl Iterator<Item = RecordRef> + use<>, ReadError> {
         let node = self.stored_node(key)?;
-        let refinement = node.refinement.filter(|_| key.layer == Layer::Refined);
+        let refinement = node.refinement.filter(|_| self.is_refined(key));
         Ok(node.base.record().into_iter().chain(refinement.map(|(record, _)| record)))
     }
 
@@ -205,7 +210,7 @@ impl Store {
         let node = self.stored_node(key)?;
         let Workspace { reader, brick, .. } = workspace;
         reader.base(self.records(), node.base, self.octree().samples(key.node).shape(), brick)?;
-        let Some((refinement, _)) = node.refinement.filter(|_| key.layer == Layer::Refined) else {
+        let Some((refinement, _)) = node.refinement.filter(|_| self.is_refined(key)) else {
             return Ok(node.base.size());
         };
         let sample_type = self.info().sample_type_of(key.channel);
@@ -214,6 +219,7 @@ impl Store {
             let fill = self.info().channels[key.channel].fill_as::<T>();
             let samples = reader.samples(self.records(), brick, Some(&node), fill)?;
             brick.assign(samples, fill, map);
+            brick.keep_ids(samples, &self.info().channels[key.channel]);
         });
         Ok(node.base.size() + refinement.size())
     }

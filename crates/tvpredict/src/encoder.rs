@@ -251,7 +251,8 @@ impl Encoder {
             is_key,
             channel,
             bound: options.bounds[index],
-            paper: options.paper.as_ref(),
+            // The paper's method cannot keep IDs exact.
+            paper: options.paper.as_ref().filter(|_| !channel.is_segments()),
         };
         let layers = references[index].encode(frame, &order);
         refinements[index] = layers.refinement.clone();

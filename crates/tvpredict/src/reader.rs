@@ -23,9 +23,10 @@ impl Stream {
     }
 
     /// Samples within the physical `tolerance` of each channel, or else the finest. That may spare the refinements.
+    /// Segments are always exact.
     pub fn reader_within(&self, mut tolerance: impl FnMut(usize) -> f64) -> Reader {
         let mut info = self.info().clone();
-        for (index, channel) in info.channels.iter_mut().enumerate() {
+        for (index, channel) in info.channels.iter_mut().enumerate().filter(|(_, own)| !own.is_segments()) {
             channel.max_error = channel.max_error.max(tolerance(index)).min(f64::MAX);
         }
         Reader { stream: self.clone(), info }

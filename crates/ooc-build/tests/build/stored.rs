@@ -91,3 +91,30 @@ fn stored_files_have_the_same_voxels_as_ever() {
     );
     check::<u8>("parts.spt", 2, |_| {}, |value| 250.0 * value);
 }
+
+#[test]
+fn stored_segments_have_the_same_ids_as_ever() {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/segments.spt");
+    let ids =
+        Array4::from_shape_fn((2, 4, 7, 21), |(_, z, y, x)| u64::MAX - (x / 6 + z / 2 * (y / 4)) as u64);
+    if !path.exists() && std::env::var_os("WRITE_STORED_FILES").is_some() {
+        let source = ArraySource::series(ids.view()).unwrap();
+        let source = source.describe(|info| info.channels[0].role = Role::Segments(Segments::default()));
+        let mut settings = BuildOptions::default();
+        settings.brick_cells = Some(16);
+        build(&source.unwrap(), &path, &settings, &no_progress).unwrap();
+    }
+    let store = Store::open(&path, 1 << 20).unwrap();
+    assert!(
+        store.verify(&no_progress).unwrap().is_empty() && BrickSource::info(&store).channels[0].is_segments()
+    );
+    assert_eq!(export::<u64>(&store, Tolerance::total(100.0)), ids);
+    let key = BrickKey {
+        channel: 0,
+        span: TimeSpan::around(0, 1),
+        node: store.octree().root(),
+        layer: Layer::Base,
+    };
+    let check = |_, brick: &Brick| assert_eq!([0, 10].map(|x| brick.id(x)), [u64::MAX, u64::MAX - 3]);
+    assert!(store.read_bricks(&[key], &check).unwrap() > 0);
+}

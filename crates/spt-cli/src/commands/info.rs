@@ -51,6 +51,7 @@ fn as_json(volume: &Volume, store: Option<StoreDescription>, statistics: &[Stati
             "min": statistics.range().map(|range| range.min), "max": statistics.range().map(|range| range.max),
             "missing": statistics.missing(), "infinite": statistics.infinite(),
             "colour": channel.colour, "window": channel.window,
+            "segments": channel.segments().map(|segments| &segments.listed),
         })
     };
     let format = store.as_ref().map(|store| store.format).or(volume.input().map(|input| input.format));
@@ -123,6 +124,7 @@ fn describe_channel(channel: &Channel, statistics: Option<&Statistics>) -> Strin
     let missing = statistics.map_or(0, Statistics::missing);
     listed([
         channel.name.clone(),
+        only_if(channel.is_segments(), "segments"),
         format!("{} {}", range.unwrap_or_default(), channel.units),
         only_if(
             channel.is_scaled(),
@@ -132,6 +134,18 @@ fn describe_channel(channel: &Channel, statistics: Option<&Statistics>) -> Strin
         only_if(missing > 0, format!("{missing} missing")),
         only_if(channel.max_error > 0.0, format!("max error {}", short(channel.max_error))),
     ])
+}
+
+/// The first IDs that have names, with those.
+fn line_of_names(channel: &Channel) -> Option<String> {
+    const MOST: usize = 12;
+    let named = channel.segments()?.listed.iter().filter(|(_, segment)| !segment.name.is_empty());
+    let mut names: Vec<_> = named.map(|(id, segment)| format!("{id} {}", segment.name)).collect();
+    if names.len() > MOST {
+        let more = format!("and {} more", names.len() - MOST);
+        names.splice(MOST.., [more]);
+    }
+    (!names.is_empty()).then(|| names.join(", "))
 }
 
 fn lines(
@@ -184,6 +198,7 @@ fn lines(
     line("world", format!("({low}) to ({high})"));
     for (index, channel) in info.channels.iter().enumerate() {
         line(&format!("channel {index}"), describe_channel(channel, statistics.get(index)));
+        line_of_names(channel).into_iter().for_each(|names| line("", names));
     }
     volume.input().iter().flat_map(|input| &input.notes).for_each(|note| line("note", note.clone()));
     lines

@@ -17,6 +17,7 @@ mod process;
 mod rendering;
 mod resources;
 mod scenes;
+mod segments;
 #[cfg(feature = "http")]
 mod servers;
 mod sharing;

@@ -53,7 +53,7 @@ fn flags_that_do_not_fit_are_refused_by_name() {
         ("--slice z=20", 1, "0:20"),
         ("--slice z --mode mip", 2, "--mode"),
         ("--clip :,:,:71", 1, "--clip x"),
-        ("--channels 1", 1, "0:1"),
+        ("--channels 1", 1, "the channels are 0"),
         ("--opacity-from brightness", 2, "colour volume"),
         ("--view up", 2, "direction"),
         ("--frames 1", 1, "--frames"),

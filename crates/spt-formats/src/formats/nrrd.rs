@@ -6,11 +6,12 @@ use crate::bytes::{DataFile, Encoding};
 use crate::endian::Endian;
 use crate::fault::{Result, invalid, unsupported};
 use crate::options::{InputOptions, Role};
+use crate::slicer;
 use crate::space::Space;
 use crate::text::{counted_numbers, number, numbers, read_line};
 use crate::units::length_factor;
 use crate::variable::{Dimension, Variable};
-use spt_core::{Coordinates, SampleType};
+use spt_core::{Coordinates, SampleType, VolumeInfo};
 use std::collections::BTreeMap;
 use std::io::Seek;
 
@@ -155,7 +156,7 @@ impl Header {
                 _ if placed => domain.next(),
                 _ if labelled.is_some() => labelled,
                 // 3D Slicer keeps segments that overlap in layers.
-                "list" if self.pairs.contains_key("Segment0_ID") => Some(Role::Channel),
+                "list" if slicer::is_segmentation(&self.pairs) => Some(Role::Channel),
                 "list" if kinds.iter().any(|kind| kind == "time") => Some(Role::Channel),
                 "list" => Some(Role::Time),
                 "stub" | "scalar" => None,
@@ -255,6 +256,14 @@ pub(super) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
     }
     variable.channels[0].name = header.get("content").to_owned();
     variable.channels[0].units = header.get("sampleunits").trim_matches('"').to_owned();
+    if slicer::is_segmentation(&header.pairs) {
+        let layers = variable.dimensions.iter().find(|dimension| dimension.role == Some(Role::Channel));
+        let layers = layers.map_or(1, |dimension| dimension.len.clamp(1, VolumeInfo::MAX_CHANNELS));
+        variable.channels = vec![variable.channels[0].clone(); layers];
+        for (channel, role) in variable.channels.iter_mut().zip(slicer::roles(&header.pairs, layers)) {
+            channel.role = role;
+        }
+    }
     let pairs = header.pairs.into_iter().filter(|(key, _)| !key.starts_with("axis ") && key != "space");
     variable.attributes.extend(pairs);
     Ok(variable)

@@ -30,6 +30,12 @@ struct Tap {
     weight: f64,
 }
 
+impl Tap {
+    fn nearest(self) -> usize {
+        self.samples[usize::from(self.weight >= 0.5)]
+    }
+}
+
 /// The samples from the first of `taps` to the last.
 fn span(taps: &[Tap]) -> std::ops::Range<usize> {
     taps[0].samples[0]..taps[taps.len() - 1].samples[1] + 1
@@ -197,6 +203,9 @@ impl PyramidBricks {
         let samples = octree.samples(key.node);
         let [zs, ys, xs] = self.taps(level, key.node);
         let channel = &self.info().channels[key.channel];
+        if channel.is_segments() {
+            return with_sample_type!(self.info().sample_type_of(key.channel), T => self.pick_ids::<T>(key, level, [zs, ys, xs], brick));
+        }
         let mut stored = Voxels::default();
         let mut values = Vec::new();
         let mut bytes = 0;
@@ -217,6 +226,34 @@ impl PyramidBricks {
             ndarray::ArrayView3::from_shape(samples.shape(), &values).expect("one value for each sample");
         brick.assign(view, None, map);
         brick.map = map.physical(channel);
+        Ok(bytes)
+    }
+
+    /// As [`PyramidBricks::resample`] for segments, which take the nearest of each of the `taps`.
+    fn pick_ids<T: Sample>(
+        &self,
+        key: BrickKey,
+        level: &Level,
+        taps: [Vec<Tap>; 3],
+        brick: &mut Brick,
+    ) -> Result<u64, ReadError> {
+        let [zs, ys, xs] = &taps;
+        let mut ids = Array3::<T>::default([zs.len(), ys.len(), xs.len()]);
+        let mut stored = Voxels::default();
+        let mut bytes = 0;
+        for (z, mut slice) in zs.iter().zip(ids.outer_iter_mut()) {
+            let region = Region::new(z.nearest()..z.nearest() + 1, span(ys), span(xs));
+            self.source(level, 1).read_into(key.span.index, key.channel, region, &mut stored)?;
+            bytes += stored.bytes().len() as u64;
+            let fine = stored.view::<T>();
+            for ((y, x), id) in slice.indexed_iter_mut() {
+                *id = fine[[0, ys[y].nearest() - region.start[1], xs[x].nearest() - region.start[2]]];
+            }
+        }
+        let channel = &self.info().channels[key.channel];
+        brick.assign(ids.view(), channel.fill_as(), ValueMap::IDENTITY);
+        brick.keep_ids(ids.view(), channel);
+        brick.map = brick.map.physical(channel);
         Ok(bytes)
     }
 }

@@ -73,6 +73,7 @@ pub(super) fn carried_by_array(info: &VolumeInfo) -> Carried<'_> {
     }
     carried.channel_colours();
     carried.channel_windows();
+    carried.channel_segments();
     carried
 }
 
@@ -80,6 +81,7 @@ pub(super) fn carried_by_array(info: &VolumeInfo) -> Carried<'_> {
 pub(super) fn carried_by_ome(info: &VolumeInfo) -> Carried<'_> {
     let mut carried = Carried::new(info);
     carried.channel_units();
+    carried.channel_segments();
     carried.axis_units(|units| units::length(units).is_some());
     if units::seconds_in(&info.time.units).and(units::time(&info.time.units)).is_none() {
         carried.time_units();

@@ -102,7 +102,7 @@ const WRITERS: &[(&str, Writer)] = &[
     ("pvd", vtk::write_collection),
 ];
 
-fn colour_bytes(colour: [f32; 3]) -> [u8; 3] {
+pub(crate) fn colour_bytes(colour: [f32; 3]) -> [u8; 3] {
     colour.map(|part| (part * 255.0).round() as u8)
 }
 

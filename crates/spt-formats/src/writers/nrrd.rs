@@ -5,6 +5,7 @@ use super::geometry::{carried_by_array, common_units, is_placed, is_uneven, with
 use super::samples::{Export, RawLayout};
 use crate::endian::Endian;
 use crate::formats::nrrd::TYPES;
+use crate::slicer;
 use crate::space::Space;
 use crate::text::joined;
 use spt_core::{ChannelKind, Coordinates};
@@ -90,8 +91,13 @@ fn header(export: &mut Export<'_>) -> String {
     if let Some(units) = common_units(info).filter(|units| !units.is_empty()) {
         lines.push(format!("sample units: {}", one_line(units)));
     }
-    let attributes = info.attributes.iter().filter(|(key, _)| !["", "space"].contains(&key.as_str()));
-    for (key, text) in attributes.chain(carried.pairs.iter().map(|(key, text)| (key, text))) {
+    let attributes = info
+        .attributes
+        .iter()
+        .filter(|(key, _)| !["", "space"].contains(&key.as_str()) && !slicer::is_own_key(key));
+    let segments = slicer::pairs(info);
+    for (key, text) in attributes.chain(&segments).chain(carried.pairs.iter().map(|(key, text)| (key, text)))
+    {
         lines.push(format!("{}:={}", escaped(key).replace([':', '#'], "_"), escaped(text)));
     }
     lines.join("\n") + "\n\n"

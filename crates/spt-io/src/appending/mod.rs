@@ -164,7 +164,8 @@ fn check_meaning(own: &VolumeInfo, bounds: &[f64], new: &VolumeInfo) -> Result<(
         channels().all(|(a, b)| a.name == b.name) || !channels().any(|(_, b)| is_known(&b.name));
     let aspects = [
         (same_variables, "set or order of variables"),
-        (channels().all(|(a, b)| a.is_segments() == b.is_segments()), "choice of segments"),
+        // A store of 0.1.0 has no segments, even if its files say that they are.
+        (channels().all(|(a, b)| !a.is_segments() || b.is_segments()), "choice of segments"),
         (
             channels().all(|(a, b)| (a.scale, a.offset, a.fill) == (b.scale, b.offset, b.fill)),
             "scale, offset or fill value",

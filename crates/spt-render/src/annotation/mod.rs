@@ -4,6 +4,7 @@ mod axes;
 mod canvas;
 mod clock;
 mod layout;
+mod legend;
 mod outline;
 mod stretch;
 mod ticks;
@@ -119,6 +120,8 @@ pub(crate) fn annotate(image: ArrayViewMut3<'_, u8>, first_row: usize, subject: 
         left += size.x / 4.0;
     }
     if wanted.colour_bar && resolved.colour.is_none() {
+        let below_title = if wanted.title.is_empty() { 0.0 } else { 1.3 * pen.height };
+        legend::draw(&mut canvas, pen, resolved, info, DVec2::new(margin, margin + below_title), size);
         let bars = resolved.colour_bars();
         let room = ((size.x - left) / bars.len() as f64).min(18.0 * pen.height);
         for (index, drawn) in bars.into_iter().rev().enumerate() {

@@ -142,6 +142,12 @@ impl Node {
             error: physical(error),
             content: record.checksum() ^ self.base.content().rotate_left(1),
         });
+        // An ID that is nearly right is of no use, so the two layers of segments are read as one.
+        if let Some(refinement) = info.refinement.take_if(|_| channel.is_segments()) {
+            info.bytes += refinement.bytes;
+            info.content = refinement.content;
+            info.constant = None;
+        }
         info
     }
 }

@@ -21,6 +21,7 @@ impl Volume {
     ///
     /// Level 0 is the volume itself. Each further one is smoothed, and halves some axes. It is what a distant picture
     /// shows, so the store's bound does not hold for it, and missing voxels may be filled from their neighbours.
+    /// Segments are not smoothed: each sample has the commonest ID around it.
     ///
     /// # Errors
     /// If there is no such level.
@@ -106,11 +107,18 @@ impl Source for Level {
         self.bricks.read_bricks(&keys, &|index, brick| {
             let node = keys[index].node;
             let part = octree.owned_samples(node).intersection(&region);
-            let from = brick.view().slice_move(part.relative_to(&octree.samples(node)).slice());
+            let inside = part.relative_to(&octree.samples(node));
+            let [_, rows, columns] = brick.shape();
             let mut out = out.lock().unwrap_or_else(PoisonError::into_inner);
-            with_sample_type!(self.info.sample_type, T => {
+            with_sample_type!(out.sample_type(), T => {
                 let mut to = out.reborrow().into_view::<T>().slice_move(part.relative_to(&region).slice());
-                to.zip_mut_with(&from, |to, &from| *to = T::from_f64(brick.map.apply(from)));
+                if self.info.channels[channel].is_segments() && !T::TYPE.is_float() {
+                    let id = |[z, y, x]: [usize; 3]| <T as Sample>::from_bits(brick.id((z * rows + y) * columns + x));
+                    to.iter_mut().zip(inside.indices()).for_each(|(to, index)| *to = id(index));
+                } else {
+                    let from = brick.view().slice_move(inside.slice());
+                    to.zip_mut_with(&from, |to, &from| *to = T::from_f64(brick.map.apply(from)));
+                }
             });
         })?;
         Ok(())

@@ -5,3 +5,4 @@
 mod budget;
 mod reading;
 mod running;
+mod segments;

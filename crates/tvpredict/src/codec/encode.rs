@@ -36,6 +36,9 @@ impl ReferenceFrames {
     fn encode_kernel<T: Sample>(&mut self, view: ArrayView3<'_, T>, order: &Order<'_>) -> Layers {
         let (samples, fill) = (view.to_slice().expect("standard layout"), order.channel.fill_as::<T>());
         let needs = Needs::of(samples, order.channel, order.bound);
+        // IDs that no code can hold are left to the refinement, under a base that is flat and so costs nothing.
+        let has_wide_ids = order.channel.is_segments() && needs.range.width() > f64::from(i16::MAX);
+        let needs = if has_wide_ids { Needs::of(samples, order.channel, needs.range.width()) } else { needs };
         let mut header = self.plan(&needs, order);
         self.rotate();
         if order.paper.is_none() {
@@ -72,8 +75,9 @@ impl ReferenceFrames {
                 let base = self.encode_bounded(&mut header);
                 // No code stands for -0, or for the bits of one NaN among many.
                 let is_proven = error <= needs.bound && (needs.bound > 0.0 || !T::TYPE.is_float());
-                if !is_proven || !needs.stays_valid(error, fill.map(T::to_f64)) {
-                    refinement = refinement::encode(self, view, fill, needs.range, needs.bound);
+                if has_wide_ids || !is_proven || !needs.stays_valid(error, fill.map(T::to_f64)) {
+                    let bound = if has_wide_ids { 0.0 } else { needs.bound };
+                    refinement = refinement::encode(self, view, order.channel, needs.range, bound);
                 }
                 base
             }

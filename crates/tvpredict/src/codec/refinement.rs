@@ -6,7 +6,8 @@ use super::reference_frames::ReferenceFrames;
 use super::unpacked::check_len;
 use crate::PacketError;
 use ndarray::{ArrayView3, ArrayViewMut3};
-use spt_core::{Brick, Region, Sample, ValueRange, copy_box, copy_view, parallel};
+use spt_codec::stages::palette_layer;
+use spt_core::{Brick, Channel, Region, Sample, ValueRange, copy_box, copy_view, parallel};
 use std::array::from_fn;
 
 /// Each tile of this shape is refined alone. It is part of the format.
@@ -16,7 +17,7 @@ pub(crate) const TILE: [usize; 3] = [8, 32, 128];
 pub(crate) fn encode<T: Sample>(
     reference: &ReferenceFrames,
     samples: ArrayView3<'_, T>,
-    fill: Option<T>,
+    channel: &Channel,
     range: ValueRange,
     bound: f64,
 ) -> Vec<u8> {
@@ -24,8 +25,13 @@ pub(crate) fn encode<T: Sample>(
     let refine = |(encoder, base, source): &mut (spt_codec::Encoder, Brick, Vec<T>), tile: Region| {
         source.resize(tile.len(), T::default());
         copy_box(samples, tile, source);
+        if let Some(layer) = channel.is_segments().then(|| palette_layer(source)).flatten() {
+            return layer.bytes;
+        }
         reference.cut(tile, base);
-        encoder.refine(source, base, fill, range, bound).map_or_else(Vec::new, |layer| layer.bytes)
+        encoder
+            .refine(source, base, channel.fill_as(), range, bound)
+            .map_or_else(Vec::new, |layer| layer.bytes)
     };
     let payloads: Vec<Vec<u8>> = parallel::map_with(tiles, refine);
     let len: usize = payloads.iter().map(Vec::len).sum();

@@ -6,6 +6,7 @@ use super::stopped;
 use crate::axes::role_of_name;
 use crate::carried;
 use crate::fault::{Fault, Result, invalid, unsupported};
+use crate::image_label;
 use crate::options::Role;
 use crate::units::unify_lengths;
 use crate::variable::{COLOUR_NAMES, Dimension, Variable, VariableSummary, choose};
@@ -85,6 +86,11 @@ impl Level<'_> {
         VariableSummary { name: self.array.name.clone(), dimensions }
     }
 
+    fn is_label(&self) -> bool {
+        self.image.name.split('/').any(|part| part == "labels")
+            || metadata(self.image)["image-label"].is_object()
+    }
+
     fn chunks(&self) -> Result<Chunks> {
         Chunks::new(&self.array, self.array.sample_type().map_err(Fault::Unsupported)?)
     }
@@ -92,13 +98,10 @@ impl Level<'_> {
     /// This level with the `coarser` ones, as far as its steps are whole.
     fn with_copies<'a>(&self, coarser: impl Iterator<Item = &'a Level<'a>>) -> Result<Variable> {
         let chunks = self.chunks()?;
-        // Labels are mostly empty by nature.
-        let is_label = self.image.name.split('/').any(|part| part == "labels")
-            || metadata(self.image)["image-label"].is_object();
         let time = self.dimensions.iter().position(|dimension| dimension.role == Some(Role::Time));
-        // If a chunk cannot be looked for, reading it will say why.
+        // Labels are mostly empty by nature. If a chunk cannot be looked for, reading it will say why.
         let stop = time
-            .filter(|_| !is_label)
+            .filter(|_| !self.is_label())
             .and_then(|time| Some((time, stopped::whole_steps(&chunks, time).ok()??)));
         let mut variable = self.variable(chunks)?;
         for level in coarser {
@@ -125,6 +128,10 @@ impl Level<'_> {
             metadata(self.image)["omero"]["channels"].as_array().filter(|list| !list.is_empty())
         {
             variable.channels = channels.iter().map(channel).collect();
+        }
+        if self.is_label() {
+            let role = spt_core::Role::Segments(image_label::parse(&metadata(self.image)["image-label"]));
+            variable.channels.iter_mut().for_each(|channel| channel.role = role.clone());
         }
         variable.colour = Some(
             variable.channels.len() >= 3

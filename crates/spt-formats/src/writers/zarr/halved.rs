@@ -3,11 +3,11 @@
 use ndarray::{ArrayView3, ArrayViewMut3};
 use rayon::prelude::*;
 use spt_core::{
-    Access, Hints, ReadError, Region, Reusable, Sample, Source, SourceExt, VolumeInfo, Voxels, VoxelsMut,
-    with_sample_type,
+    Access, Commonest, Hints, ReadError, Region, Reusable, Sample, Source, SourceExt, VolumeInfo, Voxels,
+    VoxelsMut, with_sample_type,
 };
 
-/// A source in which each sample is the mean of the valid ones in a block of another's.
+/// A source in which each sample is the mean of the valid ones in a block of another's, or of IDs the commonest.
 pub(super) struct Halved<S> {
     finer: S,
     /// 1 or 2 along z, y and x.
@@ -53,12 +53,29 @@ impl<S: Source> Source for Halved<S> {
                 self.finer.read_into(step, channel, blocks, buffer)?;
                 with_sample_type!(self.info.sample_type, T => {
                     let part = out.reborrow().into_view::<T>().slice_move(tile.relative_to(&region).slice());
-                    average(buffer.view(), factors, self.info.channels[channel].fill_as(), part);
+                    match &self.info.channels[channel] {
+                        own if own.is_segments() => vote(buffer.view(), factors, part),
+                        own => average(buffer.view(), factors, own.fill_as(), part),
+                    }
                 });
             }
             Ok(())
         })
     }
+}
+
+fn vote<T: Sample>(fine: ArrayView3<'_, T>, factors: [usize; 3], mut out: ArrayViewMut3<'_, T>) {
+    let whole = Region::whole(fine.dim().into());
+    let slices: Vec<_> = out.outer_iter_mut().collect();
+    slices.into_par_iter().enumerate().for_each(|(z, mut slice)| {
+        let mut vote = Commonest::default();
+        for ((y, x), id) in slice.indexed_iter_mut() {
+            let start: [usize; 3] = std::array::from_fn(|a| [z, y, x][a] * factors[a]);
+            let block = Region { start, end: std::array::from_fn(|a| start[a] + factors[a]) };
+            block.intersection(&whole).indices().for_each(|index| vote.add(fine[index], 1.0));
+            *id = vote.take();
+        }
+    });
 }
 
 fn average<T: Sample>(

@@ -12,8 +12,8 @@ use halved::Halved;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 use spt_core::{
-    Budget, ChannelKind, Claim, DEFAULT_BRICK_CELLS, Octree, ReadError, Region, ValueRange, VolumeInfo, lock,
-    with_sample_type,
+    Budget, Channel, ChannelKind, Claim, DEFAULT_BRICK_CELLS, Octree, ReadError, Region, ValueRange,
+    VolumeInfo, lock, with_sample_type,
 };
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
@@ -82,6 +82,11 @@ pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
     let mut ome = json!({"version": "0.5", "multiscales": [multiscale(export, &grid, strides)]});
     if info.channels.len() > 1 || info.channels[0] != Default::default() {
         ome["omero"] = json!({"channels": channels(&info, &ranges)});
+    }
+    if let [only] = &info.channels[..]
+        && let Some(segments) = only.segments()
+    {
+        ome["image-label"] = crate::image_label::to_json(segments);
     }
     let mut carried = carried_by_ome(&info);
     carried.channels_without_colour();
@@ -201,7 +206,7 @@ fn multiscale(export: &Export<'_>, grid: &EvenGrid, strides: impl Iterator<Item 
     };
     json!({
         "name": super::geometry::array_name(info),
-        "type": "mean",
+        "type": if info.channels.iter().all(Channel::is_segments) { "mode" } else { "mean" },
         "axes": per_axis(info, time, axis("c", "channel", None), space),
         "datasets": strides.enumerate().map(dataset).collect::<Value>(),
     })
