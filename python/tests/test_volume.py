@@ -171,6 +171,21 @@ def test_a_forked_process_reads_builds_and_renders(kind, field, server):
     assert_array_equal(volume[:], sv.open("child.spt")[:])
 
 
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_does_not_keep_a_store_locked(field):
+    context = multiprocessing.get_context("fork")
+    release = context.Event()
+    child = context.Process(target=release.wait, daemon=True)
+    with sv.Appender("a.spt") as store:
+        store.push(field[0])
+        child.start()
+    with sv.Appender("a.spt") as store:
+        store.push(field[1])
+    release.set()
+    child.join(60)
+    assert_array_equal(sv.open("a.spt")[:], field[:2])
+
+
 def test_ctrl_c_ends_a_read_from_a_stalled_server(server, field):
     volume = sv.open(server.url)
     server.is_open.clear()

@@ -20,6 +20,19 @@ pub struct FileBytes {
     /// The name after which its parts are named.
     path: PathBuf,
     syncing: Mutex<Syncing>,
+    /// The process that took the writer's lock, if one did.
+    locked_by: Option<u32>,
+}
+
+impl Drop for FileBytes {
+    fn drop(&mut self) {
+        // Whatever was not committed is being given up, so its fate does not matter.
+        let _ = lock(&self.syncing).finish();
+        // Closing is not enough: a forked child has a copy of the handle, which would keep the lock.
+        if self.locked_by == Some(std::process::id()) {
+            let _ = self.file.unlock();
+        }
+    }
 }
 
 impl FileBytes {
@@ -39,14 +52,18 @@ impl FileBytes {
     pub fn lock(path: &Path) -> Result<Self, WriteError> {
         let name = path.display().to_string();
         match open_as_only_writer(path) {
-            Ok(Some(file)) => Ok(Self::new(file, name).known_as(path)),
+            Ok(Some(file)) => {
+                let mut locked = Self::new(file, name).known_as(path);
+                locked.locked_by = Some(std::process::id());
+                Ok(locked)
+            }
             Ok(None) => Err(WriteError::Locked { name }),
             Err(error) => Err(WriteError::io(name, error)),
         }
     }
 
     pub(crate) fn new(file: File, name: String) -> Self {
-        Self { file, name, path: PathBuf::new(), syncing: Mutex::default() }
+        Self { file, name, path: PathBuf::new(), syncing: Mutex::default(), locked_by: None }
     }
 
     pub(crate) fn handle(&self) -> &File {
@@ -220,14 +237,6 @@ impl Syncing {
         self.thread
             .take()
             .map_or(Ok(()), |sync| sync.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    }
-}
-
-/// The lock is held for as long as a sync is.
-impl Drop for Syncing {
-    fn drop(&mut self) {
-        // Whatever was not committed is being given up, so its fate does not matter.
-        let _ = self.finish();
     }
 }
 
