@@ -65,12 +65,24 @@ fn over_grey(layer: Vec<u8>) -> Array3<u8> {
 
 const PLAIN: (Format, Light) = (Format::R8G8B8A8_UNORM, Light::Srgb);
 
+/// Vulkan promises only one of these two formats, and SwiftShader lacks the first.
+fn depth_24_or_32(host: &Host) -> Format {
+    let handles = host.device();
+    let format = Format::X8_D24_UNORM_PACK32;
+    // SAFETY: the physical device is the instance's.
+    let support =
+        unsafe { handles.instance.get_physical_device_format_properties(handles.physical_device, format) };
+    match support.optimal_tiling_features.contains(ash::vk::FormatFeatureFlags::DEPTH_STENCIL_ATTACHMENT) {
+        true => format,
+        false => Format::D32_SFLOAT,
+    }
+}
+
 #[test]
 #[ignore = "needs a Vulkan driver and the validation layer"]
 fn rays_stop_at_the_depth_buffer() {
     let mut host = Host::new(true).unwrap();
-    let formats =
-        [Format::D32_SFLOAT, Format::D16_UNORM, Format::X8_D24_UNORM_PACK32, Format::D32_SFLOAT_S8_UINT];
+    let formats = [Format::D32_SFLOAT, Format::D16_UNORM, depth_24_or_32(&host), Format::D32_SFLOAT_S8_UINT];
     for ((is_parallel, reversed_z), format) in
         [(false, false), (false, true), (true, false), (true, true)].into_iter().zip(formats)
     {
