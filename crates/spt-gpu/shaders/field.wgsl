@@ -177,8 +177,8 @@ fn may_be_filtered(brick: Brick, ahead: f32) -> bool {
     let is_small = all(cells_per_pixel.xy >= 2.0 / CELL_STEPS.xy);
     // and by under a hundredth of the distance between the samples of a gradient.
     let is_fine = !LIT || all(brick.scale.xy >= vec2(0.25));
-    // Its value moves by less than an entry of the table. Where a ray grazes a surface, even that would show.
-    return MODE != ISO && !SURFACE && is_small && is_fine && !ENTRY_MAPS && abs(brick.gain) <= 1.0;
+    // Its value moves by less than an entry of the table.
+    return is_small && is_fine && abs(brick.gain) <= 1.0;
 }
 
 // Gets ready to sample the ray's page, which it entered `ahead` steps away.

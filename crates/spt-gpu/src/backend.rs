@@ -3,14 +3,13 @@
 use crate::march::output::Output;
 use crate::march::variant::Variant;
 use crate::march::{Drawing, Marcher, PICTURES_IN_FLIGHT, Pictures};
-use crate::pool::{Batches, Pool, Uploader};
+use crate::pool::{Batches, Pool, SharedUploader, Uploader, upload_source};
 use crate::queue::{Queue, Staging};
 use crate::shader::Programs;
-use crate::{DeviceKind, Gpu, GpuError, SMALL_THINGS};
+use crate::{DeviceKind, Format, Gpu, GpuError, SMALL_THINGS};
 use spt_render::RenderError;
 use spt_render::backend::{Backend, PageTable, Pass, Picture, PixelFormat, Reservation, View};
 use std::num::NonZeroUsize;
-use std::sync::{Mutex, PoisonError};
 
 /// Device memory for a brick's part of the page table, with room to grow.
 const TABLE_BYTES_PER_SLOT: u64 = 512;
@@ -18,11 +17,15 @@ const TABLE_BYTES_PER_SLOT: u64 = 512;
 const LEAST_POOL_SLOTS: u64 = 16;
 /// The most bytes of bricks that an application's frame uploads: a millisecond of a PCIe 4 bus.
 pub(crate) const FRAME_UPLOAD_BYTES: u64 = 16 << 20;
+/// Staging buffers grow beyond their least size only while they take under one part in so many of the memory.
+const STAGING_SHARE: u64 = 32;
+const RESERVED: &str = "a back end is used only once it has made a reservation";
 
 /// Marches rays in compute shaders, through bricks that stay on the device from frame to frame.
 pub struct GpuBackend {
     reserved: Option<Reserved>,
     programs: Programs<Variant>,
+    upload_programs: Programs<Format>,
     gpu: Gpu,
     /// How many frames the application has in flight, if the device is its own.
     frames_in_flight: Option<NonZeroUsize>,
@@ -34,7 +37,7 @@ pub struct GpuBackend {
 
 /// What one [`Reservation`] holds on the device.
 pub(crate) struct Reserved {
-    uploader: Mutex<Uploader>,
+    uploader: SharedUploader,
     batches: Batches,
     pub marcher: Marcher,
     pictures: Pictures,
@@ -54,6 +57,7 @@ impl GpuBackend {
         Self {
             reserved: None,
             programs: Programs::default(),
+            upload_programs: Programs::default(),
             gpu,
             frames_in_flight: None,
             most_pool_bytes: u64::MAX,
@@ -78,35 +82,32 @@ impl GpuBackend {
     }
 
     pub(crate) fn reserved(&mut self) -> &mut Reserved {
-        self.reserved.as_mut().expect("a back end is used only once it has made a reservation")
+        self.reserved.as_mut().expect(RESERVED)
     }
 
     /// Records a pass. Bricks that have been written are recorded first.
     pub(crate) fn record(&mut self, drawing: Drawing<'_>) -> Result<(), GpuError> {
-        let reserved =
-            self.reserved.as_mut().expect("a back end is used only once it has made a reservation");
+        let reserved = self.reserved.as_mut().expect(RESERVED);
         reserved.flush()?;
-        let Uploader { queue, pool, .. } =
-            reserved.uploader.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Uploader { queue, pool, .. } = reserved.uploader.get_mut();
         // What came before is not to be timed with the rays.
         queue.submit()?;
         reserved.marcher.record(queue, pool, &mut self.programs, drawing)
     }
 
     fn staging(&self, request: &Reservation) -> Staging {
-        let staging = Batches::staging(request.slot_bytes());
-        match self.frames_in_flight {
-            // One thread fills them, and two more are partly used.
-            Some(frames) => {
-                Staging { count: frames.get() * (FRAME_UPLOAD_BYTES / staging.bytes + 2) as usize, ..staging }
-            }
-            None => staging,
-        }
+        let Some(frames) = self.frames_in_flight else {
+            let memory = request.memory_for_backend().min(self.gpu.available());
+            let bricks = request.slot_bytes().saturating_mul(request.useful_slots as u64);
+            return Batches::staging(request.slot_bytes(), memory.min(bricks) / STAGING_SHARE);
+        };
+        let Staging { bytes, .. } = Batches::staging(request.slot_bytes(), 0);
+        // One thread fills them, and two more are partly used.
+        Staging { bytes, count: frames.get() * (FRAME_UPLOAD_BYTES / bytes + 2) as usize }
     }
 
     /// The slots to aim for, and the bytes of the device's memory that their pool may take.
-    fn divide_memory(&self, request: &Reservation) -> Result<(usize, u64), RenderError> {
-        let staging = self.staging(request);
+    fn divide_memory(&self, request: &Reservation, staging: Staging) -> Result<(usize, u64), RenderError> {
         let pixels = (request.size[0] * request.size[1]) as u64;
         let picture_bytes = pixels * Output::Picture(request.format).pixel_bytes();
         let (on_host, on_device) = match self.frames_in_flight {
@@ -142,7 +143,7 @@ impl Reserved {
     }
 
     pub fn uploader(&mut self) -> &mut Uploader {
-        self.uploader.get_mut().unwrap_or_else(PoisonError::into_inner)
+        self.uploader.get_mut()
     }
 }
 
@@ -153,13 +154,14 @@ impl Backend for GpuBackend {
 
     fn reserve(&mut self, request: &Reservation) -> Result<usize, RenderError> {
         self.reserved = None;
-        let (wanted, pool_bytes) = self.divide_memory(request)?;
         let staging = self.staging(request);
+        let (wanted, pool_bytes) = self.divide_memory(request, staging)?;
         let mut queue = Queue::new(self.gpu.device.clone(), staging, self.frames_in_flight)?;
         let pool = Pool::new(&mut queue, request.slot_shape, wanted, pool_bytes.min(self.most_pool_bytes))?;
         let slots = pool.capacity;
+        let program = self.upload_programs.get(&*self.gpu.device, pool.geometry.format, upload_source)?;
         self.reserved = Some(Reserved {
-            uploader: Mutex::new(Uploader::new(queue, pool, staging)?),
+            uploader: SharedUploader::new(queue, pool, program, staging)?,
             batches: Batches::new(slots),
             marcher: Marcher::default(),
             pictures: Pictures::default(),
@@ -168,8 +170,7 @@ impl Backend for GpuBackend {
     }
 
     fn write(&self, slot: u32, shape: [usize; 3], samples: &[u16]) -> Result<(), RenderError> {
-        let reserved =
-            self.reserved.as_ref().expect("a back end is used only once it has made a reservation");
+        let reserved = self.reserved.as_ref().expect(RESERVED);
         Ok(reserved.batches.write(&*self.gpu.device, &reserved.uploader, slot, shape, samples)?)
     }
 
@@ -177,18 +178,14 @@ impl Backend for GpuBackend {
         self.record(Drawing { view, table, pass, output: Output::Picture(view.format) })?;
         if pass.last {
             let Reserved { uploader, marcher, pictures, .. } = self.reserved();
-            pictures.fetch(
-                &mut uploader.get_mut().unwrap_or_else(PoisonError::into_inner).queue,
-                marcher,
-                view,
-            )?;
+            pictures.fetch(&mut uploader.get_mut().queue, marcher, view)?;
         }
         Ok(())
     }
 
     fn take_picture(&mut self) -> Result<Picture, RenderError> {
         let Reserved { uploader, pictures, .. } = self.reserved();
-        Ok(pictures.take(&mut uploader.get_mut().unwrap_or_else(PoisonError::into_inner).queue)?)
+        Ok(pictures.take(&mut uploader.get_mut().queue)?)
     }
 
     /// If another program has taken the memory that the pool was to grow into, the pool makes do with what it had.

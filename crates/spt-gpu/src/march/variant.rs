@@ -116,6 +116,15 @@ impl Variant {
         (0..self.channels).filter(|&place| techniques[place] == technique).map(|place| 1 << place).sum()
     }
 
+    /// Whether rays may sample bricks by the short way, which on a filtered pool is the hardware's.
+    fn may_be_quick(self) -> bool {
+        // Where a ray grazes a surface, even the least error of the hardware's weights would show.
+        let needs_exact_weights =
+            self.mode == Mode::Iso || self.content == Content::Surface || self.has_entry_maps;
+        let is_too_coarse = needs_exact_weights && self.format == Format::Filtered;
+        !self.is_nearest && self.channels <= MOST_QUICK_CHANNELS && !is_too_coarse
+    }
+
     pub fn source(self) -> String {
         let translucent = self.channels_with(Technique::TranslucentSegments);
         let solid = self.channels_with(Technique::SolidSegments);
@@ -148,7 +157,7 @@ impl Variant {
             ("ENTRY_MAPS", self.has_entry_maps),
             ("HAS_WIDE", self.has_wide),
             ("FLOAT", self.is_float),
-            ("MAY_BE_QUICK", !self.is_nearest && self.channels <= MOST_QUICK_CHANNELS),
+            ("MAY_BE_QUICK", self.may_be_quick()),
         ];
         [
             &constants("u", &numbers),

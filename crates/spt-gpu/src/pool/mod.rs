@@ -4,7 +4,7 @@ mod growth;
 mod upload;
 
 pub(crate) use growth::{Geometry, MOST_TEXTURES};
-pub(crate) use upload::{Batches, Uploader, upload_source};
+pub(crate) use upload::{Batches, SharedUploader, Uploader, upload_source};
 
 use crate::queue::Queue;
 use crate::shader::{constants, wgsl};

@@ -5,7 +5,7 @@
 
 use super::{Filler, Job, Pool, fill_source};
 use crate::queue::{Queue, Staging};
-use crate::shader::{self, wgsl};
+use crate::shader::wgsl;
 use crate::{Buffer, Device, Format, GpuError, Memory, Program};
 use bytemuck::Zeroable;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -13,6 +13,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// More threads than this share batches. So many already fill a bus.
 const MOST_BATCHES: usize = 16;
+/// Submitting a batch takes a driver about 100 µs, so larger ones are cheaper. At this size it no longer matters.
+const MOST_BATCH_BYTES: u64 = 8 << 20;
 
 /// The staging buffers that threads are filling.
 pub(crate) struct Batches {
@@ -40,13 +42,22 @@ pub(crate) fn upload_source(format: Format) -> String {
     fill_source(wgsl!("pool_upload"), 2, format)
 }
 
-impl Uploader {
-    pub fn new(queue: Queue, pool: Pool, staging: Staging) -> Result<Self, GpuError> {
-        let program = queue.device.program(&shader::own(&upload_source(pool.geometry.format)))?;
+/// An [`Uploader`] that the loading threads take turns with.
+pub(crate) struct SharedUploader(Mutex<Uploader>);
+
+impl SharedUploader {
+    /// `program` is that of [`upload_source`].
+    pub fn new(queue: Queue, pool: Pool, program: Program, staging: Staging) -> Result<Self, GpuError> {
         let arrived = queue.device.buffer(staging.bytes, Memory::Device)?;
-        Ok(Self { queue, pool, program, arrived })
+        Ok(Self(Mutex::new(Uploader { queue, pool, program, arrived })))
     }
 
+    pub fn get_mut(&mut self) -> &mut Uploader {
+        self.0.get_mut().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Uploader {
     fn record(&mut self, batch: &Batch) -> Result<(), GpuError> {
         self.queue.copy_staged(batch.staging.clone(), batch.len, &self.arrived);
         let filler =
@@ -61,10 +72,12 @@ impl Batches {
         rayon::current_num_threads().min(MOST_BATCHES)
     }
 
-    /// The staging buffers that it takes to keep the threads and the device busy.
-    pub fn staging(slot_bytes: u64) -> Staging {
-        let Staging { bytes, count } = Staging::FOR_ONE_THREAD;
-        Staging { bytes: bytes.max(slot_bytes.next_multiple_of(4)), count: count + Self::count() }
+    /// The staging buffers that it takes to keep the threads and the device busy. They are larger if `spare` bytes allow.
+    pub fn staging(slot_bytes: u64, spare: u64) -> Staging {
+        let least = Staging::FOR_ONE_THREAD;
+        let count = least.count + Self::count();
+        let bytes = (spare / count as u64).clamp(least.bytes, MOST_BATCH_BYTES);
+        Staging { bytes: bytes.max(slot_bytes).next_multiple_of(4), count }
     }
 
     pub fn new(slots: usize) -> Self {
@@ -78,7 +91,7 @@ impl Batches {
     pub fn write(
         &self,
         device: &dyn Device,
-        uploader: &Mutex<Uploader>,
+        uploader: &SharedUploader,
         slot: u32,
         shape: [usize; 3],
         samples: &[u16],
@@ -95,7 +108,7 @@ impl Batches {
             self.record(&full, uploader)?;
         }
         if own.is_none() {
-            *own = Some(Batch { staging: lock(uploader).queue.take_staging()?, len: 0, jobs: Vec::new() });
+            *own = Some(Batch { staging: lock(&uploader.0).queue.take_staging()?, len: 0, jobs: Vec::new() });
         }
         let batch = own.as_mut().expect("there is one now");
         device.write(&batch.staging, batch.len, bytes);
@@ -107,15 +120,15 @@ impl Batches {
     }
 
     /// Records all batches, however full.
-    pub fn flush(&self, uploader: &Mutex<Uploader>) -> Result<(), GpuError> {
+    pub fn flush(&self, uploader: &SharedUploader) -> Result<(), GpuError> {
         self.by_thread.iter().try_for_each(|own| match lock(own).take() {
             Some(batch) => self.record(&batch, uploader),
             None => Ok(()),
         })
     }
 
-    fn record(&self, batch: &Batch, uploader: &Mutex<Uploader>) -> Result<(), GpuError> {
-        lock(uploader).record(batch)?;
+    fn record(&self, batch: &Batch, uploader: &SharedUploader) -> Result<(), GpuError> {
+        lock(&uploader.0).record(batch)?;
         batch
             .jobs
             .iter()

@@ -148,6 +148,11 @@ impl Reservation {
         2 * self.slot_shape.iter().product::<usize>() as u64
     }
 
+    /// The bytes of the host's memory that the back end and its bricks share.
+    pub fn memory_for_backend(&self) -> u64 {
+        self.memory.saturating_sub(self.planner_bytes)
+    }
+
     /// The useful slots that fit the host's memory budget, if the back end takes `fixed` bytes and `per_slot` for each.
     ///
     /// # Errors
