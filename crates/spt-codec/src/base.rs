@@ -2,6 +2,7 @@
 
 use crate::bytes::{DecodeError, finish, take_array};
 use crate::lattice::Predictor;
+use crate::slices::Slices;
 use crate::step::{MAX_CODE, Step, round};
 use crate::{Decoder, Encoder, mask, room};
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
@@ -255,6 +256,16 @@ impl Decoder {
         shape: [usize; 3],
         brick: &mut Brick,
     ) -> Result<(), DecodeError> {
+        self.part_of_base(base, Slices::all(shape), brick)
+    }
+
+    pub(crate) fn part_of_base(
+        &mut self,
+        base: BaseRef<'_>,
+        wanted: Slices,
+        brick: &mut Brick,
+    ) -> Result<(), DecodeError> {
+        let shape = wanted.shape;
         let input = &mut match base {
             BaseRef::Coded(bytes) => bytes,
             BaseRef::Constant(number) => {
@@ -282,19 +293,25 @@ impl Decoder {
         }
         let values = brick.reset(shape, map);
         let codes = room(&mut self.codes, values.len());
-        self.lattice.decode(input, shape, codes)?;
+        let values = &mut values[wanted.samples()];
+        self.lattice.decode(input, wanted, codes)?;
         vectorized(
             #[inline(always)]
-            || values.iter_mut().zip(codes.iter()).for_each(|(value, &code)| *value = quantiser.value(code)),
+            || {
+                values
+                    .iter_mut()
+                    .zip(&codes[wanted.samples()])
+                    .for_each(|(value, &code)| *value = quantiser.value(code))
+            },
         );
         if flags & MASKED != 0 {
-            self.lattice.decode(input, shape, codes)?;
+            self.lattice.decode(input, wanted, codes)?;
             vectorized(
                 #[inline(always)]
                 || {
                     values
                         .iter_mut()
-                        .zip(codes.iter())
+                        .zip(&codes[wanted.samples()])
                         .for_each(|(value, &class)| *value += mask::addend(class))
                 },
             );

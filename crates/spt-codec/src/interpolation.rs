@@ -4,9 +4,11 @@
 //! is coded first, in the same way along the next axis. The order and the weights are part of the format.
 
 use crate::room;
+use crate::slices::Slices;
 use crate::step::Step;
 use fearless_simd::{Level, dispatch, i32x16, mask32x16, prelude::*};
 use fearless_simd_macros::simd;
+use std::ops::Range;
 
 const LANES: usize = 16;
 /// Samples around a grid of evens, which are read but given no weight.
@@ -22,22 +24,22 @@ pub(crate) struct Pyramid(Vec<Vec<i32>>);
 /// If `ENCODE`, turns `codes` into `residuals` and leaves in them what a decoder will get. If not, the reverse.
 pub(crate) fn run<const ENCODE: bool>(
     codes: &mut [i32],
-    shape: [usize; 3],
+    wanted: Slices,
     order: [usize; 3],
     step: Step,
     pyramid: &mut Pyramid,
     residuals: &mut [i32],
 ) {
-    let halvings = shape.iter().map(|n| n.next_power_of_two().ilog2() as usize).sum();
+    let halvings = wanted.shape.iter().map(|n| n.next_power_of_two().ilog2() as usize).sum();
     let grids = room(&mut pyramid.0, halvings);
-    dispatch!(Level::new(), simd => halve::<_, ENCODE>(simd, codes, shape, order, step, grids, residuals));
+    dispatch!(Level::new(), simd => halve::<_, ENCODE>(simd, codes, wanted, order, step, grids, residuals));
 }
 
 #[simd]
 fn halve<S: Simd, const ENCODE: bool>(
     simd: S,
     codes: &mut [i32],
-    shape: [usize; 3],
+    wanted: Slices,
     mut order: [usize; 3],
     step: Step,
     grids: &mut [Vec<i32>],
@@ -49,6 +51,7 @@ fn halve<S: Simd, const ENCODE: bool>(
         }
         return codes[0] = step.times(residuals[0]);
     };
+    let shape = wanted.shape;
     while shape[order[0]] == 1 {
         order = [order[1], order[2], order[0]];
     }
@@ -67,13 +70,45 @@ fn halve<S: Simd, const ENCODE: bool>(
         let even_runs = codes.chunks_exact(count * run).flat_map(|block| block.chunks_exact(run).step_by(2));
         evens.chunks_exact_mut(run).zip(even_runs).for_each(|(to, from)| to.copy_from_slice(from));
     }
-    halve::<S, ENCODE>(simd, evens, halved, [order[1], order[2], axis], step, grids, beneath);
+    let wanted_evens = match axis {
+        // An odd slice is predicted from two even ones on each side.
+        0 => Slices {
+            shape: halved,
+            start: (wanted.start / 2).saturating_sub(1),
+            end: (wanted.end / 2 + 2).min(halved[0]),
+        },
+        _ => Slices { shape: halved, ..wanted },
+    };
+    halve::<S, ENCODE>(simd, evens, wanted_evens, [order[1], order[2], axis], step, grids, beneath);
+
+    let mut pairs = 0..count / 2;
+    let mut skipped_evens = 0;
+    let mut codes = codes;
+    let mut odds = odds;
+    if axis == 0 {
+        pairs = wanted.start / 2..wanted.end.div_ceil(2).min(count / 2);
+    } else {
+        skipped_evens = wanted_evens.samples().start;
+        codes = &mut codes[wanted.samples()];
+        let odds_in_slice = wanted.area() - wanted_evens.area();
+        odds = &mut odds[wanted.start * odds_in_slice..wanted.end * odds_in_slice];
+    }
+    let grid = &grid[skipped_evens..];
+    let evens = &grid[MARGINS[0]..];
     match run {
         1 => merge_rows::<S, ENCODE>(simd, grid, odds, step, codes, count),
         // With the usual length known, a row needs no loop.
-        33 => merge_runs::<S, ENCODE>(simd, evens, odds, step, codes, count, 33),
-        _ => merge_runs::<S, ENCODE>(simd, evens, odds, step, codes, count, run),
+        33 => merge_runs::<S, ENCODE>(simd, evens, odds, step, codes, Runs { count, len: 33, pairs }),
+        len => merge_runs::<S, ENCODE>(simd, evens, odds, step, codes, Runs { count, len, pairs }),
     }
+}
+
+/// Blocks of `count` runs of `len` samples.
+struct Runs {
+    count: usize,
+    len: usize,
+    /// Which pairs of an even and an odd run are wanted in each block.
+    pairs: Range<usize>,
 }
 
 /// The weights for odd sample number `odd` of `count` samples.
@@ -82,7 +117,7 @@ fn weights_of(odd: usize, count: usize) -> [i32; 4] {
     weights(odd > 0, 2 * odd + 2 < count, 2 * odd + 4 < count)
 }
 
-/// Fills `codes`, which are blocks of `count` runs of `len`, from their even runs and the `residuals` of the odd ones.
+/// Fills `codes`, which are blocks of runs, from their even runs and the `residuals` of the odd ones.
 #[inline(always)]
 fn merge_runs<S: Simd, const ENCODE: bool>(
     simd: S,
@@ -90,14 +125,13 @@ fn merge_runs<S: Simd, const ENCODE: bool>(
     residuals: &mut [i32],
     step: Step,
     codes: &mut [i32],
-    count: usize,
-    len: usize,
+    Runs { count, len, pairs }: Runs,
 ) {
     let last = count.div_ceil(2) - 1;
     let whole = len / LANES * LANES;
     let inputs = evens.chunks_exact((last + 1) * len).zip(residuals.chunks_exact_mut(count / 2 * len));
     for (block, (evens, residuals)) in codes.chunks_exact_mut(count * len).zip(inputs) {
-        for index in 0..count / 2 {
+        for index in pairs.clone() {
             let (even, odd) = block[2 * index * len..][..2 * len].split_at_mut(len);
             let residuals = &mut residuals[index * len..][..len];
             let weights = weights_of(index, count);

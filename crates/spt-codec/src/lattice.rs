@@ -2,6 +2,7 @@
 
 use crate::bytes::{DecodeError, put_number, take_array, take_number};
 use crate::interpolation::{self, Along, ORDERS, Pyramid};
+use crate::slices::Slices;
 use crate::step::Step;
 use crate::{Packer, Unpacker, lorenzo, room};
 use spt_core::vectorized;
@@ -116,7 +117,7 @@ impl LatticeEncoder {
         if let Predictor::Interpolation(order) = predictor {
             interpolation::run::<true>(
                 codes,
-                shape,
+                Slices::all(shape),
                 ORDERS[usize::from(order)],
                 step,
                 &mut self.pyramid,
@@ -152,29 +153,30 @@ impl LatticeDecoder {
     pub(crate) fn decode(
         &mut self,
         input: &mut &[u8],
-        shape: [usize; 3],
+        wanted: Slices,
         codes: &mut [i32],
     ) -> Result<(), DecodeError> {
         let [predictor] = take_array(input)?;
         let step = Step::within(take_number(input)?);
+        let samples = wanted.samples();
         match predictor {
             0 => {
                 let median = take_number(input)? as i32;
-                self.unpacker.unpack(input, codes)?;
-                map(codes, |residual| step.times(residual.wrapping_add(median)));
+                self.unpacker.unpack_first(input, codes, samples.end)?;
+                map(&mut codes[samples], |residual| step.times(residual.wrapping_add(median)));
             }
             1 => {
-                self.unpacker.unpack(input, codes)?;
-                lorenzo::decode(codes, shape);
+                self.unpacker.unpack_first(input, codes, samples.end)?;
+                lorenzo::decode(codes, wanted.shape, wanted.start..wanted.end);
                 if !step.is_lossless() {
-                    map(codes, |count| step.times(count));
+                    map(&mut codes[samples], |count| step.times(count));
                 }
             }
             2..8 => {
                 let order = ORDERS[usize::from(predictor - 2)];
                 let residuals = room(&mut self.residuals, codes.len());
                 self.unpacker.unpack(input, residuals)?;
-                interpolation::run::<false>(codes, shape, order, step, &mut self.pyramid, residuals);
+                interpolation::run::<false>(codes, wanted, order, step, &mut self.pyramid, residuals);
             }
             _ => return Err(DecodeError::Malformed("an unknown predictor")),
         }

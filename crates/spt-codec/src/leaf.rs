@@ -1,9 +1,11 @@
 //! Leaves: bricks of source samples, in one layer or two, kept exactly or to a bound.
 
-use crate::base::{Base, Numbers, before_map};
+use crate::base::{Base, BaseRef, Numbers, before_map};
 use crate::refinement::Output;
 use crate::refinement::{self, Exact};
-use crate::rounding::to_samples;
+use crate::residual_bits::RUN;
+use crate::rounding::{round_values, to_samples};
+use crate::slices::Slices;
 use crate::step::MAX_CODE;
 use crate::{DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
@@ -24,6 +26,17 @@ pub struct Leaf {
     pub base_error: f64,
     /// The second layer, if the first is not good enough alone.
     pub refinement: Option<RefinementLayer>,
+}
+
+/// The payloads of a [`Leaf`], to be decoded.
+#[derive(Clone, Copy, Debug)]
+pub struct LeafRef<'a> {
+    /// Its samples along z, y and x.
+    pub shape: [usize; 3],
+    /// The first layer.
+    pub base: BaseRef<'a>,
+    /// The second, if it has one that is to be applied.
+    pub refinement: Option<&'a [u8]>,
 }
 
 /// The second layer of a [`Leaf`].
@@ -261,29 +274,54 @@ impl Decoder {
         refinement: Option<&[u8]>,
         fill: Option<T>,
     ) -> Result<ArrayView3<'_, T>, DecodeError> {
-        self.slices(base, refinement, fill, 0..base.shape()[0])
+        self.part_of_samples(base, refinement, fill, Slices::all(base.shape()))
     }
 
-    /// As [`Decoder::samples`], for some `slices` alone. It takes less time, and may not check the rest of the payload.
+    /// The samples in some `slices` of a leaf. That takes less time than all, and may not check the rest of the payloads.
+    /// `scratch` is room for its base.
     ///
     /// # Errors
-    /// As [`Decoder::samples`].
+    /// If the payloads are not those of a leaf of that shape.
     ///
     /// # Panics
-    /// If the base has no such slices.
+    /// If the leaf has no such slices.
     pub fn slices<T: Sample>(
+        &mut self,
+        leaf: LeafRef<'_>,
+        fill: Option<T>,
+        slices: Range<usize>,
+        scratch: &mut Brick,
+    ) -> Result<ArrayView3<'_, T>, DecodeError> {
+        let wanted = Slices { shape: leaf.shape, start: slices.start, end: slices.end };
+        let of_base = match leaf.refinement {
+            // Where a run of residual bits starts depends on all of the base before it.
+            Some(_) => {
+                let end = wanted.samples().end.next_multiple_of(RUN).div_ceil(wanted.area());
+                Slices { start: 0, end: end.min(leaf.shape[0]), ..wanted }
+            }
+            None => wanted,
+        };
+        self.part_of_base(leaf.base, of_base, scratch)?;
+        self.part_of_samples(scratch, leaf.refinement, fill, wanted)
+    }
+
+    fn part_of_samples<T: Sample>(
         &mut self,
         base: &Brick,
         refinement: Option<&[u8]>,
         fill: Option<T>,
-        slices: Range<usize>,
+        wanted: Slices,
     ) -> Result<ArrayView3<'_, T>, DecodeError> {
         type Kernel<T> =
             fn(&mut Decoder, &Brick, Option<&[u8]>, Option<T>, Range<usize>) -> Result<(), DecodeError>;
-        let [_, rows, columns] = base.shape();
-        let wanted = slices.start * rows * columns..slices.end * rows * columns;
-        compiled_here!(Decoder::samples_kernel::<T> as Kernel<T>)(self, base, refinement, fill, wanted)?;
-        Ok(self.samples.0.view().slice_axis_move(ndarray::Axis(0), slices.into()))
+        compiled_here!(Decoder::samples_kernel::<T> as Kernel<T>)(
+            self,
+            base,
+            refinement,
+            fill,
+            wanted.samples(),
+        )?;
+        Ok(self.samples.0.view().slice_axis_move(ndarray::Axis(0), (wanted.start..wanted.end).into()))
     }
 
     /// Leaves at least the `wanted` samples in `self.samples`.
@@ -296,7 +334,7 @@ impl Decoder {
     ) -> Result<(), DecodeError> {
         let samples = self.samples.shaped::<T>(base.shape());
         let Some(bytes) = refinement else {
-            to_samples(base, fill, samples);
+            round_values(&base.values()[wanted.clone()], base.map, fill, &mut samples[wanted]);
             return Ok(());
         };
         refinement::apply(bytes, base, fill, &mut self.words, &mut self.lattice, Output { samples, wanted })

@@ -15,11 +15,12 @@ mod palette;
 mod refinement;
 mod residual_bits;
 mod rounding;
+mod slices;
 mod step;
 
 pub use base::{Base, BaseRef};
 pub use bytes::DecodeError;
-pub use leaf::{Leaf, RefinementLayer};
+pub use leaf::{Leaf, LeafRef, RefinementLayer};
 pub use packing::{Packer, Unpacker};
 
 /// The stages one at a time, for codecs that predict in their own way.

@@ -2,7 +2,7 @@
 
 use spt_core::vectorized;
 use std::num::Wrapping;
-use std::ops::{Add, Sub};
+use std::ops::{Add, Range, Sub};
 
 /// An integer that is predicted with wrapping arithmetic, so that every value round-trips.
 pub(crate) trait Word: bytemuck::Pod + Default + Into<i64> {
@@ -53,16 +53,17 @@ fn subtract<W: Word>(a: &[W], b: &[W], out: &mut [W]) {
     out.iter_mut().zip(a).zip(b).for_each(|((out, &a), &b)| *out = a.minus(b));
 }
 
-/// Undoes [`encode`] in place.
-pub(crate) fn decode<W: Word>(values: &mut [W], [_, rows, columns]: [usize; 3]) {
+/// Undoes [`encode`] in place, for some `slices`. It looks at no residual after them.
+pub(crate) fn decode<W: Word>(values: &mut [W], [_, rows, columns]: [usize; 3], slices: Range<usize>) {
     let plane = rows * columns;
     let mut along_z = vec![W::default(); plane];
     vectorized(
         #[inline(always)]
         || {
-            for current in values.chunks_exact_mut(plane) {
+            for (z, current) in values.chunks_exact_mut(plane).enumerate().take(slices.end) {
                 along_z.iter_mut().zip(&*current).for_each(|(sum, &value)| *sum = sum.plus(value));
                 match columns {
+                    _ if z < slices.start => {}
                     33 => sum_plane(&along_z, current, 33),
                     _ => sum_plane(&along_z, current, columns),
                 }

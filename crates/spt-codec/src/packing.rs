@@ -228,6 +228,16 @@ impl Unpacker {
     /// # Errors
     /// If `input` does not start with that many packed residuals.
     pub fn unpack(&mut self, input: &mut &[u8], residuals: &mut [i32]) -> Result<(), DecodeError> {
+        self.unpack_first(input, residuals, residuals.len())
+    }
+
+    /// As [`Unpacker::unpack`], but any residuals after the first `count` may be left as they are.
+    pub(crate) fn unpack_first(
+        &mut self,
+        input: &mut &[u8],
+        residuals: &mut [i32],
+        count: usize,
+    ) -> Result<(), DecodeError> {
         let widths = room(&mut self.widths, residuals.len().div_ceil(BLOCK));
         self.entropy.take(input, widths)?;
         let mut blocks_of_width = [0; 256];
@@ -247,8 +257,9 @@ impl Unpacker {
             self.entropy.take(input, room(stream, len))?;
         }
         let mut streams = (self.tops.each_ref().map(Vec::as_slice), crate::bytes::take(input, low_len)?);
-        let (blocks, rest) = residuals.as_chunks_mut();
-        let widths = widths.split_at(blocks.len());
+        let filled = count.next_multiple_of(BLOCK).min(residuals.len());
+        let (blocks, rest) = residuals[..filled].as_chunks_mut();
+        let widths = widths[..filled.div_ceil(BLOCK)].split_at(blocks.len());
         let mut last = [[0; BLOCK]];
         for (widths, blocks) in [(widths.0, blocks), (widths.1, &mut last[..widths.1.len()])] {
             dispatch!(Level::new(), simd => unpack_blocks(simd, widths, &mut streams, blocks));

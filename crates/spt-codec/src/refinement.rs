@@ -6,6 +6,7 @@ use crate::lattice::{LatticeDecoder, LatticeEncoder, bits, scattered};
 use crate::lorenzo::{self, Word};
 use crate::residual_bits::{Intervals, Magnitudes, mantissa};
 use crate::rounding::{missing, to_sample, to_samples};
+use crate::slices::Slices;
 use crate::step::Step;
 use crate::{Packer, room};
 use spt_core::{Brick, Sample, vectorized};
@@ -269,7 +270,7 @@ fn apply_exact<T: Sample, W: Key>(
                 return Err(DecodeError::Malformed("magnitudes that its samples cannot have"));
             }
             let codes = room(&mut buffers.halves, samples.len());
-            lattice.decode(&mut input, base.shape(), codes)?;
+            lattice.decode(&mut input, Slices::all(base.shape()), codes)?;
             intervals.magnitudes = Some((magnitudes, codes));
         }
         return intervals.decode::<W>(input, samples, wanted);
@@ -278,7 +279,7 @@ fn apply_exact<T: Sample, W: Key>(
     W::unpack(&mut input, &mut buffers.halves, &mut lattice.unpacker, residuals)?;
     match kind {
         FROM_BASE => to_samples(base, fill, samples),
-        _ => lorenzo::decode(residuals, base.shape()),
+        _ => lorenzo::decode(residuals, base.shape(), 0..base.shape()[0]),
     }
     let pairs = samples.iter_mut().zip(residuals.iter());
     vectorized(

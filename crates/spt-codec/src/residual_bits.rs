@@ -13,7 +13,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 /// Samples that go through each stage together.
-const RUN: usize = 512;
+pub(crate) const RUN: usize = 512;
 /// The most bits that are moved at once, which leaves room in a word for those of an unfinished byte.
 const WIDEST: u32 = 56;
 

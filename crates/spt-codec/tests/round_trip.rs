@@ -71,12 +71,20 @@ fn check<T: Sample>(field: Field, has_fill: bool, max_error: f64) {
     decoder.base(leaf.base.as_ref(), field.shape, &mut base).unwrap();
     let decoded =
         decoder.samples(&base, leaf.refinement.as_ref().map(|layer| &layer.bytes[..]), fill).unwrap();
-    let middle = field.shape[0] / 2;
-    let mut partial = Decoder::new();
     let refinement = leaf.refinement.as_ref().map(|layer| &layer.bytes[..]);
-    let slice = partial.slices(&base, refinement, fill, middle..middle + 1).unwrap();
-    let bits = |sample: &T| sample.to_bits();
-    assert!(slice.iter().map(bits).eq(decoded.index_axis(ndarray::Axis(0), middle).iter().map(bits)));
+    let payloads = spt_codec::LeafRef { shape: field.shape, base: leaf.base.as_ref(), refinement };
+    let depth = field.shape[0];
+    let middle = depth / 2;
+    for slices in
+        [0..1, middle..middle + 1, middle.saturating_sub(1)..middle + 1, depth / 3..depth, depth - 1..depth]
+    {
+        // A new decoder has nothing left over that could stand in for what it skips.
+        let mut partial = Decoder::new();
+        let found = partial.slices(payloads, fill, slices.clone(), &mut Brick::default()).unwrap();
+        let expected = decoded.slice_axis(ndarray::Axis(0), slices.into());
+        let bits = |sample: &T| sample.to_bits();
+        assert!(found.iter().map(bits).eq(expected.iter().map(bits)));
+    }
     for ((&source, &decoded), &value) in samples.iter().zip(&decoded).zip(base.values()) {
         let (number, coarse) = (source.unmasked(fill), base.map.apply(value));
         if max_error == 0.0 {

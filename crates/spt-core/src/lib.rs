@@ -49,7 +49,7 @@ pub use range::ValueRange;
 pub use region::Region;
 pub use resample::Resampler;
 pub use sample::{AnySample, Sample, SampleType};
-pub use simd::{copy_box, copy_view, vectorized};
+pub use simd::{copy_box, copy_view, paste_rows, vectorized};
 pub use source::{Access, ArraySource, Hints, Reusable, Source, SourceBricks, SourceExt, StepOrigin};
 pub use statistics::{Bin, Statistics, Tally};
 pub use time_tree::{TimeSpan, TimeTree};

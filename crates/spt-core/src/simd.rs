@@ -2,7 +2,7 @@
 
 use crate::{Region, Sample, compiled_here};
 use fearless_simd::{Level, dispatch};
-use ndarray::{ArrayView3, ArrayViewMut3, Axis};
+use ndarray::{ArrayView2, ArrayView3, ArrayViewMut3, Axis};
 use std::ops::Range;
 
 /// Runs `work` compiled for the widest SIMD instructions that this CPU has.
@@ -35,6 +35,17 @@ pub fn copy_view<T: Sample>(from: ArrayView3<'_, T>, to: ArrayViewMut3<'_, T>) {
     compiled_here!(kernel::<T> as fn(ArrayView3<'_, T>, ArrayViewMut3<'_, T>))(from, to);
 }
 
+/// Copies `from`, whose rows are contiguous, to the start of `to`, which is part of a slice of `[rows, columns]`.
+///
+/// Writing short rows mostly waits for memory, so this asks for the same rows of the next slice as it goes.
+pub fn paste_rows<T: Sample>(from: ArrayView2<'_, T>, to: &mut [T], [rows, columns]: [usize; 2]) {
+    for (row, to) in from.outer_iter().zip(to.chunks_mut(columns)) {
+        let row = row.to_slice().expect("contiguous rows");
+        prefetch_row(to.as_ptr().wrapping_add(rows * columns).cast(), size_of_val(row));
+        to[..row.len()].copy_from_slice(row);
+    }
+}
+
 /// Fills `to` from some `slices` of a box, whose rows are contiguous.
 ///
 /// Short rows of a large array defeat the CPU's own prefetching, so this asks for those of a later slice as it goes.
@@ -46,7 +57,6 @@ pub(crate) fn map_slices<A: Copy, B>(
     change: impl Fn(A) -> B,
 ) {
     const LANES: usize = 16;
-    const LINE: usize = 64;
     let ((_, rows, columns), ahead) = (from.dim(), from.strides()[0]);
     if let Some(all) = from.to_slice() {
         let run = &all[slices.start * rows * columns..slices.end * rows * columns];
@@ -55,10 +65,7 @@ pub(crate) fn map_slices<A: Copy, B>(
     for (z, to) in slices.zip(to.chunks_exact_mut(rows * columns)) {
         for (row, to) in from.index_axis(Axis(0), z).outer_iter().zip(to.chunks_exact_mut(columns)) {
             let row = &row.to_slice().expect("contiguous rows")[..columns];
-            let later = row.as_ptr().wrapping_offset(ahead).cast::<u8>();
-            for line in 0..size_of_val(row).div_ceil(LINE) + 1 {
-                prefetch(later.wrapping_add((line * LINE).min(size_of_val(row) - 1)));
-            }
+            prefetch_row(row.as_ptr().wrapping_offset(ahead).cast(), size_of_val(row));
             if columns < LANES {
                 to.iter_mut().zip(row).for_each(|(to, &from)| *to = change(from));
                 continue;
@@ -69,6 +76,15 @@ pub(crate) fn map_slices<A: Copy, B>(
                 to[at..at + LANES].iter_mut().zip(lanes).for_each(|(to, from)| *to = change(from));
             }
         }
+    }
+}
+
+/// Prefetches every cache line of `len` bytes, which are at least one.
+#[inline(always)]
+fn prefetch_row(start: *const u8, len: usize) {
+    const LINE: usize = 64;
+    for line in 0..len.div_ceil(LINE) + 1 {
+        prefetch(start.wrapping_add((line * LINE).min(len - 1)));
     }
 }
 

@@ -1,11 +1,12 @@
 //! Reading a store for analysis: boxes of voxels, and points over time.
 
 use crate::Store;
+use crate::layout::LeafSlices;
 use crate::store::Workspace;
 use ndarray::{Array1, ArrayView3};
 use spt_core::{
     Access, BrickKey, BrickSource, CutFinder, CutOrder, Hints, Layer, NodeId, NodeInfo, ReadError, Region,
-    Sample, Source, TimeSpan, Tolerance, Verdict, VolumeInfo, VoxelsMut, with_sample_type,
+    Sample, Source, TimeSpan, Tolerance, Verdict, VolumeInfo, VoxelsMut, paste_rows, with_sample_type,
 };
 use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
@@ -91,14 +92,15 @@ impl StoreReader {
         let samples = octree.samples(key.node);
         let fill = self.info.channels[key.channel].fill_as();
         let wanted = octree.owned_voxels(key.node).intersection(&region);
-        reader.base(records, node.base, samples.shape(), brick)?;
         if key.node.level == 0 {
             let inside = wanted.relative_to(&samples);
-            let refine = (key.layer == Layer::Refined).then_some(&node);
-            let slices = reader.slices(records, brick, refine, fill, inside.range(0))?;
+            let part =
+                LeafSlices { node: &node, shape: samples.shape(), layer: key.layer, slices: inside.range(0) };
+            let slices = reader.slices(records, part, fill, brick)?;
             sink(wanted, slices.slice(inside.with_range(0, 0..inside.shape()[0]).slice()));
             return Ok(());
         }
+        reader.base(records, node.base, samples.shape(), brick)?;
         wanted.tiles([octree.brick_cells(); 3]).try_for_each(|tile| {
             let masked = node.classes != crate::layout::Classes::FINITE;
             resampler.interpolate(octree, (key.node, brick), masked, (0, tile), other);
@@ -172,10 +174,8 @@ impl Source for StoreReader {
                     let part = part.relative_to(&region);
                     for (slice, from) in slices[part.range(0)].iter().zip(voxels.outer_iter()) {
                         let mut slice = slice.lock().unwrap_or_else(PoisonError::into_inner);
-                        for (y, row) in part.range(1).zip(from.outer_iter()) {
-                            let row = row.to_slice().expect("a brick's rows are contiguous");
-                            slice[y * columns..][part.range(2)].copy_from_slice(row);
-                        }
+                        let first = part.start[1] * columns + part.start[2];
+                        paste_rows(from, &mut slice[first..], [rows, columns]);
                     }
                 })
             })

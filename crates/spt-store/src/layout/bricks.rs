@@ -2,20 +2,57 @@
 
 use crate::layout::{Node, Payload};
 use ndarray::ArrayView3;
-use spt_codec::{BaseRef, Decoder};
-use spt_core::{Brick, ReadError, Sample};
+use spt_codec::{BaseRef, Decoder, LeafRef};
+use spt_core::{Brick, Layer, ReadError, Sample};
 use spt_io::{Codec, Records};
+use std::ops::Range;
 
 /// Reads and decodes bricks. It holds only buffers, so keep one for each thread.
 #[derive(Default)]
 pub struct BrickReader {
     decoder: Decoder,
-    bytes: Vec<u8>,
+    base: Vec<u8>,
+    refinement: Vec<u8>,
 }
 
 /// More than any layer of a brick of `shape` takes.
 fn size_limit(shape: [usize; 3]) -> usize {
     10 * shape.iter().product::<usize>() + 4096
+}
+
+fn read_base<'a>(
+    records: &Records,
+    base: Payload,
+    shape: [usize; 3],
+    buffer: &'a mut Vec<u8>,
+) -> Result<BaseRef<'a>, ReadError> {
+    match base {
+        Payload::Absent => Err(ReadError::Request("that time node has no brick".into())),
+        Payload::Constant(value) => Ok(BaseRef::Constant(value)),
+        Payload::Coded(record) => {
+            records.read_stored(record, Codec::BRICK_BASE, size_limit(shape), buffer)?;
+            Ok(BaseRef::Coded(buffer))
+        }
+    }
+}
+
+fn read_refinement<'a>(
+    records: &Records,
+    node: Option<&Node>,
+    shape: [usize; 3],
+    buffer: &'a mut Vec<u8>,
+) -> Result<Option<&'a [u8]>, ReadError> {
+    let Some((record, _)) = node.and_then(|node| node.refinement) else { return Ok(None) };
+    records.read_stored(record, Codec::BRICK_REFINEMENT, size_limit(shape), buffer)?;
+    Ok(Some(buffer))
+}
+
+/// Some slices of a leaf.
+pub(crate) struct LeafSlices<'a> {
+    pub node: &'a Node,
+    pub shape: [usize; 3],
+    pub layer: Layer,
+    pub slices: Range<usize>,
 }
 
 impl BrickReader {
@@ -30,14 +67,7 @@ impl BrickReader {
         shape: [usize; 3],
         brick: &mut Brick,
     ) -> Result<(), ReadError> {
-        let base = match base {
-            Payload::Absent => return Err(ReadError::Request("that time node has no brick".into())),
-            Payload::Constant(value) => BaseRef::Constant(value),
-            Payload::Coded(record) => {
-                records.read_stored(record, Codec::BRICK_BASE, size_limit(shape), &mut self.bytes)?;
-                BaseRef::Coded(&self.bytes)
-            }
-        };
+        let base = read_base(records, base, shape, &mut self.base)?;
         self.decoder.base(base, shape, brick).map_err(|error| records.corrupt(error))
     }
 
@@ -52,29 +82,24 @@ impl BrickReader {
         refine: Option<&Node>,
         fill: Option<T>,
     ) -> Result<ArrayView3<'_, T>, ReadError> {
-        self.slices(records, base, refine, fill, 0..base.shape()[0])
+        let refinement = read_refinement(records, refine, base.shape(), &mut self.refinement)?;
+        self.decoder.samples(base, refinement, fill).map_err(|error| records.corrupt(error))
     }
 
-    /// As [`BrickReader::samples`], for some `slices` alone.
+    /// Decodes only as much of a leaf as the wanted slices need. `scratch` is room for its base.
     pub(crate) fn slices<T: Sample>(
         &mut self,
         records: &Records,
-        base: &Brick,
-        refine: Option<&Node>,
+        LeafSlices { node, shape, layer, slices }: LeafSlices<'_>,
         fill: Option<T>,
-        slices: std::ops::Range<usize>,
+        scratch: &mut Brick,
     ) -> Result<ArrayView3<'_, T>, ReadError> {
-        let refinement = refine.and_then(|node| node.refinement);
-        if let Some((record, _)) = refinement {
-            records.read_stored(
-                record,
-                Codec::BRICK_REFINEMENT,
-                size_limit(base.shape()),
-                &mut self.bytes,
-            )?;
-        }
-        self.decoder
-            .slices(base, refinement.map(|_| &self.bytes[..]), fill, slices)
-            .map_err(|error| records.corrupt(error))
+        let refine = (layer == Layer::Refined).then_some(node);
+        let leaf = LeafRef {
+            shape,
+            base: read_base(records, node.base, shape, &mut self.base)?,
+            refinement: read_refinement(records, refine, shape, &mut self.refinement)?,
+        };
+        self.decoder.slices(leaf, fill, slices, scratch).map_err(|error| records.corrupt(error))
     }
 }

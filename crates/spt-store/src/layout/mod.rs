@@ -9,6 +9,7 @@ mod node;
 mod pages;
 
 pub use bricks::BrickReader;
+pub(crate) use bricks::LeafSlices;
 pub use manifest::{FORMAT, Manifest, Metric, SpanRow, StepRow};
 pub use node::{Classes, Node, NodeRow, Payload, VariationRow};
 pub use pages::{PAGE_NODES, Pages, write_pages};
