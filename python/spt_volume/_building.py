@@ -1,5 +1,6 @@
 """Building stores."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -27,7 +28,7 @@ def build(
     source: _running.Source,
     output: _flags.Path,
     *,
-    max_error: float | str | None = None,
+    max_error: float | str | Mapping[str, float | str] | None = None,
     memory: int | str | None = None,
     force: bool = False,
     client: "Client | None" = None,
@@ -38,10 +39,12 @@ def build(
 
     Args:
         source: Files or URLs, a `Volume`, or whatever has a shape, a dtype and slices: NumPy, dask, Zarr, h5py
-            and xarray among others. An xarray keeps its coordinates, times, units and attributes. Slices are
-            taken on the calling thread, and an exception in one is raised as it is.
+            and xarray among others. An xarray keeps its coordinates, times, units and attributes, and a data set
+            gives the variables on its main grid unless `var` or `derive` chooses. Slices are taken on the calling
+            thread, and an exception in one is raised as it is.
         output: `.spt` to explore, `.tvp` to play in order, or `.wvt` for colour.
-        max_error: The most that any voxel may change, such as `0.05` or `"1%"`. By default nothing is lost.
+        max_error: The most that any voxel may change, such as `0.05`, `"1%"` or `{"T": 0.05, "cloud": "1%"}`.
+            By default nothing is lost.
         memory: The most for the build to hold, such as `"2G"`, beside what the source holds itself.
         force: Whether to replace an existing output, once the new store is whole.
         client: A dask.distributed client. Its workers, which must share a file system, each build a part.
@@ -61,6 +64,8 @@ def build(
         "force": force,
         **flags,
     }
+    if hasattr(source, "data_vars") and flags.get("var") is None and flags.get("derive") is None:
+        flags["var"] = "all"
     if client is not None:
         from ._cluster import build_in_parts
 

@@ -1,6 +1,8 @@
 """What a volume is, apart from its voxels."""
 
 import json
+import math
+import sys
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -42,7 +44,9 @@ class Channel:
     """Its name in the input, or else `data` or `channel_0`, `channel_1` and so on."""
     units: str
     max_error: float
-    """The most that a voxel differs from the original's, at full resolution."""
+    """The most that a voxel differs from the original's, at full resolution. It is infinite if nobody knows."""
+    dtype: np.dtype[Any]
+    """The type of its values when it is read alone."""
     colour: tuple[float, ...] | None
     """The red, green and blue that the input asks for, from 0 to 1."""
     window: tuple[float, ...] | None
@@ -95,7 +99,8 @@ class Description:
             Channel(
                 name=free(channel["name"] or usual),
                 units=channel["units"],
-                max_error=channel["max_error"],
+                max_error=channel["max_error"] if channel["max_error"] < sys.float_info.max else math.inf,
+                dtype=np.dtype(channel.get("sample_type", info["sample_type"])),
                 colour=channel["colour"] and tuple(channel["colour"]),
                 window=channel["window"] and tuple(channel["window"]),
                 segments=_segments(channel.get("role")),

@@ -24,7 +24,8 @@ def words(command: str, keywords: Mapping[str, Any]) -> list[str]:
     known = _flags_of(command)
     result = []
     for keyword, value in keywords.items():
-        flag = known.get(keyword.replace("_", "-"))
+        # `with` is one of Python's own words, so it is `with_`.
+        flag = known.get(keyword.removesuffix("_").replace("_", "-"))
         if flag is None:
             guesses = difflib.get_close_matches(keyword, [name.replace("-", "_") for name in known], 1)
             advice = "".join(f"; did you mean {guess!r}?" for guess in guesses)
@@ -41,7 +42,10 @@ def _words_of(flag: _native.Flag, value: Any) -> list[str]:
             return [f"{name}={'yes' if value else 'no'}"]
         return [name] if value else []
     if isinstance(value, Mapping):
-        return [f"{name}={key}={_text(item)}" for key, item in value.items()]
+        pairs = [f"{key}={_text(item)}" for key, item in value.items()]
+        return [f"{name}={text}" for text in (pairs if flag.repeats else [",".join(pairs)])]
+    if flag.name == "with":
+        return [f"{name}={path}" for path in locations(value)]
     if flag.form.startswith("LO:HI") and _is_list(value):
         return [f"{name}={_text(pair, ':')}" for pair in (value if _is_list(value[0]) else [value])]
     if flag.repeats and _is_list(value):

@@ -34,7 +34,8 @@ def open(
         tolerance: The most that a voxel may be from the original's, such as `0.05` or `"1%"`. A store then
             reads less. By default reads give its finest data.
         memory: The most to hold in caches and buffers, such as `"2G"`. The arrays that reads return are yours.
-        **flags: How to understand an input, such as `var="TEMP"`, `axes="tzyx"` or `spacing=(1, 1, 2)`.
+        **flags: How to understand an input, such as `var=["T", "cloud"]`, `axes="tzyx"` or `spacing=(1, 1, 2)`,
+            and what to make of it, such as `derive={"speed": "mag(U, V, W)"}`, `with_=path` or `heights="auto"`.
 
     Raises:
         OSError: If a file is missing or cannot be read.
@@ -66,7 +67,7 @@ class Volume:
         self._description = opened.level(level).description
         count = len(self.channels)
         self.shape = self._description.shape + ((count,) if count > 1 else ())
-        self.dtype = self._description.dtype
+        self.dtype = self._description.dtype if count > 1 else self.channels[0].dtype
         # The library always takes five axes.
         first = channel or 0
         self._hidden_picks = () if count > 1 else (range(first, first + 1),)

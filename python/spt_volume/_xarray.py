@@ -88,6 +88,8 @@ def _coordinate(axis: Axis, letter: str) -> xarray.Variable:
 def _variable(volume: Volume) -> xarray.Variable:
     dimensions = [axis.name for axis in volume.axes]
     attributes: dict[str, Any] = volume.attrs
+    # A data set says so by itself.
+    attributes.pop("channels_are_variables", None)
     if units := volume.channels[0].units:
         attributes["units"] = units
     if not np.array_equal(volume.affine, np.identity(4)):

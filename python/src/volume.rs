@@ -4,6 +4,7 @@ use crate::buffer::Buffer;
 use crate::exceptions::exception;
 use crate::job::Job;
 use crate::process::{ProcessLocal, shared_pool, work_on_this_thread};
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyRange, PyRangeMethods};
 use spt_cli::embedded::{self, Opened};
@@ -75,7 +76,9 @@ impl Volume {
     /// The `VolumeInfo` of what is read, as JSON.
     fn describe(&self) -> PyResult<String> {
         let Opened { volume, tolerances, .. } = &**self.0.get()?;
-        Ok(serde_json::json!(Physical::new(volume.source(tolerances)).info()).to_string())
+        let physical =
+            if volume.info().has_separate_variables() { Physical::by_channel } else { Physical::new };
+        Ok(serde_json::json!(physical(volume.source(tolerances)).info()).to_string())
     }
 
     fn fingerprint(&self, py: Python<'_>) -> PyResult<Option<String>> {
@@ -114,19 +117,28 @@ impl Volume {
         let tolerances = opened.tolerances.clone();
         let options =
             ReadOptions { steps: steps?, z: z?, y: y?, x: x?, channels: channels?, level: 0, tolerances };
+        // One variable among several is read in its own type.
+        let sample_type = match opened.volume.info().has_separate_variables() {
+            true => {
+                out.getattr("dtype")?.str()?.to_cow()?.parse().map_err(PyValueError::new_err::<String>)?
+            }
+            false => opened.volume.value_type(),
+        };
         let mut out = Buffer::of(out)?;
         if is_in_one_local_brick(&opened.volume, &options) && work_on_this_thread() {
             // SAFETY: as below.
             let bytes = unsafe { out.as_mut() };
-            return py.detach(|| opened.volume.read_bytes(&options, bytes, &no_progress)).map_err(exception);
+            return py
+                .detach(|| opened.volume.read_as(sample_type, &options, bytes, &no_progress))
+                .map_err(exception);
         }
         let (outcome, _out) =
             Job::new().run(py, &*shared_pool(py, opened.threads)?, Some(watcher), move |caller| {
                 // SAFETY: `_volume.py` has just made the array, and hands it out only once this has returned.
                 let bytes = unsafe { out.as_mut() };
-                let outcome = opened
-                    .volume
-                    .read_bytes(&options, bytes, &|done, all| caller.progress("reading", done, all));
+                let outcome = opened.volume.read_as(sample_type, &options, bytes, &|done, all| {
+                    caller.progress("reading", done, all)
+                });
                 // Releasing a buffer takes the GIL, so it goes back to the thread that will have that anyway.
                 (outcome, out)
             })?;

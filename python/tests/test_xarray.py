@@ -50,8 +50,24 @@ def test_a_store_comes_back_through_xarray():
     sv.build(dataset, "b.spt", var="S")
     xr.testing.assert_identical(xr.open_dataset("b.spt"), dataset[["S"]])
     assert_array_equal(sv.open("b.spt").affine[:3], turned)
-    with pytest.raises(ValueError, match="several variables"):
-        sv.build(dataset, "c.spt")
+
+
+def test_a_data_set_comes_back_with_the_type_and_bound_of_each_variable():
+    mask = (ocean() > 0).astype("i2").assign_attrs(units="1")
+    original = xr.Dataset({"T": ocean(), "mask": mask, "floor": ocean()[0, 0].drop_vars(["time", "depth"])})
+    sv.build(original, "a.spt", max_error={"T": 0.01})
+    back = xr.open_dataset("a.spt")
+    assert {name: (back[name].dtype, back[name].units) for name in back} == {
+        "T": (ocean().dtype, "degC"),
+        "mask": ("i2", "1"),
+    }
+    xr.testing.assert_equal(back["mask"], mask)
+    assert 0.001 < abs(back["T"] - ocean()).max() <= 0.01
+
+    sv.build(ocean() * 2, "b.spt")
+    derived = sv.open("a.spt", with_="b.spt", derive={"half": "TEMP / 2", "odd": "exp(T)"})
+    assert_array_equal(derived.channel("half")[:], ocean())
+    assert [channel.max_error for channel in derived.channels] == [0, np.inf]
 
 
 def test_selections_are_lazy_and_right():

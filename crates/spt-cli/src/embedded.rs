@@ -10,9 +10,9 @@ use crate::resources::ResourceArguments;
 use crate::tolerance::ToleranceArguments;
 use crate::{Arguments, Failure};
 use clap::{ArgAction, CommandFactory, Parser};
-use spt_volume::core::{ValueRange, VolumeInfo};
+use spt_volume::core::{Bounds, ValueRange, VolumeInfo};
 use spt_volume::stream::{EncoderOptions, Publisher, Server, ServerOptions};
-use spt_volume::{Appender, Bound, BuildOptions, Error, InputOptions, StoreKind, Tolerance, Volume};
+use spt_volume::{Appender, BuildOptions, DataSet, Error, InputOptions, StoreKind, Tolerance, Volume};
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -84,10 +84,9 @@ pub struct Opened {
 pub fn open(words: &[OsString]) -> Result<Opened, Failure> {
     let arguments = OpenArguments::try_parse_from(words).map_err(Failure::of_parser)?;
     let options = arguments.input.options(arguments.resources.budget(), &std::env::temp_dir());
-    let volume = Volume::open_with(&arguments.paths, &options)?;
+    let volume = Volume::open_data_set(&arguments.paths, &options, &arguments.input.data_set())?;
     let tolerances = volume.tolerances(arguments.tolerance.bounds())?;
-    let of_input = volume.input().into_iter().flat_map(|input| input.notes.clone());
-    let notes = of_input.chain(volume.tolerance_note(&tolerances)).collect();
+    let notes = volume.notes().into_iter().chain(volume.tolerance_note(&tolerances)).collect();
     Ok(Opened { volume, tolerances, threads: arguments.resources.threads, notes })
 }
 
@@ -96,7 +95,15 @@ pub type OpenExample<'a> = &'a dyn Fn(&InputOptions) -> Result<Volume, Error>;
 
 fn describe_steps(example: OpenExample<'_>, input: &InputArguments) -> Result<VolumeInfo, Failure> {
     let InputOptions { memory, scratch, .. } = InputOptions::default();
-    let volume = example(&input.options(memory, &scratch))?;
+    let DataSet { segments, .. } = input.data_set();
+    let data_set = DataSet { segments, ..DataSet::default() };
+    if data_set != input.data_set() {
+        return Err(Failure::Usage(
+            "steps are stored as they are pushed, so choose and derive their variables first".into(),
+        ));
+    }
+    let example = example(&input.options(memory, &scratch))?;
+    let volume = example.reopened(&data_set)?;
     Ok(volume.info().crop(0..0, volume.info().region()))
 }
 
@@ -106,7 +113,7 @@ struct AppenderArguments {
     #[arg(long)]
     output: PathBuf,
     #[arg(long)]
-    max_error: Option<Bound>,
+    max_error: Option<Bounds>,
     #[arg(long, conflicts_with = "max_error")]
     psnr: Option<f64>,
     #[arg(long, value_name = "LO:HI", value_parser = parse_window)]
@@ -144,7 +151,9 @@ pub fn appender(words: &[OsString], example: OpenExample<'_>) -> Result<Started<
         return Err(Failure::Usage(format!("{}: its name must end in .spt or .tvp", output.display())));
     }
     let mut options = BuildOptions::default();
-    options.max_error = arguments.max_error;
+    let bounds = arguments.max_error.unwrap_or_default();
+    options.max_error = bounds.general;
+    options.channel_errors = bounds.named;
     options.psnr = arguments.psnr;
     options.range = arguments.range.map(|[min, max]| ValueRange { min, max });
     options.memory = Some(arguments.resources.budget());

@@ -2,17 +2,37 @@
 
 use crate::failure::Failure;
 use crate::resources::Resources;
-use spt_volume::formats::{Affine, AxisCoordinates, AxisOrder, RawLayout, Xyz};
-use spt_volume::{InputOptions, Volume};
+use spt_volume::data_set::{Derivation, Heights, Resample};
+use spt_volume::formats::{Affine, AxisCoordinates, AxisOrder, NumberList, RawLayout, Xyz};
+use spt_volume::{DataSet, InputOptions, Volume};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Input")]
 pub struct InputArguments {
-    /// The variable, data set or image to read
-    #[arg(long = "var", value_name = "NAME")]
-    variable: Option<String>,
+    /// The variable, data set or image to read; or several, such as T,cloud; or all on the main grid
+    #[arg(long = "var", value_name = "NAME,...|all")]
+    variables: Option<String>,
+    /// Another file or store on the same grid, as further channels; may be repeated
+    #[arg(long, value_name = "PATH")]
+    with: Vec<PathBuf>,
+    /// A computed channel, such as speed=mag(U,V,W); may be repeated. With no --var, only these are kept
+    #[arg(long, value_name = "NAME=EXPR")]
+    derive: Vec<Derivation>,
+    /// The channels that hold label IDs [default: those that the file says do]
+    #[arg(long, value_name = "CHANNEL,...", value_delimiter = ',')]
+    segments: Vec<String>,
+    /// Interpolate each column to its true heights: by the file's own formula, or by an expression
+    #[arg(long, value_name = "auto|EXPR", allow_hyphen_values = true)]
+    heights: Option<Heights>,
+    /// The heights to interpolate to [default: round ones, closest where the model's levels are]
+    #[arg(long, value_name = "LIST", allow_hyphen_values = true)]
+    height_levels: Option<Numbers<NumberList>>,
+    /// Move to an even, upright grid with this spacing: deskew, bin, or even out an axis
+    #[arg(long, value_name = "auto|X,Y,Z")]
+    resample: Option<Resample>,
     /// The axes of one file, slowest first, from t, z, y, x and c
     #[arg(long, value_name = "tzyxc")]
     axes: Option<AxisOrder>,
@@ -73,7 +93,7 @@ impl InputArguments {
     /// The options for a budget of `memory` bytes, with scratch files in `scratch`.
     pub fn options(&self, memory: u64, scratch: &Path) -> InputOptions {
         InputOptions {
-            variable: self.variable.clone(),
+            variable: None,
             axes: self.axes.clone(),
             raw: self.raw.clone(),
             spacing: self.spacing.as_ref().map(|flag| flag.value),
@@ -93,11 +113,26 @@ impl InputArguments {
         }
     }
 
+    /// Which variables to take, and what to make of them.
+    pub fn data_set(&self) -> DataSet {
+        DataSet {
+            with: self.with.clone(),
+            variables: self.variables.iter().flat_map(|list| list.split(',')).map(Into::into).collect(),
+            magnitudes: false,
+            derive: self.derive.clone(),
+            segments: self.segments.clone(),
+            heights: self.heights.clone(),
+            height_levels: self.height_levels.as_ref().map(|flag| flag.value.0.clone()).unwrap_or_default(),
+            resample: self.resample,
+        }
+    }
+
     /// The files that the flags read their numbers from.
     fn number_files(&self) -> impl Iterator<Item = &PathBuf> {
         let triples = self.spacing.iter().chain(&self.origin).map(|flag| &flag.file);
         let affine = self.affine.iter().map(|flag| &flag.file);
-        triples.chain(affine).chain(self.coordinates.iter().map(|flag| &flag.file)).flatten()
+        let levels = self.height_levels.iter().map(|flag| &flag.file);
+        triples.chain(affine).chain(levels).chain(self.coordinates.iter().map(|flag| &flag.file)).flatten()
     }
 
     /// Opens `paths` with the whole budget, and with scratch files in `scratch`.
@@ -107,7 +142,11 @@ impl InputArguments {
         scratch: &Path,
         resources: &Resources<'_>,
     ) -> Result<Volume, Failure> {
-        let mut volume = resources.host.open(paths, &self.options(resources.memory, scratch))?;
+        let host = resources.host.clone();
+        let own_paths = paths.to_vec();
+        let open = Arc::new(move |options: &InputOptions| host.open(&own_paths, options));
+        let mut volume =
+            Volume::from_variables(paths, open, &self.options(resources.memory, scratch), &self.data_set())?;
         volume.protect(self.number_files());
         Ok(volume)
     }
@@ -120,7 +159,7 @@ impl InputArguments {
         resources: &Resources<'_>,
     ) -> Result<Volume, Failure> {
         let volume = self.open_quietly(paths, scratch, resources)?;
-        volume.input().iter().flat_map(|input| &input.notes).for_each(|note| resources.note(note));
+        volume.notes().iter().for_each(|note| resources.note(note));
         Ok(volume)
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::array::{Layout, MOST_OPEN, Resources};
 use crate::bytes::{DataFile, Session};
+use crate::cf::VerticalFormula;
 use crate::files::{self, Arrangement};
 use crate::memory::MemoryPlan;
 use crate::options::InputOptions;
@@ -180,6 +181,16 @@ impl Input {
     /// The variables that the file offers, or the first file of a series.
     pub fn variables(&self) -> &[VariableSummary] {
         &self.volume.findings.offered
+    }
+
+    /// Its other variables, which can be read too: coordinates, coefficients and single numbers.
+    pub fn lesser_variables(&self) -> &[VariableSummary] {
+        &self.volume.findings.lesser
+    }
+
+    /// How to find the true heights, if its levels follow the terrain or the pressure.
+    pub fn vertical_formula(&self) -> Option<&VerticalFormula> {
+        self.volume.findings.vertical.as_ref()
     }
 
     /// What the axes of one file were taken for, slowest first, such as `tzyx`.

@@ -37,7 +37,7 @@ mod writers;
 #[cfg(feature = "xml")]
 mod xml;
 
-pub use cf::Value as AttributeValue;
+pub use cf::{Value as AttributeValue, VerticalFormula};
 pub use external::{ExternalArray, ExternalArrays, ReadBox};
 pub use input::{Input, open};
 pub use options::{Affine, AxisCoordinates, AxisOrder, InputOptions, NumberList, RawLayout, Role, Xyz};

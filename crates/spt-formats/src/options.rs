@@ -45,6 +45,11 @@ pub struct InputOptions {
     pub scratch: PathBuf,
 }
 
+impl InputOptions {
+    /// As [`InputOptions::variable`], the first that lies on the file's [main grid](crate::VariableSummary::main).
+    pub const MAIN_VARIABLE: &str = "*";
+}
+
 impl Default for InputOptions {
     fn default() -> Self {
         Self {

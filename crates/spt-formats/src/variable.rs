@@ -1,9 +1,11 @@
 //! An array as its file describes it, before its dimensions have become the axes of a volume.
 
 use crate::array::Array;
+use crate::axes::role_of_name;
+use crate::cf::VerticalFormula;
 use crate::fault::{Result, invalid};
 use crate::mask::Mask;
-use crate::options::Role;
+use crate::options::{InputOptions, Role};
 use crate::series_files::SeriesFiles;
 use crate::text::joined;
 use spt_core::{AnySample, Axis, Channel, Coordinates, SampleType, VolumeInfo};
@@ -53,6 +55,11 @@ pub(crate) struct Findings {
     /// The name of the variable that is read, and all that the file offers.
     pub variable: Option<String>,
     pub offered: Vec<VariableSummary>,
+    /// The file's other variables, such as coordinates and coefficients.
+    pub lesser: Vec<VariableSummary>,
+    pub vertical: Option<VerticalFormula>,
+    /// Whether its channels are the components of a vector, if they are two or three.
+    pub may_be_vector: bool,
     /// What the file's axes were taken for, slowest first.
     pub axes: String,
     pub notes: Vec<String>,
@@ -226,6 +233,48 @@ pub struct VariableSummary {
     pub dimensions: Vec<(String, usize)>,
 }
 
+impl VariableSummary {
+    /// Whether models give this name to a dimension that lies on the faces of their cells.
+    pub fn is_staggered_dimension(name: &str) -> bool {
+        const NAMES: &str = "xi_u eta_v xi_psi eta_psi s_w ilev slat slon xf yf zf xg yg xp1 yp1 zp1";
+        name.ends_with("_stag") || NAMES.split(' ').any(|known| known.eq_ignore_ascii_case(name))
+    }
+
+    /// Its dimensions but for those of channels.
+    fn grid(&self) -> Vec<&(String, usize)> {
+        self.dimensions.iter().filter(|(name, _)| role_of_name(name) != Some(Role::Channel)).collect()
+    }
+
+    /// Whether the two have the same dimensions, whatever their components.
+    pub fn shares_grid_with(&self, other: &Self) -> bool {
+        self.grid() == other.grid()
+    }
+
+    /// The first of the variables that lie on a file's main grid: of the grids with the most dimensions, the one of
+    /// cell centres that the most variables have.
+    pub fn main(offered: &[Self]) -> Option<usize> {
+        let grids: Vec<_> = offered.iter().map(Self::grid).collect();
+        let mut counts = BTreeMap::new();
+        grids.iter().for_each(|grid| *counts.entry(grid).or_insert(0) += 1);
+        let merit = |&index: &usize| {
+            let grid = &grids[index];
+            let is_centred = !grid.iter().any(|(name, _)| Self::is_staggered_dimension(name));
+            let size = grid.iter().fold(1usize, |size, (_, len)| size.saturating_mul(*len));
+            // Where names do not tell, faces are one more than the cells between them.
+            let has_cells = |cells: &&Vec<&(String, usize)>| {
+                let is_near = |(own, cell): (&&(String, usize), &&(String, usize))| {
+                    own.1 == cell.1 || own.1 == cell.1 + 1
+                };
+                cells.len() == grid.len()
+                    && grid.iter().zip(*cells).all(is_near)
+                    && grid.iter().zip(*cells).any(|(own, cell)| own.1 > cell.1)
+            };
+            (grid.len(), is_centred, counts[grid], !counts.keys().any(has_cells), size)
+        };
+        (0..offered.len()).rev().max_by_key(merit)
+    }
+}
+
 impl fmt::Display for VariableSummary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let dimensions = self.dimensions.iter().map(|(name, len)| format!("{name} {len}").trim().to_owned());
@@ -243,6 +292,12 @@ pub(crate) fn choose(offered: &[VariableSummary], wanted: Option<&str>) -> Resul
     if all.is_empty() {
         return Err(invalid!("it holds no array of numbers with two or more dimensions"));
     }
+    if let Some(main) = wanted
+        .filter(|&name| name == InputOptions::MAIN_VARIABLE)
+        .and_then(|_| VariableSummary::main(offered))
+    {
+        return Ok(main);
+    }
     if let Some(wanted) = wanted {
         let found = all.iter().find(|&&i| offered[i].name.trim_matches('/') == wanted.trim_matches('/'));
         return found
@@ -252,6 +307,9 @@ pub(crate) fn choose(offered: &[VariableSummary], wanted: Option<&str>) -> Resul
     let volumes = matching(&|variable| variable.dimensions.len() >= 3);
     match if volumes.is_empty() { &all[..] } else { &volumes[..] } {
         [only] => Ok(*only),
-        several => Err(invalid!("it has several variables; choose one with --var:{}", list(several))),
+        several => Err(invalid!(
+            "it has several variables; choose one with --var, or several, or all:{}",
+            list(several)
+        )),
     }
 }

@@ -260,6 +260,15 @@ fn describe(variable: &Variable) -> Result<VolumeInfo> {
     if colour && (3..=4).contains(&count) {
         info.channel_kind = ChannelKind::Colour;
     }
+    let vector = variable.findings.variable.as_deref().filter(|_| variable.findings.may_be_vector);
+    if let Some(name) =
+        vector.filter(|_| (2..=3).contains(&count) && info.channel_kind == ChannelKind::Fields)
+    {
+        let vector = name.rsplit('/').next().unwrap_or(name).to_owned();
+        info.channels
+            .iter_mut()
+            .for_each(|channel| channel.role = spt_core::Role::Component { vector: vector.clone() });
+    }
     carried::restore(&mut info);
     info.validate().map_err(Fault::Invalid)?;
     Ok(info)

@@ -32,6 +32,13 @@ impl Protected {
         }
     }
 
+    /// Protects those of `other` too.
+    pub fn join(&mut self, other: &Self) {
+        let inputs = Arc::make_mut(&mut self.0);
+        inputs.hashes.extend(&other.0.hashes);
+        inputs.folders.extend(other.0.folders.iter().cloned());
+    }
+
     /// Checks that writing `output` would change none of them.
     ///
     /// # Errors

@@ -58,7 +58,7 @@ pub struct InputDescription {
     /// What the axes of one file were taken for, slowest first.
     pub file_axes: String,
     /// Shared, since the names of a long series are too many to copy.
-    input: Arc<Input>,
+    pub(crate) input: Arc<Input>,
 }
 
 impl InputDescription {

@@ -42,8 +42,10 @@ impl Volume {
         progress: Progress<'_>,
     ) -> Result<Vec<String>, Error> {
         let path = path.as_ref();
-        let values =
-            |tolerances| Selected::new(self.source(tolerances), &options.selection).map(Physical::new);
+        self.check_not_averaged(&options.selection)?;
+        let keeps_types = self.info().has_separate_variables() && WriteOptions::keeps_variables_apart(path);
+        let physical = if keeps_types { Physical::by_channel } else { Physical::new };
+        let values = |tolerances| Selected::new(self.source(tolerances), &options.selection).map(physical);
         let task = || format!("writing {}", path.display());
         let least = spt_formats::least_memory_to_write(values(&[])?.info(), path);
         // A box of stored samples is no larger than the box of values that it becomes.
@@ -60,6 +62,11 @@ impl Volume {
         };
         let notes = spt_formats::write(&values(&tolerances)?, path, &writing, progress)
             .map_err(|error| Error::from(error).restated(&writer).restated(&grant))?;
-        Ok(self.tolerance_note(&tolerances).into_iter().chain(notes).collect())
+        let written = values(&[])?.info().sample_type;
+        let is_mixed =
+            !keeps_types && Selected::new(self.source(&[]), &options.selection)?.info().has_mixed_types();
+        let promoted = is_mixed
+            .then(|| format!("all channels are written as {written}; .nc and .vti keep each one's type"));
+        Ok(self.tolerance_note(&tolerances).into_iter().chain(promoted).chain(notes).collect())
     }
 }

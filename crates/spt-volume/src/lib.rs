@@ -7,6 +7,7 @@ mod backend;
 pub mod bench;
 mod building;
 mod content;
+pub mod data_set;
 pub mod demo;
 pub mod describe;
 mod error;
@@ -49,6 +50,7 @@ pub use spt_wgpu as wgpu;
 
 pub use backend::{BackendChoice, BackendOptions};
 pub use building::{Appender, BuildOptions, BuildReport, StoreKind, Task};
+pub use data_set::DataSet;
 pub use error::{Error, ErrorKind};
 pub use export::ExportOptions;
 pub use movie::picture::{save_animation, save_png};

@@ -36,6 +36,11 @@ impl Reader {
         Self { purpose, weight, least: 1 << 20, most }
     }
 
+    /// The variables of a data set and what computes with them, which hold so many `bytes` of their share.
+    pub fn of_data_set(bytes: u64) -> Self {
+        Self { least: bytes, ..Self::new("reading the variables", 14, u64::MAX) }
+    }
+
     /// One that holds so many `bytes` whatever the budget.
     pub fn fixed(bytes: u64) -> Self {
         Self { purpose: "reading the volume", weight: 0, least: bytes, most: bytes }

@@ -3,7 +3,7 @@
 use crate::content::{self, Unbuilt};
 use crate::describe::InputDescription;
 use crate::memory::{DEFAULT_BUDGET, MemoryPlan, Reader};
-use crate::{Error, Volume};
+use crate::{DataSet, Error, Volume};
 use ndarray::Array4;
 use spt_core::{Access, ArraySource, ReadError, Sample, Source, SourceExt};
 use spt_formats::{Input, InputOptions};
@@ -37,6 +37,11 @@ impl Volume {
     /// # Errors
     /// If they cannot be read or are ambiguous, or if the options describe an input and the path is a store.
     pub fn open_with(paths: &[PathBuf], options: &InputOptions) -> Result<Self, Error> {
+        Self::open_data_set(paths, options, &DataSet::default())
+    }
+
+    /// Opens one store as it is, or one variable of an input.
+    pub(crate) fn open_plain(paths: &[PathBuf], options: &InputOptions) -> Result<Self, Error> {
         match paths {
             [path] if Self::is_store(path) => Self::open_store(path, options),
             // A URL need not be named after what it serves.

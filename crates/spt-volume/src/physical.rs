@@ -33,7 +33,7 @@ impl<S: Source> Physical<S> {
         Self::of_types(source, &|_, _| sample_type)
     }
 
-    fn of_types(source: S, type_of: &dyn Fn(&VolumeInfo, usize) -> SampleType) -> Self {
+    pub(crate) fn of_types(source: S, type_of: &dyn Fn(&VolumeInfo, usize) -> SampleType) -> Self {
         let stored = source.info();
         let mut info = stored.clone();
         info.set_channels(stored.channels.iter().enumerate().map(|(index, channel)| {

@@ -33,6 +33,7 @@ impl Volume {
     /// # Errors
     /// As [`Volume::serve`], and if the bounds do not fit the channels.
     pub fn serve_within(&self, address: Option<&str>, bounds: &Bounds) -> Result<Server, crate::Error> {
+        self.check_not_averaged(&crate::Selection::default())?;
         let mut options = ServerOptions::default();
         if let Some(address) = address {
             options.address = address.into();

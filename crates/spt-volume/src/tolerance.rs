@@ -65,9 +65,10 @@ impl Volume {
     pub fn tolerance_note(&self, tolerances: &[Tolerance]) -> Option<String> {
         let mut channels = tolerances.iter().zip(&self.info().channels);
         let (asked, channel) = channels.find(|(asked, channel)| asked.total < channel.max_error)?;
-        Some(format!(
-            "the store was built with a max error of {}, so a tolerance of {} gives its finest data",
-            channel.max_error, asked.total
-        ))
+        let loss = match channel.error_bound() {
+            Some(bound) => format!("the store was built with a max error of {bound}"),
+            None => "it is computed from a lossy store, and has no bound".into(),
+        };
+        Some(format!("{loss}, so a tolerance of {} gives its finest data", asked.total))
     }
 }

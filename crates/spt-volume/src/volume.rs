@@ -1,6 +1,7 @@
 //! A store, a user's files or an array, behind one type.
 
 use crate::content::{self, Content};
+use crate::data_set::Origin;
 use crate::describe::{InputDescription, StoreDescription};
 use crate::memory::{MemoryPlan, Reader, Work};
 use crate::{BackendOptions, Error, Physical};
@@ -19,6 +20,7 @@ use std::sync::Arc;
 /// | To | Call |
 /// | --- | --- |
 /// | Open | [`open`](Self::open), [`open_within`](Self::open_within), [`open_with`](Self::open_with), [`from_array`](Self::from_array), [`from_source`](Self::from_source) |
+/// | Choose variables, derive, move to true heights, resample | [`open_data_set`](Self::open_data_set), [`reopened`](Self::reopened), [`variables`](Self::variables) |
 /// | Look at | [`info`](Self::info), [`statistics`](Self::statistics), [`describe_store`](Self::describe_store), [`verify`](Self::verify) |
 /// | Read | [`read`](Self::read), [`read_bytes`](Self::read_bytes), [`level`](Self::level), [`source`](Self::source) |
 /// | Build or append | [`build`](Self::build) |
@@ -41,13 +43,22 @@ pub struct Volume {
     pub(crate) location: Option<PathBuf>,
     pub(crate) input: Option<InputDescription>,
     pub(crate) protected: Protected,
+    pub(crate) origin: Option<Arc<Origin>>,
 }
 
 impl Volume {
     pub(crate) fn new(content: Arc<dyn Content>, plan: MemoryPlan) -> Self {
         let exact = vec![Tolerance::EXACT; content.info().channels.len()];
         let values = Arc::new(Physical::new(content.source(&exact)));
-        Self { content, values, plan, location: None, input: None, protected: Protected::default() }
+        Self {
+            content,
+            values,
+            plan,
+            location: None,
+            input: None,
+            origin: None,
+            protected: Protected::default(),
+        }
     }
 
     /// What the volume is.
@@ -156,6 +167,7 @@ impl Volume {
         Ok(content.map(|content| Self {
             location: self.location.clone(),
             protected: self.protected.clone(),
+            origin: self.origin.clone(),
             ..Self::new(content, self.plan)
         }))
     }

@@ -47,7 +47,8 @@ fn as_json(volume: &Volume, store: Option<StoreDescription>, statistics: &[Stati
     let channel = |(channel, statistics): (&Channel, &Statistics)| {
         json!({
             "name": channel.name, "units": channel.units, "scale": channel.scale, "offset": channel.offset,
-            "fill": channel.fill.map(|fill| fill.to_f64()), "max_error": channel.max_error,
+            "fill": channel.fill.map(|fill| fill.to_f64()), "max_error": channel.error_bound(),
+            "dtype": channel.sample_type.unwrap_or(info.sample_type),
             "min": statistics.range().map(|range| range.min), "max": statistics.range().map(|range| range.max),
             "missing": statistics.missing(), "infinite": statistics.infinite(),
             "colour": channel.colour, "window": channel.window,
@@ -61,7 +62,7 @@ fn as_json(volume: &Volume, store: Option<StoreDescription>, statistics: &[Stati
     });
     let input = volume.input().map(|input| {
         let variables: Vec<_> = input.variables.iter().map(|variable| &variable.name).collect();
-        json!({"files": input.files().len(), "variable": input.variable, "variables": variables, "axes": input.file_axes, "notes": input.notes})
+        json!({"files": input.files().len(), "variable": input.variable, "variables": variables, "axes": input.file_axes, "notes": volume.notes()})
     });
     json!({
         "format": format,
@@ -125,6 +126,7 @@ fn describe_channel(channel: &Channel, statistics: Option<&Statistics>) -> Strin
     listed([
         channel.name.clone(),
         only_if(channel.is_segments(), "segments"),
+        channel.sample_type.map(|own| own.to_string()).unwrap_or_default(),
         format!("{} {}", range.unwrap_or_default(), channel.units),
         only_if(
             channel.is_scaled(),
@@ -132,7 +134,10 @@ fn describe_channel(channel: &Channel, statistics: Option<&Statistics>) -> Strin
         ),
         channel.fill.map(|fill| format!("fill {}", short(fill.to_f64()))).unwrap_or_default(),
         only_if(missing > 0, format!("{missing} missing")),
-        only_if(channel.max_error > 0.0, format!("max error {}", short(channel.max_error))),
+        match channel.error_bound() {
+            Some(bound) => only_if(bound > 0.0, format!("max error {}", short(bound))),
+            None => "no bound on its error".into(),
+        },
     ])
 }
 
@@ -180,7 +185,7 @@ fn lines(
         "shape",
         format!(
             "{steps} step(s) of {nx} x {ny} x {nz} (x, y, z), {channels} channel(s) of {}, {bytes}",
-            info.sample_type
+            if info.has_mixed_types() { "several types" } else { info.sample_type.name() }
         ),
     );
     line(
@@ -200,6 +205,6 @@ fn lines(
         line(&format!("channel {index}"), describe_channel(channel, statistics.get(index)));
         line_of_names(channel).into_iter().for_each(|names| line("", names));
     }
-    volume.input().iter().flat_map(|input| &input.notes).for_each(|note| line("note", note.clone()));
+    volume.notes().into_iter().for_each(|note| line("note", note));
     lines
 }

@@ -87,7 +87,7 @@ fn is_snapshot(variable: &Variable) -> bool {
 }
 
 /// The readable entry that passes `test` and shares the most groups with `entry`.
-fn nearest(file: &Container<'_>, entry: &Entry, test: impl Fn(&Entry) -> bool) -> Option<usize> {
+pub(super) fn nearest(file: &Container<'_>, entry: &Entry, test: impl Fn(&Entry) -> bool) -> Option<usize> {
     let closeness = |&i: &usize| {
         let groups = file.entries[i].name.split('/');
         let shared = groups.clone().zip(entry.name.split('/')).take_while(|(a, b)| a == b).count();
@@ -182,9 +182,10 @@ fn axis(
         Some(Role::X) if units.starts_with("degree") => unwrap_longitudes(&mut positions),
         _ => {}
     }
-    if coordinate.attributes.contains_key("formula_terms") {
+    if coordinate.attributes.contains_key("formula_terms") && variable.findings.vertical.is_none() {
         variable.note(format!(
-            "its levels follow the terrain or the pressure; they are shown at their values of `{name}`"
+            "its levels follow the terrain or the pressure, by a formula that is not known or lacks a term; they are \
+             shown at their values of `{name}`, unless --heights gives an expression"
         ));
     }
     let monotone = positions.is_sorted_by(|a, b| a < b) || positions.is_sorted_by(|a, b| a > b);

@@ -3,9 +3,11 @@
 mod coordinates;
 mod packing;
 mod time;
+mod vertical;
 
 pub(crate) use packing::default_fill;
 pub(crate) use time::convert_time;
+pub use vertical::VerticalFormula;
 
 use crate::array::Array;
 use crate::fault::{Fault, Result};
@@ -146,7 +148,10 @@ impl Container<'_> {
         };
         let offered: Vec<_> = indices.iter().map(summary).collect();
         let choice = choose(&offered, wanted)?;
-        Ok(self.variable(indices[choice])?.chosen(offered, choice))
+        let mut variable = self.variable(indices[choice])?;
+        let is_lesser = |i: &usize| !is_data(i) && self.entries[*i].sample_type.is_ok();
+        variable.findings.lesser = (0..self.entries.len()).filter(is_lesser).map(|i| summary(&i)).collect();
+        Ok(variable.chosen(offered, choice))
     }
 
     /// The entry at `index` with its packing, but no coordinates.
@@ -161,6 +166,13 @@ impl Container<'_> {
     fn variable(&self, index: usize) -> Result<Variable> {
         let entry = &self.entries[index];
         let mut variable = self.bare(index)?;
+        variable.findings.vertical = vertical::formula_for(self, entry);
+        if let Some(VerticalFormula { units, .. }) = variable.findings.vertical {
+            let what = if units == "Pa" { "pressures" } else { "heights" };
+            variable.note(format!(
+                "its levels follow the terrain or the pressure, and are shown flat; --heights auto gives their true {what}"
+            ));
+        }
         coordinates::describe(self, entry, &mut variable)?;
         let channel = &mut variable.channels[0];
         channel.name = entry.base_name().to_owned();

@@ -142,7 +142,9 @@ pub fn write(
     let mut export = Export::new(source, path, options, progress);
     let written = match export.info.steps {
         0 => Err(Failure::Unfit("the volume has no steps to write".into())),
-        _ if export.info.has_mixed_types() => Err(Failure::Unfit("its channels differ in type".into())),
+        _ if export.info.has_mixed_types() && !WriteOptions::keeps_variables_apart(path) => {
+            Err(Failure::Unfit("its channels differ in type, which only NetCDF and VTK can hold".into()))
+        }
         _ => writer(&mut export),
     };
     match written {

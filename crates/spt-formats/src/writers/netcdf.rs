@@ -1,8 +1,8 @@
-//! NetCDF-3 with the CF conventions: 64-bit offset, or 64-bit data for the types that only it has.
+//! NetCDF-3 with the CF conventions: 64-bit offset, or 64-bit data for the types and sizes that only it has.
 
 use super::Failure;
 use super::geometry::{array_name, carried_by_array, channel_names, common_units, without_f16};
-use super::samples::{Export, RawLayout};
+use super::samples::{Array, Export, RawLayout};
 use crate::cf::{AFFINE, CHANNEL_NAMES, CONSUMED, default_fill};
 use crate::endian::Endian;
 use crate::options::Role;
@@ -74,7 +74,7 @@ struct Schema {
     dimensions: Vec<(String, usize)>,
     attributes: Attributes,
     variables: Vec<Variable>,
-    /// The values of every variable but the last.
+    /// The values of the coordinate variables, which come first.
     coordinates: Vec<u8>,
 }
 
@@ -92,7 +92,7 @@ fn legal_name(wanted: &str, taken: impl Fn(&str) -> bool) -> String {
 }
 
 impl Schema {
-    fn of(info: &VolumeInfo) -> Result<Self, Failure> {
+    fn of(info: &VolumeInfo, arrays: &[Array]) -> Result<Self, Failure> {
         let mut schema = Self { attributes: texts([("Conventions", "CF-1.8")]), ..Self::default() };
         let time = [("axis", "T"), ("units", &info.time.units), ("calendar", &info.time.calendar)];
         schema.add_axis("time", info.steps, &info.time.coordinates, texts(time));
@@ -116,7 +116,7 @@ impl Schema {
                 texts([("axis", upper.as_str()), ("units", &axis.units), ("positive", positive)]);
             schema.add_axis(name, len, &axis.coordinates, attributes);
         }
-        if info.channels.len() > 1 {
+        if arrays.len() == 1 && info.channels.len() > 1 {
             let name = if info.channel_kind == ChannelKind::Colour {
                 &"rgba"[..info.channels.len()]
             } else {
@@ -124,34 +124,42 @@ impl Schema {
             };
             schema.add_axis(name, info.channels.len(), &Coordinates::Index, Vec::new());
         }
+        // A name such as `long_name` is that of a variable, and the others are the file's.
+        for (name, text) in free_attributes(info).filter(|(name, _)| !name.ends_with("_name")) {
+            add_text(&mut schema.attributes, name, text);
+        }
+        arrays.iter().try_for_each(|array| schema.add_array(&array.info))?;
+        Ok(schema)
+    }
+
+    fn add_array(&mut self, info: &VolumeInfo) -> Result<(), Failure> {
         let mut attributes = value_attributes(info)?;
-        for (name, text) in info.attributes.iter().filter(|(name, _)| !CONSUMED.contains(&name.as_str())) {
-            let list = if name.ends_with("_name") { &mut attributes } else { &mut schema.attributes };
-            list.push((
-                legal_name(name, |name| list.iter().any(|other| other.0 == name)),
-                Values::text(text),
-            ));
+        for (name, text) in free_attributes(info).filter(|(name, _)| name.ends_with("_name")) {
+            add_text(&mut attributes, name, text);
         }
         let sample_type = without_f16(info.sample_type);
-        let name = schema.free_name(array_name(info));
+        let name = self.free_name(array_name(info));
         let mut carried = carried_by_array(info);
         if name != array_name(info) {
             carried.channel_names();
         }
         attributes.extend(texts(carried.pairs.iter().map(|(key, text)| (&key[..], &text[..]))));
-        schema.variables.push(Variable {
+        self.variables.push(Variable {
             name,
-            dimensions: (0..schema.dimensions.len()).collect(),
+            dimensions: (0..self.dimensions.len()).collect(),
             attributes,
             code: type_code(sample_type),
             len: (info.region().len() * sample_type.size()) as u64
                 * (info.steps * info.channels.len()) as u64,
         });
-        Ok(schema)
+        Ok(())
     }
 
     fn free_name(&self, wanted: &str) -> String {
-        legal_name(wanted, |name| self.dimensions.iter().any(|dimension| dimension.0 == name))
+        legal_name(wanted, |name| {
+            self.dimensions.iter().any(|dimension| dimension.0 == name)
+                || self.variables.iter().any(|variable| variable.name == name)
+        })
     }
 
     fn add_axis(&mut self, name: &str, len: usize, coordinates: &Coordinates, attributes: Attributes) {
@@ -174,7 +182,9 @@ impl Schema {
 
     /// The header of a file whose data starts at `start`.
     fn header(&self, mut start: u64) -> Vec<u8> {
-        let wide = self.variables.iter().any(|variable| variable.code > LAST_CLASSIC_TYPE);
+        let is_too_long = |variable: &Variable| variable.len.next_multiple_of(4) > u32::MAX.into();
+        let wide = self.variables.iter().any(|variable| variable.code > LAST_CLASSIC_TYPE)
+            || self.variables.iter().rev().skip(1).any(is_too_long);
         let mut header = Header { bytes: if wide { b"CDF\x05" } else { b"CDF\x02" }.into(), wide };
         header.count(0);
         header.list(DIMENSIONS, &self.dimensions, |header, (name, len)| {
@@ -190,10 +200,18 @@ impl Schema {
             header.bytes.extend(variable.code.to_be_bytes());
             header.count(variable.len.next_multiple_of(4));
             header.bytes.extend(start.to_be_bytes());
-            start += variable.len;
+            start += variable.len.next_multiple_of(4);
         });
         header.bytes
     }
+}
+
+fn free_attributes(info: &VolumeInfo) -> impl Iterator<Item = (&String, &String)> {
+    info.attributes.iter().filter(|(name, _)| !CONSUMED.contains(&name.as_str()))
+}
+
+fn add_text(list: &mut Attributes, name: &str, text: &str) {
+    list.push((legal_name(name, |name| list.iter().any(|other| other.0 == name)), Values::text(text)));
 }
 
 fn value_attributes(info: &VolumeInfo) -> Result<Attributes, Failure> {
@@ -266,14 +284,20 @@ impl Header {
 }
 
 pub(super) fn write(export: &mut Export<'_>) -> Result<(), Failure> {
-    let schema = Schema::of(&export.info)?;
+    let arrays = export.arrays(false);
+    let schema = Schema::of(&export.info, &arrays)?;
     let staged = export.stage()?;
-    let head = [schema.header(schema.header(0).len() as u64), schema.coordinates].concat();
+    let head = [&schema.header(schema.header(0).len() as u64)[..], &schema.coordinates].concat();
     let mut file = staged.create_file()?;
     file.write_all(&head)?;
-    let sample_type = without_f16(export.info.sample_type);
-    let layout = RawLayout { offset: head.len() as u64, sample_type, endian: Endian::Big, interleaved: true };
-    export.write_raw(&file, 0..export.info.steps, layout)?;
-    file.set_len(file.metadata()?.len().next_multiple_of(4))?;
+    let mut offset = head.len() as u64;
+    for (array, variable) in arrays.iter().zip(&schema.variables[schema.variables.len() - arrays.len()..]) {
+        let sample_type = without_f16(array.info.sample_type);
+        let layout = RawLayout { offset, sample_type, endian: Endian::Big, interleaved: true };
+        export.channels = array.channels.clone();
+        export.write_raw(&file, 0..export.info.steps, layout)?;
+        offset += variable.len.next_multiple_of(4);
+    }
+    file.set_len(offset)?;
     Ok(staged.commit()?)
 }

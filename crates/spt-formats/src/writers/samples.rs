@@ -2,7 +2,9 @@
 
 use super::{Failure, WriteOptions};
 use crate::endian::Endian;
-use spt_core::{Progress, ReadError, Region, SampleType, Source, SourceExt, VolumeInfo, Voxels, f16};
+use spt_core::{
+    Channel, Progress, ReadError, Region, Role, SampleType, Source, SourceExt, VolumeInfo, Voxels, f16,
+};
 use spt_io::Staged;
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
@@ -14,15 +16,31 @@ const CONVERSION_BUFFER: usize = 512 << 10;
 /// That buffer, and two boxes that are large enough to be worth a write each.
 pub(super) const LEAST_MEMORY: u64 = 2 * CONVERSION_BUFFER as u64;
 
+impl WriteOptions {
+    /// Whether the format that `path` ends as holds separate variables, each of its own type.
+    pub fn keeps_variables_apart(path: &Path) -> bool {
+        crate::formats::has_ending(path, "nc vti vtr pvd")
+    }
+}
+
 /// One call of [`write`](super::write).
 pub(super) struct Export<'a> {
     source: &'a dyn Source,
     pub info: VolumeInfo,
+    /// Those that are being written: all, unless the format takes one variable at a time.
+    pub channels: Range<usize>,
     pub path: &'a Path,
     pub options: &'a WriteOptions,
     pub notes: Vec<String>,
     pub progress: Progress<'a>,
     done: u64,
+}
+
+/// Some channels that a file holds as one array.
+pub(super) struct Array {
+    pub channels: Range<usize>,
+    /// Of those alone.
+    pub info: VolumeInfo,
 }
 
 /// One box of one step, in some consecutive channels.
@@ -51,12 +69,46 @@ impl<'a> Export<'a> {
         options: &'a WriteOptions,
         progress: Progress<'a>,
     ) -> Self {
-        Self { info: source.info().clone(), source, path, options, notes: Vec::new(), progress, done: 0 }
+        let channels = 0..source.info().channels.len();
+        Self {
+            info: source.info().clone(),
+            channels,
+            source,
+            path,
+            options,
+            notes: Vec::new(),
+            progress,
+            done: 0,
+        }
     }
 
     /// An export of the same source with other options.
     pub fn with_options<'b>(&'b mut self, options: &'b WriteOptions) -> Export<'b> {
         Export::new(self.source, self.path, options, self.progress)
+    }
+
+    /// The arrays that the volume goes out as: one for all channels, unless they are separate variables. Then it is one
+    /// for each, or for each vector if the format `has_vectors`.
+    pub fn arrays(&self, has_vectors: bool) -> Vec<Array> {
+        let info = &self.info;
+        let is_one_vector =
+            |pair: &[Channel]| matches!(pair[0].role, Role::Component { .. }) && pair[0].role == pair[1].role;
+        let belong_together = |&a: &usize, &b: &usize| {
+            let is_alike = info.sample_type_of(a) == info.sample_type_of(b);
+            !info.has_separate_variables()
+                || (has_vectors && is_alike && is_one_vector(&info.channels[a..=b]))
+        };
+        let array = |indices: &[usize]| {
+            let mut own = info.clone();
+            own.set_channels(
+                indices.iter().map(|&index| (info.channels[index].clone(), info.sample_type_of(index))),
+            );
+            if indices.len() < info.channels.len() && own.channels[0].name.is_empty() {
+                own.channels[0].name = info.channel_label(indices[0]);
+            }
+            Array { channels: indices[0]..indices[0] + indices.len(), info: own }
+        };
+        (0..info.channels.len()).collect::<Vec<_>>().chunk_by(belong_together).map(array).collect()
     }
 
     pub fn stage(&self) -> Result<Staged, Failure> {
@@ -78,8 +130,8 @@ impl<'a> Export<'a> {
         sink: impl Fn(&Batch) -> Result<(), Failure> + Sync,
     ) -> Result<(), Failure> {
         let whole = self.info.region();
-        let channels = self.info.channels.len();
-        let group = if together { channels } else { 1 };
+        let channels = self.channels.clone();
+        let group = if together { channels.len() } else { 1 };
         // Two boxes are held: one is written while the next is read.
         let memory = self.options.memory.saturating_sub(CONVERSION_BUFFER as u64) / 2;
         let size = self.source.access().box_shape(
@@ -89,8 +141,9 @@ impl<'a> Export<'a> {
             memory,
         );
         let boxes = |step, first| whole.tiles(size).map(move |region| (step, first, region));
-        let mut boxes =
-            steps.flat_map(|step| (0..channels).step_by(group).flat_map(move |c| boxes(step, c))).peekable();
+        let mut boxes = steps
+            .flat_map(|step| channels.clone().step_by(group).flat_map(move |c| boxes(step, c)))
+            .peekable();
         let empty = vec![Voxels::default(); group];
         let blank =
             || Batch { step: 0, first_channel: 0, region: Region::default(), channels: empty.clone() };
@@ -113,7 +166,7 @@ impl<'a> Export<'a> {
             read?;
             written?;
             std::mem::swap(&mut next, &mut ready);
-            self.done += (region.len() * group * self.info.sample_type.size()) as u64;
+            self.done += ready.channels.iter().map(|voxels| voxels.bytes().len() as u64).sum::<u64>();
             if (self.progress)(self.done, total).is_break() {
                 return Err(ReadError::Cancelled.into());
             }
@@ -124,12 +177,13 @@ impl<'a> Export<'a> {
     /// Writes the samples of `steps` into `file`.
     pub fn write_raw(&mut self, file: &File, steps: Range<usize>, layout: RawLayout) -> Result<(), Failure> {
         let shape = self.info.shape;
-        let channels = self.info.channels.len();
+        let channels = self.channels.clone();
         let first_step = steps.start;
         self.for_each_batch(steps, [1; 3], layout.interleaved, |batch| {
             let size = layout.sample_type.size();
             let voxel = layout.sample_type.size() * batch.channels.len();
-            let volumes_before = (batch.step - first_step) * channels + batch.first_channel;
+            let volumes_before =
+                (batch.step - first_step) * channels.len() + batch.first_channel - channels.start;
             let start =
                 layout.offset + volumes_before as u64 * (shape.iter().product::<usize>() * size) as u64;
             // The longest runs that are contiguous in the file.

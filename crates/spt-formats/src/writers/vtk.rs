@@ -2,12 +2,13 @@
 
 use super::Failure;
 use super::geometry::{array_name, carried_by_array, channel_names, common_units, is_uneven, without_f16};
-use super::samples::{Export, RawLayout};
+use super::samples::{Array, Export, RawLayout};
+use crate::carried::Carried;
 use crate::endian::Endian;
 use crate::formats::vtk::{CARRIED, type_name};
 use crate::text::joined;
 use crate::xml::escape;
-use spt_core::{Coordinates, VolumeInfo};
+use spt_core::{Coordinates, Role, VolumeInfo};
 use std::fs::File;
 use std::io::{Seek, SeekFrom, Write};
 use std::path::Path;
@@ -25,8 +26,8 @@ fn numbers(values: impl IntoIterator<Item = f64>) -> String {
 }
 
 /// The element that holds what VTK has no field for, if there is any such thing.
-fn description(info: &VolumeInfo) -> String {
-    let mut carried = carried_by_array(info);
+fn description(info: &VolumeInfo, arrays: &[Array]) -> String {
+    let mut carried = if let [_] = arrays { carried_by_array(info) } else { Carried::new(info) };
     carried.axis_units(|_| false);
     if !info.time.units.is_empty() {
         carried.time_units();
@@ -34,12 +35,61 @@ fn description(info: &VolumeInfo) -> String {
     carried.calendar();
     carried.space();
     carried.first_row(false);
-    let entry =
-        |(key, text): &(String, String)| format!("<Entry Name=\"{key}\" Value=\"{}\"/>\n", escape(text));
-    match carried.pairs.iter().map(entry).collect::<String>() {
+    if arrays.len() > 1 {
+        let mut marked = VolumeInfo::new(0, info.shape, info.sample_type);
+        marked.separate_variables();
+        carried.pairs.extend(marked.attributes);
+    }
+    let entry = |(key, text): &(String, String), more: &str| {
+        format!("<Entry Name=\"{key}\" Value=\"{}\"{more}/>\n", escape(text))
+    };
+    let mut entries: String = carried.pairs.iter().map(|pair| entry(pair, "")).collect();
+    for Array { info, .. } in arrays.iter().filter(|_| arrays.len() > 1) {
+        let of_array = format!(r#" Array="{}""#, escape(name_of(info)));
+        entries.extend(carried_by_array(info).pairs.iter().map(|pair| entry(pair, &of_array)));
+    }
+    match entries {
         entries if entries.is_empty() => entries,
         entries => format!("<{CARRIED}>\n{entries}</{CARRIED}>\n"),
     }
+}
+
+/// What to call the array of the channels that `info` describes.
+fn name_of(info: &VolumeInfo) -> &str {
+    match &info.channels[..] {
+        [first, others @ ..] if !others.is_empty() && others.iter().all(|other| other.role == first.role) => {
+            if let Role::Component { vector } = &first.role {
+                vector
+            } else {
+                array_name(info)
+            }
+        }
+        _ => array_name(info),
+    }
+}
+
+/// The bytes of one step of the array that `info` describes.
+fn byte_len(info: &VolumeInfo) -> u64 {
+    (info.region().len() * info.channels.len() * without_f16(info.sample_type).size()) as u64
+}
+
+/// The element of that array, whose samples are appended at `offset`.
+fn data_array(info: &VolumeInfo, offset: u64) -> String {
+    let components = info.channels.len();
+    let names = channel_names(info).into_iter().enumerate().filter(|_| components > 1);
+    let names: String = names.map(|(c, name)| format!(r#" ComponentName{c}="{}""#, escape(&name))).collect();
+    let units = common_units(info).filter(|units| !units.is_empty()).map_or(String::new(), |units| {
+        format!(
+            r#"<InformationKey name="UNITS_LABEL" location="vtkDataArray">{}</InformationKey>"#,
+            escape(units)
+        )
+    });
+    let kind = type_name(without_f16(info.sample_type));
+    let name = escape(name_of(info));
+    format!(
+        r#"<DataArray type="{kind}" Name="{name}" NumberOfComponents="{components}"{names} format="appended" offset="{offset}">{units}</DataArray>
+"#
+    )
 }
 
 impl Grid {
@@ -71,13 +121,16 @@ impl Grid {
     fn write_step(&self, export: &mut Export<'_>, step: usize, path: &Path) -> Result<(), Failure> {
         let info = &export.info;
         let Self { kind, attributes, coordinates, .. } = self;
-        let sample_type = without_f16(info.sample_type);
-        let components = info.channels.len();
-        let name = escape(array_name(info));
+        let arrays = export.arrays(true);
+        let name = escape(name_of(&arrays[0].info));
         let extent = joined([2, 1, 0].map(|a| format!("0 {}", info.shape[a] - 1)), " ");
-        let names = channel_names(info).into_iter().enumerate().filter(|_| components > 1);
-        let names: String =
-            names.map(|(c, name)| format!(r#" ComponentName{c}="{}""#, escape(&name))).collect();
+        let mut elements = String::new();
+        let mut offset = 0;
+        for array in &arrays {
+            elements += &data_array(&array.info, offset);
+            // Each starts with its length.
+            offset += size_of::<u64>() as u64 + byte_len(&array.info);
+        }
         let time = match &info.time.coordinates {
             Coordinates::Index => String::new(),
             times => format!(
@@ -86,37 +139,33 @@ impl Grid {
                 times.at(step)
             ),
         };
-        let units = common_units(info).filter(|units| !units.is_empty()).map_or(String::new(), |units| {
-            format!(
-                r#"<InformationKey name="UNITS_LABEL" location="vtkDataArray">{}</InformationKey>"#,
-                escape(units)
-            )
-        });
-        let description = description(info);
+        let description = description(info, &arrays);
         let header = format!(
             r#"<?xml version="1.0" encoding="UTF-8"?>
 <VTKFile type="{kind}" version="1.0" byte_order="LittleEndian" header_type="UInt64">
 <{kind} WholeExtent="{extent}"{attributes}>
 {time}<Piece Extent="{extent}">
 <PointData Scalars="{name}">
-<DataArray type="{}" Name="{name}" NumberOfComponents="{components}"{names} format="appended" offset="0">{units}</DataArray>
-</PointData>
+{elements}</PointData>
 {coordinates}</Piece>
 </{kind}>
 {description}<AppendedData encoding="raw">
-_"#,
-            type_name(sample_type)
+_"#
         );
-        let len = (info.region().len() * components * sample_type.size()) as u64;
         let mut file = File::create(path)?;
-        file.write_all(&[header.as_bytes(), &len.to_le_bytes()].concat())?;
-        let offset = file.stream_position()?;
-        export.write_raw(
-            &file,
-            step..step + 1,
-            RawLayout { offset, sample_type, endian: Endian::Little, interleaved: true },
-        )?;
-        file.seek(SeekFrom::Start(offset + len))?;
+        file.write_all(header.as_bytes())?;
+        for Array { channels, info } in arrays {
+            file.write_all(&byte_len(&info).to_le_bytes())?;
+            let offset = file.stream_position()?;
+            let sample_type = without_f16(info.sample_type);
+            export.channels = channels;
+            export.write_raw(
+                &file,
+                step..step + 1,
+                RawLayout { offset, sample_type, endian: Endian::Little, interleaved: true },
+            )?;
+            file.seek(SeekFrom::Start(offset + byte_len(&info)))?;
+        }
         Ok(file.write_all(b"\n</AppendedData>\n</VTKFile>\n")?)
     }
 }

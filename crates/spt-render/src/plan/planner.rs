@@ -225,7 +225,7 @@ impl Planner {
     /// The same for bricks with these `errors`.
     pub fn bound(&self, errors: impl Iterator<Item = f64>, info: &VolumeInfo) -> Option<f64> {
         let losses = self.scene.view.channels.iter().map(|drawn| info.channels[drawn.channel].max_error);
-        Some(errors.chain(losses).fold(0.0, f64::max)).filter(|error| error.is_finite())
+        Some(errors.chain(losses).fold(0.0, f64::max)).filter(|&error| error < spt_core::Channel::UNBOUNDED)
     }
 
     /// The most that packing may move the values of `brick`.

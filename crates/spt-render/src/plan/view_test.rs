@@ -75,7 +75,8 @@ impl ViewTest {
             Accuracy::Within(each) => *each.get(channel.channel).unwrap_or(&each[0]),
         };
         // Coarse bricks span wider ranges than leaves, so they are quantised more coarsely, as is a lossy store.
-        let waived = info.channels[channel.channel].max_error + channel.waived_quantisation(tolerance.total);
+        let waived = info.channels[channel.channel].error_bound().unwrap_or(0.0)
+            + channel.waived_quantisation(tolerance.total);
         let pixel_rule = has_pixel_rule(accuracy, channel.technique).then_some(waived);
         Self { scene: scene.clone(), place, detail: Detail::FULL, all_round: None, tolerance, pixel_rule }
     }

@@ -64,6 +64,10 @@ impl Volume {
         [output, &Draft::name(output), &Parts::folder(output)]
             .iter()
             .try_for_each(|path| self.protected().check(path))?;
+        self.check_not_averaged(&options.selection)?;
+        if let Some(at_its_levels) = self.at_levels_of(output, options)? {
+            return at_its_levels.build(output, options, progress);
+        }
         if options.memory.is_none() {
             // The volume's own share grows with its budget, so only it can say what total would serve.
             self.memory_for(

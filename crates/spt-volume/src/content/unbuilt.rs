@@ -17,7 +17,9 @@ const LARGE_SLICE: usize = 1 << 23;
 pub(crate) struct Unbuilt {
     source: Arc<dyn Source>,
     /// Leaves that are cut from the source, under any levels of detail that it has of its own.
-    bricks: Arc<dyn BrickSource>,
+    pub bricks: Arc<dyn BrickSource>,
+    /// As [`Content::reads_in_turn`].
+    pub reads_in_turn: bool,
     scratch: Scratch,
 }
 
@@ -48,7 +50,7 @@ impl Unbuilt {
             Some(pyramid) => Arc::new(pyramid.over(leaves, levels.bytes())),
             None => leaves,
         };
-        Ok(Self { source, bricks, scratch })
+        Ok(Self { source, bricks, reads_in_turn: false, scratch })
     }
 
     /// Reads every voxel once in so much `memory`, for the statistics of each channel.
@@ -68,6 +70,10 @@ impl Content for Unbuilt {
 
     fn source(&self, _: &[Tolerance]) -> Arc<dyn Source> {
         self.source.clone()
+    }
+
+    fn reads_in_turn(&self) -> bool {
+        self.reads_in_turn
     }
 
     fn describe(&self) -> Result<Option<StoreDescription>, Error> {

@@ -3,6 +3,8 @@
 #![cfg(all(feature = "formats", feature = "tvpredict", feature = "wavetree"))]
 
 mod budget;
+mod data_sets;
+mod grids;
 mod reading;
 mod running;
 mod segments;

@@ -183,6 +183,10 @@ fn report_losses(store: &Path, resources: &Resources<'_>) -> Result<(), Failure>
     }
     for (index, (channel, loss)) in channels.iter().zip(store.losses()?).enumerate() {
         let name = store.info().channel_label(index);
+        if channel.error_bound().is_none() {
+            resources.say(format_args!("{name}: no bound, since it is computed from a lossy store"));
+            continue;
+        }
         // To six digits, as a percentage of a range seldom comes out round.
         let bound: f64 = format!("{:.5e}", loss.bound).parse().unwrap_or(loss.bound);
         resources.say(format!("{name}: max error {bound:?} {}", channel.units).trim_end());

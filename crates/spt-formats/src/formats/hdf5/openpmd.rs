@@ -55,6 +55,7 @@ pub(super) fn open(file: &Arc<File>, wanted: Option<&str>) -> Result<Variable> {
     let offered = series.offered(wanted)?;
     let choice = choose(&offered, wanted)?;
     let mut variable = series.variable(&offered[choice].name)?.chosen(offered, choice);
+    variable.findings.may_be_vector = true;
     variable.findings.format = "openPMD";
     Ok(variable)
 }

@@ -58,6 +58,7 @@ pub(super) fn open(file: &Arc<File>, wanted: Option<&str>) -> Result<Variable> {
     let sites = field.sites;
     let is_mask = Flag::named(&field.name, sites.on_cells).is_some();
     let mut variable = field.at_all_steps(file, &times, Some(geometry))?.chosen(offered, choice);
+    variable.findings.may_be_vector = true;
     variable.findings.format = "VTKHDF";
     let is_for_it = |mask: &Field| mask.sites.on_cells == sites.on_cells && mask.components == 1 && !is_mask;
     for mask in flags.into_iter().filter(is_for_it) {

@@ -94,6 +94,9 @@ struct Grid {
     attributes: BTreeMap<String, String>,
 }
 
+/// What stands between the name of an array and that of one of its own attributes.
+const OF_ARRAY: char = '\0';
+
 impl Grid {
     fn sites(&self, field: &Field) -> Sites {
         Sites { points: self.points, on_cells: field.on_cells }
@@ -140,7 +143,13 @@ impl Grid {
         }
         // Bytes that had to become wider are no colours any more.
         variable.colour = if variable.sample_type == sample_type { field.colour } else { Some(false) };
-        variable.attributes = self.attributes;
+        // Our exports put unrelated channels in an array of this name.
+        variable.findings.may_be_vector = field.name != "values";
+        let own = |(key, text): (String, String)| match key.split_once(OF_ARRAY) {
+            Some((array, key)) => (array == field.name).then(|| (key.into(), text)),
+            None => Some((key, text)),
+        };
+        variable.attributes = self.attributes.into_iter().filter_map(own).collect();
         variable.instant = self.time.map(|time| axis(vec![time]));
         sites.place(&mut variable, self.geometry);
         Ok(variable)

@@ -98,7 +98,9 @@ fn read_grid(file: DataFile, root: &Element, options: Arc<InputOptions>) -> Resu
     let stamp = TIME_NAMES.iter().find_map(|name| stamps.iter().find(|field| field.name == *name));
     grid.time = stamp.map(|field| field.values(1)).transpose()?.map(|stamp| stamp[0]);
     for entry in root.all(CARRIED).flat_map(|list| list.all("Entry")) {
-        grid.attributes.insert(entry.require("Name")?.into(), entry.require("Value")?.into());
+        // That of one array is kept under the array's name, until one is chosen.
+        let array = entry.get("Array").map_or(String::new(), |array| format!("{array}{}", super::OF_ARRAY));
+        grid.attributes.insert(array + entry.require("Name")?, entry.require("Value")?.into());
     }
     Ok(grid)
 }

@@ -50,6 +50,7 @@ pub(super) fn open(file: DataFile, options: &InputOptions) -> Result<Variable> {
     steps.retain(|step| offer.of(step).is_some());
 
     let mut variable = at_step(&steps[0], &offer, &files)?.chosen(offered, choice);
+    variable.findings.may_be_vector = true;
     let mut moves = false;
     for (number, step) in steps.iter().enumerate().skip(1) {
         let other = at_step(step, &offer, &files)?;
