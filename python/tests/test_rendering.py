@@ -38,6 +38,8 @@ def test_a_picture_is_the_commands(store):
 
 def test_figures_and_movies_have_keywords(store):
     figure = sv.render(store, background="none", samples=2, dpi=300, labels="axes", opacity=0.5, **SMALL)
+    lit = sv.render(store, shadows=True, light=(-30, 40), clip_corner=True, caps=False, **SMALL)
+    assert np.asarray(lit).std() > 10
     assert figure.shape == (32, 48, 4) and np.asarray(figure)[0, 0, 3] == 0
     assert_array_equal(figure, Image.open(io.BytesIO(figure._repr_png_())))
     movie = sv.render(store, time=slice(0, 3, 2), length=4, blend=True, **SMALL)

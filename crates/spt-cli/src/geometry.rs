@@ -5,7 +5,7 @@ use crate::numbers::{numbers, parse_positive};
 use crate::selection::Slice;
 use spt_volume::Region;
 use spt_volume::core::VolumeInfo;
-use spt_volume::render::{Axis, Plane, RenderError, Ruler, Sphere};
+use spt_volume::render::{Axis, Corner, Light, Plane, RenderError, Ruler, Sphere};
 use std::ops::Range;
 
 fn parse_axis(text: &str) -> Option<Axis> {
@@ -122,6 +122,23 @@ pub fn parse_clip(text: &str) -> Result<[Extent; 3], String> {
 
 pub fn resolve_clip([z, y, x]: &[Extent; 3], info: &VolumeInfo) -> Result<Region, Failure> {
     Ok(Region::new(z.resolve(info, Axis::Z)?, y.resolve(info, Axis::Y)?, x.resolve(info, Axis::X)?))
+}
+
+/// Nothing, for the middle of the volume, or a world point.
+pub fn parse_corner(text: &str) -> Result<Corner, String> {
+    match numbers(text, ',') {
+        None if !text.is_empty() => Err(format!("`{text}` is not a point X,Y,Z")),
+        point => Ok(Corner { point }),
+    }
+}
+
+/// Two angles from the camera, or a direction in the world.
+pub fn parse_light(text: &str) -> Result<Light, String> {
+    if let Some([azimuth, elevation]) = numbers(text, ',') {
+        return Ok(Light { from: None, azimuth_degrees: Some(azimuth), elevation_degrees: Some(elevation) });
+    }
+    let from = parse_direction(text).map_err(|why| format!("{why}, or two angles such as -40,30"))?;
+    Ok(Light { from: Some(from), ..Light::default() })
 }
 
 pub fn parse_sphere(text: &str) -> Result<Sphere, String> {

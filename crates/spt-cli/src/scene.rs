@@ -2,16 +2,16 @@
 
 use crate::failure::Failure;
 use crate::geometry::{
-    Extent, PlaneArgument, parse_clip, parse_direction, parse_plane, parse_sphere, parse_stretch,
-    resolve_clip,
+    Extent, PlaneArgument, parse_clip, parse_corner, parse_direction, parse_light, parse_plane, parse_sphere,
+    parse_stretch, resolve_clip,
 };
 use crate::modes::{self, ModeName, SegmentArguments};
 use crate::numbers::{Background, parse_background, parse_colour, parse_positive, parse_window};
 use spt_volume::Scene;
 use spt_volume::core::{ChannelKind, VolumeInfo};
 use spt_volume::render::{
-    Annotations, Camera, ChannelStyle, Clip, ColourMap, Interpolation, Measure, Mode, Projection, Scale,
-    Sphere,
+    Annotations, Camera, ChannelStyle, Clip, ColourMap, Corner, Interpolation, Light, Measure, Mode,
+    Projection, Scale, Sphere,
 };
 use std::path::{Path, PathBuf};
 
@@ -81,6 +81,12 @@ pub struct SceneArguments {
     /// Draw only what is within a world distance of the camera's target, or of a point, R@X,Y,Z
     #[arg(long, value_name = "R[@X,Y,Z]", value_parser = parse_sphere)]
     radius: Option<Sphere>,
+    /// Cut away the corner that is nearest to the camera, as far as the middle or a world point
+    #[arg(long, value_name = "X,Y,Z", num_args = 0..=1, require_equals = true, default_missing_value = "", value_parser = parse_corner)]
+    clip_corner: Option<Corner>,
+    /// Whether cut faces show their values as a slice would, and close surfaces [default: unless the scene has a transfer function]
+    #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
+    caps: Option<bool>,
     /// What makes a colour volume opaque: brightness, darkness, none, or its distance from a colour
     #[arg(long, value_name = "WHAT")]
     opacity_from: Option<String>,
@@ -90,6 +96,12 @@ pub struct SceneArguments {
     /// Whether gradients are lit
     #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
     shading: Option<bool>,
+    /// Cast soft shadows, and darken what is enclosed
+    #[arg(long, value_name = "yes|no", num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
+    shadows: Option<bool>,
+    /// Where the light stands: degrees to the right of the camera and above it, or a direction such as z or 1,-1,2
+    #[arg(long, value_name = "AZ,EL|DIRECTION", value_parser = parse_light, allow_hyphen_values = true)]
+    light: Option<Light>,
     /// The colour behind the volume, such as white or 1a2b3c, or none for a picture with alpha
     #[arg(long, value_name = "COLOUR", value_parser = parse_background)]
     background: Option<Background>,
@@ -152,6 +164,8 @@ impl SceneArguments {
         let mut scene = self.file.as_ref().map(Scene::load).transpose()?.or(base).unwrap_or_default();
         self.set_mode(&mut scene)?;
         scene.slice = self.slice.as_ref().map(|slice| slice.resolve(info)).transpose()?.or(scene.slice);
+        scene.shadows = self.shadows.unwrap_or(scene.shadows);
+        scene.light = self.light.unwrap_or(scene.light);
         self.set_output(&mut scene);
         scene.interpolation = self.nearest.then_some(Interpolation::Nearest).or(scene.interpolation);
         scene.stretch = self.stretch.or(scene.stretch);
@@ -209,7 +223,9 @@ impl SceneArguments {
         let plane =
             self.clip_plane.as_ref().map(|plane| plane.resolve(info)).transpose()?.or(scene.clip.plane);
         let sphere = self.radius.or(scene.clip.sphere);
-        scene.clip = Clip { plane, sphere, ..region.map_or(scene.clip, Clip::to_region) };
+        let corner = self.clip_corner.or(scene.clip.corner);
+        scene.caps = self.caps.or(scene.caps);
+        scene.clip = Clip { plane, sphere, corner, ..region.map_or(scene.clip, Clip::to_region) };
         Ok(())
     }
 

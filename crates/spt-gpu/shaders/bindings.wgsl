@@ -39,4 +39,6 @@ struct Brick {
 // A layer for each channel's table.
 @group(0) @binding(8) var palette: texture_2d_array<f32>;
 @group(0) @binding(9) var pool_sampler: sampler;
+// The samples of the light grid, two to a word.
+@group(0) @binding(10) var<storage> lights: array<u32>;
 

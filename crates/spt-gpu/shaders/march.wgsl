@@ -141,6 +141,16 @@ fn nearest_crossing(first: f32, end: f32) -> Crossed {
     return nearest;
 }
 
+// `rgba`, or the colour of the channel that colours the surfaces of `channel`, if there is one and it has a value.
+fn recoloured(rgba: vec4f, channel: u32, point: vec3f) -> vec4f {
+    let other = frame.styles[channel].w;
+    if COLOURINGS == 0u || other < 0.0 {
+        return rgba;
+    }
+    let value = probe(u32(other), point);
+    return select(rgba, classify(u32(other), value), value > MISSING);
+}
+
 // Ends the ray on a surface or a solid.
 fn shade_surface(crossed: Crossed) {
     let point = at(crossed.sample);
@@ -153,14 +163,11 @@ fn shade_surface(crossed: Crossed) {
     } else {
         rgba = classify(crossed.channel, level);
     }
-    if COLOURINGS != 0u && style.w >= 0.0 {
-        let value = probe(u32(style.w), point);
-        rgba = select(rgba, classify(u32(style.w), value), value > MISSING);
-    }
+    rgba = recoloured(rgba, crossed.channel, point);
     if LIT {
         rgba = lit(rgba, gradient(crossed.channel, point, level) * select(1.0, style.x, MIXED));
     }
-    blend(rgba, 1.0, distance_to(crossed.sample));
+    blend(shadowed(rgba, point), 1.0, distance_to(crossed.sample));
 }
 
 fn keep_largest(sample: f32) {
@@ -176,6 +183,12 @@ fn keep_largest(sample: f32) {
 
 // Takes the samples from `first` to before `end`, which are in the ray's page. Returns whether it got through.
 fn integrate(first: f32, end: f32) -> bool {
+    if CAPS && first == 0.0 {
+        cap();
+        if !is_open() {
+            return true;
+        }
+    }
     if MIXED {
         return integrate_mixed(first, end);
     }
@@ -192,9 +205,9 @@ fn integrate(first: f32, end: f32) -> bool {
         if MODE == MIP {
             keep_largest(sample);
         } else if COLOUR {
-            blend(coloured(at(sample)), fraction, distance_to(sample));
+            blend(shadowed(coloured(at(sample)), at(sample)), fraction, distance_to(sample));
         } else {
-            blend(clouds(at(sample)), fraction, distance_to(sample));
+            blend(shadowed(clouds(at(sample)), at(sample)), fraction, distance_to(sample));
         }
     }
     return sample >= end || !is_open();

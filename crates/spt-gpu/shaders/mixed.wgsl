@@ -49,7 +49,8 @@ fn integrate_mixed(first: f32, end: f32) -> bool {
     let last = min(end, stop);
     var sample = select(last, first, (CLOUDS | PROJECTIONS) != 0u);
     for (; sample < last && is_open(); sample += 1.0) {
-        blend(clouds(at(sample)), min(min(extent.steps, stop) - sample, 1.0), distance_to(sample));
+        let rgba = shadowed(clouds(at(sample)), at(sample));
+        blend(rgba, min(min(extent.steps, stop) - sample, 1.0), distance_to(sample));
         raise_maxima(sample);
     }
     if on_plane.a > 0.0 && is_open() {

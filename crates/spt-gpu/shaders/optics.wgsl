@@ -38,8 +38,8 @@ fn lit(rgba: vec4f, gradient: vec3f) -> vec4f {
     let g = clamp(gradient, vec3(-1e15), vec3(1e15));
     let squared = dot(g, g);
     let normal = g * inverseSqrt(max(squared, 1e-12));
-    let diffuse = AMBIENT + DIFFUSE * abs(dot(normal, LIGHT));
-    let gloss = SPECULAR * pow(max(abs(dot(normal, HALFWAY)), 0.5), 32.0);
+    let diffuse = AMBIENT + DIFFUSE * abs(dot(normal, frame.view.light_direction));
+    let gloss = SPECULAR * pow(max(abs(dot(normal, frame.view.halfway)), 0.5), 32.0);
     return vec4(mix(rgba.rgb, rgba.rgb * diffuse + gloss * rgba.a, squared / (squared + 1.0)), rgba.a);
 }
 

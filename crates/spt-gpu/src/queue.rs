@@ -10,7 +10,7 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 /// The most bytes of constants in a dispatch.
-const CONSTANT_BYTES: u64 = 1 << 10;
+const CONSTANT_BYTES: u64 = 2048;
 /// Suits a copy to a texture.
 const ALIGNMENT: u64 = 256;
 

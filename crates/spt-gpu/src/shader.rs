@@ -152,7 +152,7 @@ pub(crate) fn shared_constants() -> String {
         ("NARROW", backend::Encoding::Narrow as u32),
         ("SEGMENTS", backend::Encoding::Segments as u32),
     ];
-    let vectors = [("LUMA", backend::LUMA), ("LIGHT", Lighting::LIGHT), ("HALFWAY", Lighting::HALFWAY)];
-    let vectors = vectors.map(|(name, [x, y, z])| format!("const {name} = vec3({x:?}, {y:?}, {z:?});\n"));
-    constants("", &numbers) + &constants("u", &words) + &vectors.concat()
+    let [red, green, blue] = backend::LUMA;
+    let luma = format!("const LUMA = vec3({red:?}, {green:?}, {blue:?});\n");
+    constants("", &numbers) + &constants("u", &words) + &luma
 }

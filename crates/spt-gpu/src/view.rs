@@ -29,6 +29,11 @@ shared_struct! {
         ramp: [f32; 2],
         surface_depth: f32,
         is_nearest: u32,
+        light_direction: [f32; 3],
+        has_notch: u32,
+        halfway: [f32; 3],
+        padding: u32,
+        notch: [[f32; 4]; 2],
     }
 }
 
@@ -56,6 +61,11 @@ impl From<&View> for ViewTerms {
             ramp: view.colour.map(|colour| colour.ramp).unwrap_or_default(),
             surface_depth: view.colour.and_then(|colour| colour.surface_depth).unwrap_or_default(),
             is_nearest: view.is_nearest.into(),
+            light_direction: view.lighting.map(|lighting| lighting.direction).unwrap_or_default(),
+            has_notch: rays.notch.is_some().into(),
+            halfway: view.lighting.map(|lighting| lighting.halfway).unwrap_or_default(),
+            padding: 0,
+            notch: rays.notch.unwrap_or_default().map(|[x, y, z]| [x, y, z, 0.0]),
         }
     }
 }

@@ -45,12 +45,14 @@ impl<'a> Optics<'a> {
     pub fn new(job: &Job<'a>) -> Result<Option<Self>, RenderError> {
         let Job { view, path, .. } = *job;
         let is_surface = view.colour.is_some_and(|colour| colour.surface_depth.is_some());
-        let is_plain = view.axis_maps.iter().all(Option::is_none)
+        let is_unadorned = view.shadows.is_none() && view.caps.is_none() && view.rays.notch.is_none();
+        let is_plain = is_unadorned
+            && view.axis_maps.iter().all(Option::is_none)
             && view.lighting.is_none()
             && !is_surface
             && !view.is_mixed;
         if path.is_some() && !(is_plain && view.colour.is_some()) {
-            let why = "a `path` needs colours in the composite mode, with no shading, on evenly spaced axes";
+            let why = "a `path` needs colours in the composite mode, with no shading, shadows, caps or corner, on evenly spaced axes";
             return Err(RenderError::Scene(why.into()));
         }
         if !is_plain {

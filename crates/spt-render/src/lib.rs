@@ -20,6 +20,7 @@ mod renderer;
 mod resolve;
 mod ruler;
 mod scene;
+mod shadows;
 mod transfer;
 
 pub use annotation::stretch_label;
@@ -33,7 +34,7 @@ pub use palette::segment_colour;
 pub use renderer::Renderer;
 pub use ruler::Ruler;
 pub use scene::{
-    Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Defaults, Interpolation, KeyFrame, Light,
-    Matrices, Measure, Mode, Plane, Projection, RayPath, Scene, SegmentStyle, Sphere,
+    Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Corner, Defaults, Interpolation, KeyFrame,
+    Light, Matrices, Measure, Mode, Plane, Projection, RayPath, Scene, SegmentStyle, Sphere,
 };
 pub use transfer::{Scale, TransferPoint};

@@ -163,3 +163,32 @@ fn a_resolution_is_in_the_file_and_sets_the_size_of_text() {
     assert_eq!((dimensions.xppu, dimensions.yppu, dimensions.unit), (11811, 11811, png::Unit::Meter));
     assert_eq!(serde_json::from_slice::<Value>(&folder.read("saved.json")).unwrap()["dpi"], 300.0);
 }
+
+#[test]
+fn the_shadows_of_a_large_store_come_from_its_coarse_levels() {
+    let folder = Folder::new();
+    let ripple = |(_, z, y, x): (usize, usize, usize, usize)| {
+        ((x / 32 + y / 32 + z / 32) % 3 * 40 + (x + y) / 4) as u8
+    };
+    ndarray_npy::write_npy(folder.path("large.npy"), &Array4::from_shape_fn((1, 160, 256, 256), ripple))
+        .unwrap();
+    folder.ok("build large.npy -o large.spt");
+    let bytes_read = |flags: &str| {
+        folder.ok(&format!("render large.spt --size 40x40 --exact --stats stats.json -o drawn.png {flags}"));
+        folder.stats("stats.json")[0]["bytes_read"].as_f64().unwrap()
+    };
+    let plain = bytes_read("");
+    let for_shadows = bytes_read("--shadows --save-scene saved.json") - plain;
+    assert!(0.0 < for_shadows && for_shadows < plain, "{for_shadows} of {plain}");
+    let from_store = pixels(&folder, "drawn.png");
+    let from_leaves = drawn(&folder, "large.npy --scene saved.json --threads 1");
+    assert!(largest_difference(&from_store, &from_leaves) <= 8);
+    assert!(
+        largest_difference(&from_store, &drawn(&folder, "large.spt --scene saved.json --shadows=no")) > 30
+    );
+    folder.fails(
+        "render large.spt --shadows --size 40x40 --threads 1 --memory 60M -o none.png",
+        1,
+        &["--memory"],
+    );
+}

@@ -34,6 +34,9 @@ fn each_flag_gives_a_scene_that_draws_the_same() {
         ("--labels --title $(x)", "/annotations/title", json!("$(x)")),
         ("--labels --dpi 72", "/annotations/axes", json!(true)),
         ("--labels=triad --background none --samples 2 --opacity 0.5", "/opacity/0", json!(0.5)),
+        ("--shadows --light 30,-10", "/light/elevation_degrees", json!(-10.0)),
+        ("--light -x --clip-corner=20,17,9 --iso 0.5", "/caps", json!(true)),
+        ("--clip-corner --caps=no", "/clip/corner/point/0", json!(34.5)),
         ("--labels=cut,time", "/annotations/outline", json!(false)),
     ] {
         assert_eq!(saved(&folder, flags).pointer(pointer), Some(&expected), "{flags}");

@@ -6,7 +6,7 @@ use crate::pool::{MOST_TEXTURES, Pool};
 use crate::shared::{Columns, shared_struct};
 use crate::view::ViewTerms;
 use bytemuck::Zeroable;
-use spt_render::backend::{MAX_CHANNELS, PageTable, PiecewiseLinear, View};
+use spt_render::backend::{LightGrid, MAX_CHANNELS, PageTable, PiecewiseLinear, View};
 use std::array::from_fn;
 
 shared_struct! {
@@ -52,6 +52,14 @@ shared_struct! {
         /// Each channel's relief, fill and outline, and the place of the one that colours it or -1.
         styles: [[f32; 4]; MAX_CHANNELS],
         outline_axes: [[f32; 4]; 2],
+        light_scale: [f32; 3],
+        cap_steps: f32,
+        light_offset: [f32; 3],
+        cap_near: f32,
+        light_shape: [u32; 3],
+        light_unit: f32,
+        /// The two values between which each channel's cap is open.
+        outsides: [[f32; 4]; MAX_CHANNELS],
     }
 }
 
@@ -88,6 +96,7 @@ impl Frame {
         for (reciprocals, texture) in per_texel.iter_mut().zip(&pool.textures) {
             reciprocals[..3].copy_from_slice(&texture.size.map(|side| 1.0 / side as f32));
         }
+        let light = view.shadows.as_deref();
         let pixel = view.rays.pixel[0].abs().min(view.rays.pixel[1].abs());
         let per_step = |axis: usize| view.rays.axes.iter().map(|step| step[axis].powi(2)).sum::<f32>().sqrt();
         Self {
@@ -111,6 +120,15 @@ impl Frame {
             styles,
             outline_axes: view.outlines.axes.map(|[x, y, z]| [x, y, z, 0.0]),
             widest_outline: view.outlines.widest,
+            light_scale: light.map(|grid| grid.scale).unwrap_or_default(),
+            cap_steps: view.caps.map_or(1.0, |caps| caps.steps),
+            light_offset: light.map(|grid| grid.offset).unwrap_or_default(),
+            cap_near: view.caps.map_or(0.0, |caps| caps.near),
+            light_shape: light.map(|grid| grid.shape.map(|nodes| nodes as u32)).unwrap_or_default(),
+            light_unit: LightGrid::UNIT,
+            outsides: from_fn(|place| {
+                view.channels.get(place).map_or([0.0; 4], |own| bytemuck::cast([own.outside; 2]))
+            }),
             ..Self::zeroed()
         }
     }

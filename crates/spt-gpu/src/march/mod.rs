@@ -17,7 +17,8 @@ use crate::{Binding, Buffer, Device, Format, GpuError, Memory, Program, Texture}
 use frame::Frame;
 use output::Output;
 use parts::{TILE, band_rows, spreading_stride};
-use spt_render::backend::{PageTable, Pass, TABLE_LEN, View};
+use spt_render::backend::{LightGrid, PageTable, Pass, TABLE_LEN, View};
+use std::sync::{Arc, Weak};
 use table::Table;
 use variant::Variant;
 
@@ -61,6 +62,9 @@ pub(crate) struct Marcher {
     rows: Growing,
     /// The colour tables, and the entries that they hold.
     palette: Option<(Texture, Vec<[f32; 4]>)>,
+    /// The samples of the light grid, and the grid that they are of.
+    lights: Growing,
+    held_light: Weak<LightGrid>,
     /// Not zero if a ray stopped short.
     pub stalled: Growing,
     pub depths: Growing,
@@ -96,6 +100,7 @@ impl Marcher {
         let mut rows = Vec::new();
         let frame = Frame::new(view, table, &self.table, pool, output, &mut rows);
         self.rows.upload(queue, bytemuck::cast_slice(&rows))?;
+        self.update_lights(queue, view)?;
         let has_new_colours = self.update_palette(queue, view)?;
         let mut pacer = match self.pacer {
             Some((timed, pacer)) if timed == variant => pacer,
@@ -150,6 +155,20 @@ impl Marcher {
         Ok(())
     }
 
+    /// Records what gives the shader the light grid of `view`, unless it has that.
+    fn update_lights(&mut self, queue: &mut Queue, view: &View) -> Result<(), GpuError> {
+        self.lights.with_room(&*queue.device, 0)?;
+        if let Some(grid) = view.shadows.as_ref().filter(|grid| Arc::as_ptr(grid) != self.held_light.as_ptr())
+        {
+            self.held_light = Weak::new();
+            let mut samples = grid.samples.clone();
+            samples.resize(samples.len().next_multiple_of(2), 0);
+            self.lights.upload(queue, bytemuck::cast_slice(&samples))?;
+            self.held_light = Arc::downgrade(grid);
+        }
+        Ok(())
+    }
+
     /// Records what gives the shader the colour tables of `view`. Returns whether they have changed.
     fn update_palette(&mut self, queue: &mut Queue, view: &View) -> Result<bool, GpuError> {
         let entries: Vec<_> = view.channels.iter().map(|channel| &channel.table.entries[..]).collect();
@@ -179,6 +198,7 @@ impl Marcher {
         bindings.push(Binding::Buffer { buffer: self.pixels.buffer().clone(), offset, len });
         bindings.extend(self.palette.iter().map(|(texture, _)| texture.into()));
         bindings.push(Binding::Sampler);
+        bindings.push(self.lights.buffer().into());
         bindings.extend(pool.textures.iter().map(Binding::from));
         bindings
     }

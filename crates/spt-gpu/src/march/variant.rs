@@ -9,7 +9,7 @@ use spt_render::Mode;
 use spt_render::backend::{MAX_CHANNELS, PixelFormat, Technique, View};
 
 /// The bindings before those of the pool's textures.
-const FIRST_TEXTURE: usize = 10;
+const FIRST_TEXTURE: usize = 11;
 /// With more channels, their bricks no longer fit a ray's registers.
 const MOST_QUICK_CHANNELS: usize = 4;
 
@@ -32,6 +32,8 @@ pub(crate) struct Variant {
     /// Each channel's, unless they all just follow the mode.
     techniques: Option<[Technique; MAX_CHANNELS]>,
     is_lit: bool,
+    has_shadows: bool,
+    has_caps: bool,
     is_nearest: bool,
     is_uneven: bool,
     has_entry_maps: bool,
@@ -62,6 +64,8 @@ impl Variant {
             channels: view.channels.len(),
             techniques: (!is_plain).then(|| padded(&techniques)),
             is_lit: view.lighting.is_some(),
+            has_shadows: view.shadows.is_some(),
+            has_caps: view.caps.is_some(),
             is_nearest: view.is_nearest,
             is_uneven: view.axis_maps.iter().any(Option::is_some),
             has_entry_maps: view.channels.iter().any(|channel| channel.table.entry_map.is_some()),
@@ -73,13 +77,15 @@ impl Variant {
     }
 
     /// Some that between them use all of the shader, with their names.
-    pub fn examples(format: Format) -> [(&'static str, Self); 15] {
+    pub fn examples(format: Format) -> [(&'static str, Self); 16] {
         let plain = Self {
             mode: Mode::Composite,
             content: Content::Fields,
             channels: 1,
             techniques: None,
             is_lit: false,
+            has_shadows: false,
+            has_caps: false,
             is_nearest: false,
             is_uneven: false,
             has_entry_maps: false,
@@ -96,6 +102,7 @@ impl Variant {
             ("solids in a cloud", mix(&[Technique::Composite, Technique::SolidSegments])),
             ("every technique", mix(&Technique::ALL)),
             ("plain", plain),
+            ("shadows and caps", Self { has_shadows: true, has_caps: true, ..shaded }),
             ("shaded", shaded),
             ("projection", Self { mode: Mode::Mip, ..plain }),
             ("iso", Self { mode: Mode::Iso, ..shaded }),
@@ -152,6 +159,8 @@ impl Variant {
             ("MIXED", self.techniques.is_some() && self.mode == Mode::Composite),
             ("HAS_SEGMENTS", translucent | solid | sliced != 0),
             ("LIT", self.is_lit),
+            ("SHADOWS", self.has_shadows),
+            ("CAPS", self.has_caps),
             ("NEAREST", self.is_nearest),
             ("UNEVEN", self.is_uneven),
             ("ENTRY_MAPS", self.has_entry_maps),
@@ -170,6 +179,8 @@ impl Variant {
             wgsl!("field"),
             wgsl!("layer"),
             wgsl!("segments"),
+            wgsl!("shadows"),
+            wgsl!("caps"),
             wgsl!("mixed"),
             wgsl!("march"),
         ]

@@ -1,7 +1,7 @@
 //! One channel of a view: its table, and what of it can be seen.
 
 use super::Technique;
-use super::table::{Opacity, Table, Thickness};
+use super::table::{Opacity, Table, Thickness, VALUE_LIMIT};
 use crate::palette::Palette;
 use crate::resolve::{ResolvedColour, ResolvedScene, SEGMENT_OPACITY_LENGTH};
 use crate::transfer::{stacked, steepest_slope};
@@ -30,6 +30,8 @@ pub struct ChannelView {
     pub table: Table,
     /// Its iso values, in table units.
     pub levels: Vec<f32>,
+    /// The values between which a [cap](super::Caps) of its surfaces is open, in table units.
+    pub outside: [f32; 2],
     /// The place in the view of the channel that colours its surfaces, wherever that has a value.
     pub coloured_by: Option<usize>,
     /// The factor on its gradients before they are lit, or 0 if they are not. It is 1 in a lit view that is no mix.
@@ -95,12 +97,17 @@ impl ChannelView {
             None => 2.0 * slope,
         };
         let levels = drawn.levels.iter().map(|&level| table.value(level)).collect();
+        let beyond = |end: f64| {
+            if end.is_finite() { table.value(end) } else { 2.0 * VALUE_LIMIT * end.signum() as f32 }
+        };
+        let outside = if resolved.has_caps() { drawn.outside() } else { EVERYTHING }.map(beyond);
         let colour_slope = steepest_slope(&drawn.transfer.knots(), None);
         Self {
             channel: drawn.channel,
             technique,
             table,
             levels,
+            outside,
             coloured_by: drawn.coloured_by,
             relief: resolved.relief(drawn) as f32,
             fill: segments.map_or(0.0, |segments| segments.fill as f32),
@@ -111,6 +118,11 @@ impl ChannelView {
             window,
             visible,
         }
+    }
+
+    /// Whether a `value` in table units is inside its surfaces, and they have caps.
+    pub(crate) fn is_inside(&self, value: f32) -> bool {
+        value <= self.outside[0] || value >= self.outside[1]
     }
 
     /// The largest error that cannot be seen, in physical units.
@@ -151,6 +163,11 @@ fn visible_values(resolved: &ResolvedScene, index: usize) -> Vec<[f64; 2]> {
     }
     match drawn.technique {
         Technique::Composite => drawn.transfer.intervals(|rgba| rgba.w > 0.0),
+        Technique::Surface if resolved.has_caps() => {
+            let [low, high] = drawn.outside();
+            let inside = [[f64::NEG_INFINITY, low], [high, f64::INFINITY]];
+            inside.into_iter().filter(|[from, to]| from < to).collect()
+        }
         Technique::Surface => drawn.levels.iter().map(|&level| [level; 2]).collect(),
         // It is sampled where its surfaces show.
         Technique::Colouring => Vec::new(),

@@ -3,8 +3,10 @@
 //! The planner decides which bricks a frame needs and where they go. A back end only holds them, in numbered
 //! slots of 16-bit samples, and marches the rays of a [`View`] through a [`PageTable`].
 
+mod caps;
 mod caster;
 mod channel;
+mod lighting;
 mod own_bricks;
 mod pages;
 mod picture;
@@ -15,8 +17,10 @@ mod technique;
 mod view;
 
 pub use crate::scene::{MAX_CHANNELS, MAX_LEVELS};
+pub use caps::Caps;
 pub use caster::{Caster, Job};
 pub use channel::ChannelView;
+pub use lighting::{LightGrid, Lighting};
 pub use own_bricks::{BricksWanted, Filling, Survey, SurveyedBrick};
 pub(crate) use pages::block_cells;
 pub use pages::{BLOCKS, Branch, Encoding, Link, PageTable, PoolBrick};
@@ -27,7 +31,7 @@ pub use table::{LAST_ENTRY, MISSING, TABLE_LEN, Table, VALUE_LIMIT};
 pub(crate) use table::{VEIL, veil};
 pub use technique::Technique;
 pub(crate) use view::OUTLINE_REACH;
-pub use view::{ColourView, Lighting, Outlines, View};
+pub use view::{ColourView, Outlines, View};
 
 use crate::RenderError;
 use spt_core::{Budget, Claim, NodeId};

@@ -34,6 +34,9 @@ pub struct Rays {
     pub planes: Vec<[f32; 4]>,
     /// The centre, in the camera's frame, and the radius.
     pub sphere: Option<[f32; 4]>,
+    /// The innermost point of the corner that is cut out, and the sign of each axis that leads into it. No ray moves
+    /// into it, so each counts from where it has left.
+    pub notch: Option<[[f32; 3]; 2]>,
     /// With `[a, b, c, d]`, what has `depth` in an application's depth buffer lies `(a + b * depth) / (c + d * depth)`
     /// ahead. The divisor is not negative.
     pub depth: Option<[f32; 4]>,
@@ -85,6 +88,7 @@ impl Rays {
             corners: kept.corners.map(single),
             planes: kept.plane.into_iter().chain(near).map(|plane| grid.unit_plane(plane)).collect(),
             sphere: kept.sphere.map(|(centre, radius)| in_steps(centre, radius.min(1e12 * step))),
+            notch: resolved.notch().map(|notch| notch.map(single)),
             depth: lens.depth.map(|[a, b, c, d]| [a / step, b / step, c, d].map(|term| term as f32)),
         }
     }

@@ -1,11 +1,14 @@
 //! A scene in the form that rays are marched through.
 
-use super::{ChannelView, PiecewiseLinear, PixelFormat, Rays, TABLE_LEN, Technique};
+use super::{
+    Caps, ChannelView, LAST_ENTRY, LUMA, LightGrid, Lighting, PiecewiseLinear, PixelFormat, Rays, Technique,
+};
 use crate::resolve::ResolvedScene;
 use crate::{Interpolation, Measure, Mode};
-use glam::{DMat3, DVec3};
+use glam::{DMat3, DVec3, Vec3, Vec4};
 use spt_core::Octree;
 use std::array::from_fn;
+use std::sync::Arc;
 
 /// A scene for a back end. Positions are in *grid space*: x, y and z in voxels, or in proportion to the
 /// coordinates along an uneven axis.
@@ -48,6 +51,10 @@ pub struct View {
     pub background: [f32; 3],
     /// How gradients are lit, if they are.
     pub lighting: Option<Lighting>,
+    /// The light that shadows leave, if there are any.
+    pub shadows: Option<Arc<LightGrid>>,
+    /// How cut faces are closed, if they are.
+    pub caps: Option<Caps>,
     /// If the channels are composited as red, green, blue and perhaps alpha, what makes them opaque.
     pub colour: Option<ColourView>,
     /// The channels that are drawn.
@@ -93,40 +100,17 @@ pub struct ColourView {
     pub surface_depth: Option<f32>,
 }
 
-/// A light that moves with the camera and shines on both sides of a surface.
-///
-/// Gradients are central differences one unit of grid space to each side, and one-sided beside a missing
-/// sample or the volume's edge. With `g` one in the camera's frame and `n` its direction, a colour `c` becomes
-/// `mix(c, c * (AMBIENT + DIFFUSE * |n · LIGHT|) + SPECULAR * (n · HALFWAY)^32, g² / (g² + 1))`,
-/// which leaves a region with no clear gradient as it is.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Lighting {
-    /// The columns of the matrix that takes a gradient in table units and grid space to `g`.
-    pub to_camera: [[f32; 3]; 3],
-}
-
-#[allow(missing_docs, reason = "the type's formula defines them")]
-impl Lighting {
-    fn of(resolved: &ResolvedScene) -> Option<Self> {
-        let axes = resolved.grid.from_world.matrix3 * resolved.pose.lens.axes;
-        let scale = Self::reach(resolved) / (TABLE_LEN - 1) as f64;
-        resolved.is_lit().then(|| Self { to_camera: columns(axes.transpose() * scale) })
+impl ColourView {
+    /// The alpha of a colour whose `components` are in table units. It is NaN if any is.
+    pub(crate) fn alpha(&self, components: [f32; 4]) -> f32 {
+        let parts = Vec4::from(components.map(|value| (value / LAST_ENTRY).clamp(0.0, 1.0)));
+        let measure = match self.measure {
+            _ if parts.is_nan() => f32::NAN,
+            Measure::Distance => (parts.truncate() - Vec3::from(self.key)).abs().max_element(),
+            Measure::Brightness => parts.truncate().dot(LUMA.into()),
+        };
+        parts.w * (self.ramp[0] * measure + self.ramp[1]).clamp(0.0, 1.0)
     }
-
-    pub const AMBIENT: f32 = 0.28;
-    pub const DIFFUSE: f32 = 0.8;
-    pub const SPECULAR: f32 = 0.16;
-    pub const LIGHT: [f32; 3] = [0.28, 0.42, 0.8633];
-    pub const HALFWAY: [f32; 3] = [0.145, 0.2176, 0.9652];
-
-    /// The world distance over which a change of a whole window is a gradient of length 1.
-    pub(crate) fn reach(resolved: &ResolvedScene) -> f64 {
-        let is_surface = resolved.scene_mode() == Mode::Iso && !resolved.is_mixed;
-        resolved.grid.diameter() * if is_surface { Self::SURFACE_RELIEF } else { 1.0 }
-    }
-
-    /// How much further that is for a surface, which is lit however gently its field changes.
-    pub(crate) const SURFACE_RELIEF: f64 = 256.0;
 }
 
 pub(super) fn single(vector: DVec3) -> [f32; 3] {
@@ -161,6 +145,9 @@ impl View {
             outlines: Outlines::of(resolved),
             background: single(resolved.background.into()),
             lighting: Lighting::of(resolved),
+            // They depend on the step.
+            shadows: None,
+            caps: Caps::of(resolved),
             colour: resolved.composite_colour().map(|colour| ColourView {
                 measure: colour.measure,
                 key: single(colour.key.into()),
@@ -176,6 +163,7 @@ impl View {
         self.size = resolved.size;
         self.rays = Rays::new(resolved);
         self.lighting = Lighting::of(resolved);
+        self.caps = Caps::of(resolved);
     }
 
     /// The same view with `size` pixels across it, which need not be square.

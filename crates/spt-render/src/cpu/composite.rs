@@ -20,8 +20,8 @@ impl<S: Simd> Integrator<'_, S> {
         let view = self.view;
         match (&view.colour, view.channels.len(), &view.lighting) {
             (Some(colour), ..) => self.composite_colours(simd, field, colour),
-            (None, 1, None) => self.composite_unlit(simd, field),
-            (None, 1, Some(lighting)) => self.composite_lit(simd, field, lighting),
+            (None, 1, None) if view.shadows.is_none() => self.composite_unlit(simd, field),
+            (None, 1, lighting) => self.composite_lit(simd, field, lighting.as_ref()),
             (None, ..) => self.composite_channels(simd, field),
         }
     }
@@ -61,21 +61,23 @@ impl<S: Simd> Integrator<'_, S> {
         }
     }
 
-    /// One lit channel. Gradients are slow, so they are taken only where they show.
+    /// One channel with shading or shadows. Those are slow, so they are taken only where they show.
     #[simd]
-    fn composite_lit(&mut self, simd: S, field: &mut BrickField<'_, S>, lighting: &Lighting) {
+    fn composite_lit(&mut self, simd: S, field: &mut BrickField<'_, S>, lighting: Option<&Lighting>) {
         let table = &self.view.channels[0].table;
         while let Some(batch) = field.next_batch(self.light.open(), BATCH) {
             self.read_only_channel(field, batch.rows);
             for row in 0..batch.rows {
                 let value = self.values[row];
-                let rgba = entries(simd, table, &self.indices[row]);
+                let mut rgba = entries(simd, table, &self.indices[row]);
                 let steps = value.simd_gt(MISSING).select(batch.steps - row as f32, self.splat(0.0));
                 let seen = self.seen(steps, rgba[3]);
                 if seen.any_true() {
                     let sample = batch.first + row as f32;
-                    let gradient = field.gradient(seen, 0, sample, value);
-                    self.blend(lit(lighting, gradient, rgba), steps, field.rays.depth(sample));
+                    if let Some(lighting) = lighting {
+                        rgba = lit(lighting, field.gradient(seen, 0, sample, value), rgba);
+                    }
+                    self.blend(self.shadowed(rgba, &field.rays, sample), steps, field.rays.depth(sample));
                 }
             }
         }
@@ -111,7 +113,11 @@ impl<S: Simd> Integrator<'_, S> {
                 }
                 let share = opacity / sum[3].max(f32::MIN_POSITIVE);
                 let [r, g, b] = each!(c => sum[c] * share);
-                self.blend([r, g, b, opacity], steps, field.rays.depth(sample));
+                self.blend(
+                    self.shadowed([r, g, b, opacity], &field.rays, sample),
+                    steps,
+                    field.rays.depth(sample),
+                );
             }
         }
     }
@@ -166,7 +172,7 @@ impl<S: Simd> Integrator<'_, S> {
                     }
                     rgba = lit(lighting, sum, rgba);
                 }
-                self.blend(rgba, steps, field.rays().depth(sample));
+                self.blend(self.shadowed(rgba, field.rays(), sample), steps, field.rays().depth(sample));
             }
         }
     }
@@ -197,13 +203,13 @@ impl<S: Simd> Integrator<'_, S> {
 }
 
 #[inline(always)]
-fn is_known<S: Simd>([r, g, b]: Triple<S>) -> Mask<S> {
+pub(super) fn is_known<S: Simd>([r, g, b]: Triple<S>) -> Mask<S> {
     r.min(g).min(b).simd_gt(MISSING)
 }
 
 /// The alpha of a colour whose components are `values`, faded as [`ColourView`] describes.
 #[inline(always)]
-fn alpha<S: Simd>(colour: &ColourView, values: Rgba<S>) -> Lanes<S> {
+pub(super) fn alpha<S: Simd>(colour: &ColourView, values: Rgba<S>) -> Lanes<S> {
     let parts = each!(c in [0, 1, 2, 3] => saturate(values[c] * LAST_ENTRY.recip()));
     let [r, g, b] = each!(c => (parts[c] - colour.key[c]).abs());
     let measure = match colour.measure {

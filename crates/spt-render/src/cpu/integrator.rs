@@ -5,6 +5,8 @@ use super::field::{BATCH, Field};
 use super::lanes::{LANES, Lanes, Rgba, Triple};
 use super::light::Light;
 use super::lookup::classify;
+use super::rays::Rays;
+use super::shadows::shadowed;
 use super::walk::Walk;
 use crate::Mode;
 use crate::backend::{MAX_CHANNELS, MISSING, PixelFormat, View};
@@ -77,6 +79,9 @@ impl<'a, S: Simd> Integrator<'a, S> {
             && let Some(segment) = walk.next_segment(self.light.open(), &field.rays, view, field.table)
         {
             field.enter(segment);
+            if let Some(caps) = &view.caps {
+                self.cap(simd, field, caps);
+            }
             match view.mode {
                 Mode::Mip => self.maximise(simd, field),
                 Mode::Iso => self.find_surface(simd, field),
@@ -92,6 +97,17 @@ impl<'a, S: Simd> Integrator<'a, S> {
         let gained = self.light.blend(sample, steps);
         if let Some(sum) = &mut self.depth {
             *sum = gained.mul_add(depth, *sum);
+        }
+    }
+
+    /// `rgba` in the light that shadows leave at the sample number `sample` of `rays`.
+    #[inline(always)]
+    pub fn shadowed(&self, rgba: Rgba<S>, rays: &Rays<S>, sample: Lanes<S>) -> Rgba<S> {
+        match &self.view.shadows {
+            Some(grid) if (self.light.open() & rgba[3].simd_gt(0.0)).any_true() => {
+                shadowed(self.simd, rgba, grid, &rays.at(sample))
+            }
+            _ => rgba,
         }
     }
 

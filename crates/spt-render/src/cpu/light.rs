@@ -63,9 +63,10 @@ pub(super) fn lit<S: Simd>(lighting: &Lighting, gradient: Triple<S>, rgba: Rgba<
     let squared = g[0].mul_add(g[0], g[1].mul_add(g[1], g[2] * g[2]));
     let per_length = squared.max(1e-12).sqrt().recip();
     let strength = squared / (squared + 1.0);
-    let diffuse = (dot(g, Lighting::LIGHT) * per_length).abs().mul_add(Lighting::DIFFUSE, Lighting::AMBIENT);
+    let diffuse =
+        (dot(g, lighting.direction) * per_length).abs().mul_add(Lighting::DIFFUSE, Lighting::AMBIENT);
     // The floor keeps the powers clear of denormal numbers, which are slow.
-    let mut highlight = (dot(g, Lighting::HALFWAY) * per_length).abs().max(0.5);
+    let mut highlight = (dot(g, lighting.halfway) * per_length).abs().max(0.5);
     for _ in 0..5 {
         highlight *= highlight;
     }

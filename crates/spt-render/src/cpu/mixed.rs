@@ -73,7 +73,7 @@ impl<S: Simd> Integrator<'_, S> {
             }
             let share = opacity / sum[3].max(f32::MIN_POSITIVE);
             let [r, g, b] = each!(c => sum[c] * share);
-            self.blend([r, g, b, opacity], steps, depth);
+            self.blend(self.shadowed([r, g, b, opacity], &field.rays, sample), steps, depth);
             for (index, values) in values.iter().enumerate() {
                 if is_read[index] && channels[index].technique == Technique::Projection {
                     self.raise_maximum(steps.simd_gt(0.0), index, values[row], depth);

@@ -14,6 +14,7 @@ macro_rules! each {
 }
 
 mod bricks;
+mod caps;
 mod composite;
 mod field;
 mod integrator;
@@ -23,6 +24,7 @@ mod lookup;
 mod mixed;
 mod rays;
 mod sampled;
+mod shadows;
 mod slice;
 mod surfaces;
 mod tiles;

@@ -88,6 +88,11 @@ impl<S: Simd> Rays<S> {
             to = squared.simd_gt(0.0).select(to.min(nearest + half_chord), zero - 1.0);
         }
 
+        if let Some([apex, signs]) = camera.notch {
+            let [x, y, z] = each!(a => (start[a] - apex[a]) * signs[a] / (stride[a] * -signs[a]).max(1e-20));
+            from = from.max(x.min(y).min(z));
+        }
+
         let per_unit = each!(a => finite_recip(stride[a]));
         let [enter, leave] = crossing(&start, &per_unit, &camera.corners);
         let enter = enter.max(from).min(1e12);
@@ -115,6 +120,12 @@ impl<S: Simd> Rays<S> {
     #[inline(always)]
     pub fn depth(&self, sample: Lanes<S>) -> Lanes<S> {
         (self.enter + 0.5 + sample) * self.forward
+    }
+
+    /// The steps from `start` to where each ray enters a box.
+    #[inline(always)]
+    pub fn enters(&self, corners: &[[f32; 3]; 2]) -> Lanes<S> {
+        crossing(&self.start, &self.per_unit, corners)[0]
     }
 
     /// The fractional sample numbers at which each ray enters and leaves a box.

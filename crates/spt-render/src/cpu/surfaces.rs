@@ -101,13 +101,13 @@ impl<S: Simd> Integrator<'_, S> {
                 let gradient = field.gradient(hit, index, sample, level);
                 rgba = lit(lighting, each!(a => gradient[a] * channel.relief), rgba);
             }
-            self.blend(rgba, self.splat(1.0), field.rays.depth(sample));
+            self.blend(self.shadowed(rgba, &field.rays, sample), self.splat(1.0), field.rays.depth(sample));
         }
     }
 
     /// `rgba`, with the colour of another `channel` in the `lanes` of `sample` where that has a value.
     #[inline(always)]
-    fn recoloured(
+    pub fn recoloured(
         &self,
         lanes: Mask<S>,
         field: &mut BrickField<'_, S>,

@@ -170,6 +170,10 @@ impl Renderer {
         options::check(size, accuracy, source.info().channels.len())?;
         let resolved = self.scenes.resolve(&request.scene, source, size)?;
         let scene = self.scenes.prepare(resolved, source);
+        if scene.resolved.shadows {
+            // The planner makes the light.
+            return Ok(None);
+        }
         let budget = Budget::new(format!("a {}x{} picture", size[0], size[1]), self.options.memory);
         let job = Job {
             view: &rough(&scene.view, spacing),

@@ -6,6 +6,7 @@ use super::request::{Request, Status};
 use super::uploads::{Update, Uploads};
 use crate::RenderError;
 use crate::plan::{Criteria, Cuts, LiveDivision, Loader, Planner, PreparedScene, Scenes, Wanted, has_brick};
+use crate::shadows::{Illumination, Shadows};
 use spt_core::{BrickSource, CutOrder, TimeSpan};
 use std::sync::{Arc, mpsc};
 use std::time::Instant;
@@ -29,6 +30,7 @@ struct Job {
     /// Once the planner has its cuts.
     target: Option<Target>,
     fallbacks: Fallbacks,
+    light: Illumination,
     /// Until then no later request is taken up, or a steady stream of them would never be answered.
     has_shown: bool,
 }
@@ -48,6 +50,9 @@ pub(super) struct Worker {
     slots: usize,
     most_bricks: usize,
     scenes: Scenes,
+    shadows: Shadows,
+    /// All that the planner was given.
+    memory: u64,
     cuts: Cuts,
     loader: Loader,
     /// Whether bricks have turned out to take two slots.
@@ -72,6 +77,8 @@ impl Worker {
             slots,
             most_bricks: division.most_bricks,
             scenes: Scenes::default(),
+            shadows: Shadows::default(),
+            memory: division.reservation.memory,
             cuts: Cuts::default(),
             loader: Loader::new(division.buffers),
             is_wide: false,
@@ -105,6 +112,7 @@ impl Worker {
                                 serial,
                                 target: None,
                                 fallbacks,
+                                light: Illumination::default(),
                                 has_shown: false,
                             });
                         }
@@ -131,6 +139,11 @@ impl Worker {
             (Some(planner), Some(target)) => (planner, target),
             (planner, _) => {
                 let scene = self.prepare(&job.request)?;
+                if scene.resolved.shadows && self.memory < LiveDivision::LEAST_FOR_SHADOWS {
+                    let task = "a picture that is refined and has shadows";
+                    return Err(RenderError::budget(task, LiveDivision::LEAST_FOR_SHADOWS, self.memory));
+                }
+                job.light = self.shadows.illuminate(&scene, &*self.source, job.request.step)?;
                 let planner = planner.get_or_insert_with(|| {
                     let mut planner = Planner::new(scene.clone());
                     planner.set_capacity(self.slots);
@@ -286,8 +299,14 @@ impl Worker {
             outlined.dedup();
         }
         let resolved = scene.resolved.clone();
-        let planned =
-            Planned { serial: job.serial, resolved, view: scene.view.clone(), table, status, outlined };
+        let planned = Planned {
+            serial: job.serial,
+            resolved,
+            view: job.light.on(&scene.view).into_owned(),
+            table,
+            status,
+            outlined,
+        };
         self.uploads.send(Update::Table(Box::new(planned)))
     }
 

@@ -15,7 +15,7 @@ pub(super) struct Layer {
 }
 
 impl Layer {
-    fn at(point: DVec3, rgba: DVec4) -> Self {
+    pub fn at(point: DVec3, rgba: DVec4) -> Self {
         Self { rgba, point, inside: point }
     }
 }
@@ -38,7 +38,7 @@ impl Ray<'_> {
         // Each projection's largest value so far.
         let mut maxima = vec![None; fields.len()];
         for (point, part) in self.samples().take_while(|&(point, _)| self.steps_to(point) < stop) {
-            let cloud = self.clouds(fields, point);
+            let cloud = self.step_through(fields, point);
             let part = part.min(stop - self.steps_to(point));
             layers.push(Layer::at(point, cloud.with_w(1.0) * cloud.w * part));
             for (field, largest) in fields.iter().zip(&mut maxima) {

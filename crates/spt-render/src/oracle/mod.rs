@@ -3,6 +3,7 @@
 //! It has no bricks, tables, skipping or early termination, and holds a whole step in memory.
 
 mod field;
+mod light;
 mod mixed;
 pub(crate) mod pick;
 mod ray;

@@ -1,8 +1,9 @@
 //! One ray through the fields, in each mode.
 
 use super::field::Field;
-use crate::backend::{END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN, Technique};
+use crate::backend::{Caps, END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN, Technique};
 use crate::resolve::{ResolvedColour, ResolvedScene, SEGMENT_OPACITY_LENGTH};
+use crate::shadows::Lattice;
 use crate::transfer::stacked;
 use crate::{Measure, Mode};
 use glam::{DVec2, DVec3, DVec4, Vec3};
@@ -17,6 +18,12 @@ pub(super) struct Ray<'a> {
     limits: [f64; 2],
     /// The same with the clip box.
     inside: [f64; 2],
+    /// Whether it enters through a face that a clip has cut.
+    pub is_cut: bool,
+    /// What sets the directions and lengths of shadow rays, if it has any.
+    pub lattice: Option<Lattice>,
+    /// Whether it is a shadow ray, for which only opacity matters.
+    is_shadow_ray: bool,
 }
 
 /// One pixel of a [`FloatPicture`](crate::FloatPicture).
@@ -31,10 +38,28 @@ impl Pixel {
 
 impl<'a> Ray<'a> {
     pub fn new(resolved: &'a ResolvedScene, pixel: [usize; 2]) -> Self {
-        let ResolvedScene { grid, kept, step, .. } = resolved;
         let lens = &resolved.pose.lens;
         let [start, direction] = lens.ray(DVec2::from_array(pixel.map(|place| place as f64 + 0.5)));
-        let mut from = lens.near / direction.dot(lens.axes.z_axis);
+        let forward = direction.dot(lens.axes.z_axis);
+        let to_grid = resolved.grid.from_world;
+        let [eye, way] = [to_grid.transform_point3(start), to_grid.transform_vector3(direction)];
+        let out_of_notch = resolved.notch().map_or(0.0, |[apex, signs]| {
+            ((eye - apex) * signs / (way * -signs).max(DVec3::splat(1e-200))).min_element()
+        });
+        let ray = Self::along(resolved, start, direction, out_of_notch.max(lens.near / forward));
+        let [a, b] = resolved.grid.bounds().map(|corner| (corner - ray.eye) / ray.stride);
+        let is_cut = ray.inside[0] > a.min(b).max_element() && ray.inside[0] * forward > Caps::near(resolved);
+        Self { is_cut, lattice: resolved.shadows.then(|| Lattice::new(resolved)), ..ray }
+    }
+
+    /// The shadow ray from a point of the world in a unit direction.
+    pub fn of_light(resolved: &'a ResolvedScene, start: DVec3, direction: DVec3) -> Self {
+        Self { is_shadow_ray: true, ..Self::along(resolved, start, direction, 0.0) }
+    }
+
+    /// The ray that counts `from` a world distance along it.
+    fn along(resolved: &'a ResolvedScene, start: DVec3, direction: DVec3, mut from: f64) -> Self {
+        let ResolvedScene { grid, kept, step, .. } = resolved;
         let mut to = f64::INFINITY;
         if let Some([point, normal]) = kept.plane {
             let crossing = (point - start).dot(normal) / direction.dot(normal);
@@ -51,7 +76,7 @@ impl<'a> Ray<'a> {
         let limits = [from / step, to / step];
         let [a, b] = kept.corners.map(|corner| (corner - eye) / stride);
         let inside = [a.min(b).max_element().max(limits[0]), a.max(b).min_element().min(limits[1])];
-        Self { resolved, eye, stride, limits, inside }
+        Self { resolved, eye, stride, limits, inside, is_cut: false, lattice: None, is_shadow_ray: false }
     }
 
     /// Each sample's position, and the part of its step that is inside the volume.
@@ -59,7 +84,13 @@ impl<'a> Ray<'a> {
         let enter = self.inside[0];
         let leave = self.inside[1] - f64::from(END_MARGIN);
         let starts = (0..).map(move |k| enter + f64::from(k)).take_while(move |&start| start < leave);
-        starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)))
+        let samples =
+            starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)));
+        // Unlike one from the camera, a shadow ray may cross the corner that is cut out.
+        let notch = self.resolved.notch().filter(|_| self.is_shadow_ray);
+        samples.filter(move |(point, _)| {
+            notch.is_none_or(|[apex, signs]| ((point - apex) * signs).min_element() <= 0.0)
+        })
     }
 
     /// The steps from its start to a point on it.
@@ -83,7 +114,13 @@ impl<'a> Ray<'a> {
                 .map(|crossing| opaque(self.surface_colour(fields, &crossing), crossing.point)),
             Mode::Slice => self.on_plane().and_then(|point| Some(opaque(self.sliced(fields, point)?, point))),
         };
-        pixel.filter(|pixel| pixel.rgba != DVec4::ZERO).unwrap_or(Pixel::EMPTY)
+        let pixel = pixel.filter(|pixel| pixel.rgba != DVec4::ZERO).unwrap_or(Pixel::EMPTY);
+        let Some(cap) = self.cap(fields) else { return pixel };
+        let behind = pixel.rgba * (1.0 - cap.rgba.w);
+        let rgba = cap.rgba + behind;
+        let depths =
+            self.depth(cap.point) * cap.rgba.w + if behind.w > 0.0 { pixel.depth * behind.w } else { 0.0 };
+        Pixel { rgba, depth: depths / rgba.w }
     }
 
     fn layered(&self, fields: &[Field<'_>]) -> Pixel {
@@ -145,6 +182,7 @@ impl<'a> Ray<'a> {
             Some(scores.reduce(|a, b| if b.0 > a.0 { b } else { a })?.1)
         };
         match self.resolved.mode {
+            _ if let Some(cap) = self.cap(fields).filter(|cap| cap.rgba.w > 0.5) => Some(cap.point),
             _ if self.resolved.is_mixed => {
                 let weights = self.layers(fields).into_iter().scan(1.0, |transmittance: &mut f64, layer| {
                     let weight = *transmittance * layer.rgba.w;
@@ -176,19 +214,20 @@ impl<'a> Ray<'a> {
         }
     }
 
-    fn step_through(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
-        match &self.resolved.colour {
+    pub fn step_through(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
+        let sample = match &self.resolved.colour {
             Some(colour) => self.coloured(fields, colour, point).unwrap_or_default(),
             None => self.clouds(fields, point),
-        }
+        };
+        if sample.w > 0.0 { (sample * self.brightness(fields, point)).with_w(sample.w) } else { sample }
     }
 
-    fn step_opacity(&self, opacity: f64) -> f64 {
+    pub fn step_opacity(&self, opacity: f64) -> f64 {
         stacked(opacity, self.resolved.step / self.resolved.opacity_length)
     }
 
     /// The colour and opacity of one step through fields, each of which colours it in proportion to its opacity.
-    pub fn clouds(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
+    fn clouds(&self, fields: &[Field<'_>], point: DVec3) -> DVec4 {
         let mut light = DVec3::ZERO;
         let mut total = 0.0;
         let mut transmittance = 1.0;
@@ -256,7 +295,7 @@ impl<'a> Ray<'a> {
             Some(id) => field.colour_of(id),
             None => borrowed.unwrap_or_else(|| field.channel.transfer.at(level)).truncate(),
         };
-        self.lit(rgb, field, || field.gradient(point, level))
+        self.lit(rgb, field, || field.gradient(point, level)) * self.brightness(fields, point)
     }
 
     pub fn on_plane(&self) -> Option<DVec3> {
@@ -273,15 +312,14 @@ impl<'a> Ray<'a> {
     fn lit(&self, rgb: DVec3, field: &Field<'_>, gradient: impl FnOnce() -> DVec3) -> DVec3 {
         let ResolvedScene { grid, pose, .. } = self.resolved;
         let reach = Lighting::reach(self.resolved) * self.resolved.relief(field.channel);
-        if reach == 0.0 {
+        if reach == 0.0 || self.is_shadow_ray {
             return rgb;
         }
         let in_world = grid.from_world.matrix3.transpose() * gradient() * reach;
-        let facing =
-            |direction| (pose.lens.axes * Vec3::from(direction).as_dvec3()).dot(in_world.normalize_or_zero());
-        let diffuse =
-            f64::from(Lighting::AMBIENT) + f64::from(Lighting::DIFFUSE) * facing(Lighting::LIGHT).abs();
-        let lit = rgb * diffuse + f64::from(Lighting::SPECULAR) * facing(Lighting::HALFWAY).powi(32);
+        let facing = |direction: DVec3| (pose.lens.axes * direction).dot(in_world.normalize_or_zero());
+        let [direction, halfway] = Lighting::directions(self.resolved);
+        let diffuse = f64::from(Lighting::AMBIENT) + f64::from(Lighting::DIFFUSE) * facing(direction).abs();
+        let lit = rgb * diffuse + f64::from(Lighting::SPECULAR) * facing(halfway).powi(32);
         rgb.lerp(lit, in_world.length_squared() / (in_world.length_squared() + 1.0))
     }
 }
@@ -296,16 +334,16 @@ pub(super) struct Crossing<'f> {
 }
 
 /// One point of a colour volume.
-struct ColourSample {
+pub(super) struct ColourSample {
     /// The physical components.
     values: DVec4,
-    rgb: DVec3,
+    pub rgb: DVec3,
     /// As in [`ColourView`](crate::backend::ColourView).
-    alpha: f64,
+    pub alpha: f64,
 }
 
 impl ColourSample {
-    fn at(fields: &[Field<'_>], colour: &ResolvedColour, point: DVec3) -> Option<Self> {
+    pub fn at(fields: &[Field<'_>], colour: &ResolvedColour, point: DVec3) -> Option<Self> {
         let [low, high] = colour.window;
         let mut values = DVec4::splat(high);
         for (index, field) in fields.iter().enumerate() {

@@ -1,8 +1,8 @@
 //! How a renderer's memory is divided among its pictures, its plan and its pool.
 
 use super::view_test::has_brick;
-use crate::RenderError;
 use crate::backend::{MAX_CHANNELS, PixelFormat, Reservation};
+use crate::{RenderError, shadows};
 use spt_core::{BrickSource, Budget, Claim, Grant, NodeId, Octree, TimeSpan};
 
 /// The most bytes that planning takes for a brick of a cut, with the slack of growing vectors.
@@ -258,6 +258,9 @@ pub(crate) struct LiveDivision {
 }
 
 impl LiveDivision {
+    /// Any request may ask for shadows, so room is kept for them, unless that would be a large part of the memory.
+    pub const LEAST_FOR_SHADOWS: u64 = 8 * shadows::MOST_MEMORY;
+
     pub fn new(source: &dyn BrickSource, size: [usize; 2], memory: u64) -> Result<Self, RenderError> {
         /// Slots for each channel, with which a coarse picture can be shown while the next is loaded.
         const LEAST_SLOTS: usize = 16;
@@ -269,8 +272,9 @@ impl LiveDivision {
         let all_bricks = octree.node_count() * channels;
         let least_slots = LEAST_SLOTS * channels;
         let picture_bytes = 2 * 3 * (size[0] * size[1]) as u64;
+        let light_bytes = if memory >= Self::LEAST_FOR_SHADOWS { shadows::MOST_MEMORY } else { 0 };
         let [transit, plan, buffers, pool] =
-            budget_of(size, memory).need("pictures", picture_bytes).share([
+            budget_of(size, memory).need("pictures", picture_bytes + light_bytes).share([
                 Claim::new("uploads", 2).at_least(COPIES * slot_bytes(octree)).at_most(COPIES * (64 << 20)),
                 Claim::new("the plan", 4)
                     .at_least(COPIES * plan_bytes(LEAST_BRICKS))

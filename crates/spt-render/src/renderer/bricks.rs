@@ -3,6 +3,7 @@
 use crate::backend::Reservation;
 use crate::device::Device;
 use crate::plan::{Criteria, Cuts, Demand, Detail, Division, Loader, Next, Passes, Planner, PreparedScene};
+use crate::shadows::Illumination;
 use crate::{FrameStats, RenderError, RenderOptions};
 use spt_core::{BrickSource, NodeId};
 use std::ops::Range;
@@ -16,6 +17,7 @@ pub(super) struct Task<'a> {
     pub demand: Demand<'a>,
     pub division: &'a Division,
     pub scene: &'a Arc<PreparedScene>,
+    pub light: &'a Illumination,
     pub step: usize,
     pub detail: Detail,
 }
@@ -150,6 +152,7 @@ impl Bricks {
             overview: task.detail.is_overview,
             ..FrameStats::default()
         };
+        let view = task.light.on(&task.scene.view);
         let mut passes = Passes::default();
         loop {
             match passes.next(planner) {
@@ -158,14 +161,14 @@ impl Bricks {
                 }
                 Next::March(table, pass) if !pass.last => {
                     stats.passes += 1;
-                    device.march(&task.scene.view, &table, pass)?;
+                    device.march(&view, &table, pass)?;
                 }
                 Next::March(table, pass) => {
                     stats.passes += 1;
                     stats.loaded = planner.counts().loaded;
                     stats.reused = stats.cut - stats.loaded;
                     self.look_ahead(task, planner);
-                    return device.march(&task.scene.view, &table, pass).map(|()| stats);
+                    return device.march(&view, &table, pass).map(|()| stats);
                 }
                 Next::TooFewSlots(lacking) => return Err(task.division.too_few_slots(lacking)),
             }

@@ -8,6 +8,7 @@ use crate::backend::{Caster, Job, MAX_CHANNELS, Picture, PixelFormat};
 use crate::device::Device;
 use crate::plan::{Demand, Detail, Division, PreparedScene, Scenes};
 use crate::resolve::ResolvedScene;
+use crate::shadows::{self, Illumination, Shadows};
 use crate::{Backend, FloatPicture, Frame, FrameStats, RenderError, RenderOptions, Scene, options};
 use bricks::{Bricks, Task};
 use ndarray::{Array3, ArrayView3};
@@ -51,6 +52,7 @@ pub struct Renderer<'a> {
     pub(crate) device: Device<'a>,
     pub(crate) options: RenderOptions,
     scenes: Scenes,
+    shadows: Shadows,
     bricks: Bricks,
     /// How often the back end has moved to other hardware.
     recoveries: usize,
@@ -73,6 +75,7 @@ impl<'a> Renderer<'a> {
             device,
             options,
             scenes: Scenes::default(),
+            shadows: Shadows::default(),
             bricks: Bricks::default(),
             recoveries: 0,
         })
@@ -276,11 +279,12 @@ impl<'a> Renderer<'a> {
             channels: scene.view.channels.len(),
             has_halo: scene.fixed.halo.is_some(),
             is_playing: self.options.playing.is_some(),
-            held: band.held,
+            held: band.held + shadows::memory(&scene),
         };
         let division = demand.divide(self.options.memory)?;
+        let light = self.shadows.illuminate(&scene, &*source, band.step)?;
         let job = Job {
-            view: &scene.view,
+            view: &light.on(&scene.view),
             path: scene.resolved.path.as_ref(),
             step: band.step,
             accuracy: &self.options.accuracy,
@@ -293,8 +297,9 @@ impl<'a> Renderer<'a> {
             marched = Marched { parts: 1, stats, ..marched };
         } else {
             scene.resolved.require_straight_rays()?;
-            self.march_bricks(band, demand, &division, &mut marched)?;
+            self.march_bricks(band, demand, &division, &light, &mut marched)?;
         }
+        marched.stats.bytes_read += light.bytes_read;
         marched.stats.time = band.step;
         marched.stats.ms = milliseconds(started);
         Ok(marched)
@@ -306,6 +311,7 @@ impl<'a> Renderer<'a> {
         band: &Band,
         demand: Demand<'_>,
         division: &Division,
+        light: &Illumination,
         marched: &mut Marched,
     ) -> Result<(), RenderError> {
         let source = demand.source;
@@ -316,6 +322,7 @@ impl<'a> Renderer<'a> {
             demand,
             division,
             scene,
+            light,
             step: band.step,
             detail: band.detail,
         };
@@ -326,8 +333,8 @@ impl<'a> Renderer<'a> {
         }
         let Range { start, end } = band.rows;
         let middle = start.midpoint(end);
-        self.march_bricks(&Band { rows: start..middle, ..band.clone() }, demand, division, marched)?;
-        self.march_bricks(&Band { rows: middle..end, ..band.clone() }, demand, division, marched)
+        self.march_bricks(&Band { rows: start..middle, ..band.clone() }, demand, division, light, marched)?;
+        self.march_bricks(&Band { rows: middle..end, ..band.clone() }, demand, division, light, marched)
     }
 
     /// Takes the pictures of a band from the device.
@@ -372,7 +379,7 @@ impl RenderOptions {
     /// on the CPU. It reads no voxel.
     ///
     /// A GPU's back end needs its buffers too. So does a row of pixels that meets over 2,048 bricks of a volume with
-    /// coarse levels, which takes a fine tolerance, and so does a scene with several samples or with alpha. Their refusals state the total.
+    /// coarse levels, which takes a fine tolerance, and so does a scene with several samples, alpha or shadows. Their refusals state the total.
     pub fn least_memory(&self, source: &dyn BrickSource) -> u64 {
         let [width, height] = self.size;
         self.least_for(source, [width, height.min(BAND_PIXELS[0].div_ceil(width.max(1)))], PixelFormat::Rgb8)

@@ -19,7 +19,8 @@ impl Renderer<'_> {
         let width = picture.size[0];
         let pixel_bytes = picture.format.frame_bytes() + u64::from(picture.is_transparent);
         let held = PICTURES * pixel_bytes * (width * band.rows.len()) as u64;
-        let spare = self.options.memory.saturating_sub(self.options.least_memory(&*self.source) + held);
+        let others = held + crate::shadows::memory(&band.scene);
+        let spare = self.options.memory.saturating_sub(self.options.least_memory(&*self.source) + others);
         let rays = spare / (BUDGET_A_BYTE * band.scene.view.format.frame_bytes());
         let most_rows =
             (rays.clamp(STRIP_RAYS[0], STRIP_RAYS[1]) as usize / (width * samples * samples)).max(1);

@@ -4,7 +4,7 @@ use super::automatic;
 use super::clip::ResolvedClip;
 use crate::grid::Grid;
 use crate::scene::Interval;
-use crate::{Clip, Plane, Scene, Sphere};
+use crate::{Clip, Corner, Plane, Scene, Sphere};
 use glam::DVec3;
 use spt_core::{Region, VolumeInfo};
 use std::array::from_fn;
@@ -65,7 +65,10 @@ pub(super) fn clip_at(scene: &Scene, frame: usize, info: &VolumeInfo) -> Result<
             radius: keys.mix([from.1, to.1]),
         }
     });
-    Ok(Some(Clip { plane, sphere, ..Clip::to_region(Region { start, end }) }))
+    let corner = ends[0]
+        .corner
+        .map(|from| Corner { point: Some(from.lerp(ends[1].corner.unwrap_or(from), keys.fraction).into()) });
+    Ok(Some(Clip { plane, sphere, corner, ..Clip::to_region(Region { start, end }) }))
 }
 
 /// Moves a plane's point steadily, and turns its normal the short way.

@@ -1,7 +1,8 @@
 //! Clips and planes with every choice made.
 
+use super::{ResolvedChannel, ResolvedScene};
 use crate::grid::Grid;
-use crate::{Clip, Plane, Sphere};
+use crate::{Clip, Corner, Mode, Plane, Sphere};
 use glam::DVec3;
 use std::array::from_fn;
 
@@ -73,6 +74,8 @@ pub(crate) struct ResolvedClip {
     pub plane: Option<[DVec3; 2]>,
     /// The centre and radius of the sphere.
     pub sphere: Option<(DVec3, f64)>,
+    /// The innermost point of the corner that is cut out, in the world.
+    pub corner: Option<DVec3>,
 }
 
 impl ResolvedClip {
@@ -84,12 +87,21 @@ impl ResolvedClip {
         let sphere = clip.sphere.map(|Sphere { centre, radius }| {
             (centre.or(target).map_or(grid.to_world.transform_point3(middle), DVec3::from), radius)
         });
+        let corner =
+            clip.corner.map(|own| own.point.map_or(grid.to_world.transform_point3(middle), DVec3::from));
         let clip = Clip {
+            corner: corner.map(|point| Corner { point: Some(point.into()) }),
             plane: plane.map(Plane::through),
             sphere: sphere.map(|(centre, radius)| Sphere { centre: Some(centre.into()), radius }),
             ..*clip
         };
-        Ok(Self { clip, corners, plane: plane.map(|[point, normal]| [point, -normal.normalize()]), sphere })
+        Ok(Self {
+            clip,
+            corners,
+            plane: plane.map(|[point, normal]| [point, -normal.normalize()]),
+            sphere,
+            corner,
+        })
     }
 
     /// The world corners of a box around what is kept, for the camera to frame.
@@ -102,5 +114,35 @@ impl ResolvedClip {
             }
             None => of_box,
         }
+    }
+}
+
+impl ResolvedScene {
+    /// The innermost point of the corner that is cut out, in grid space, and the sign of each axis that leads into it.
+    pub fn notch(&self) -> Option<[DVec3; 2]> {
+        let [low, high] = self.grid.bounds();
+        let apex = self.grid.from_world.transform_point3(self.kept.corner?).clamp(low, high);
+        Some([apex, (self.viewpoint() - apex).signum()])
+    }
+
+    /// Whether there are cut faces, and they have [caps](crate::backend::Caps).
+    pub fn has_caps(&self) -> bool {
+        let ResolvedClip { corners, plane, sphere, corner, .. } = self.kept;
+        let is_cut = corners != self.grid.bounds() || plane.is_some() || sphere.is_some() || corner.is_some();
+        self.wants_caps && is_cut && matches!(self.mode, Mode::Composite | Mode::Iso)
+    }
+}
+
+impl ResolvedChannel {
+    /// The iso values, or infinities, between which lies what is outside its surfaces: the most transparent values.
+    pub fn outside(&self) -> [f64; 2] {
+        let mut bounds = [&[f64::NEG_INFINITY], &self.levels[..], &[f64::INFINITY]].concat();
+        bounds.sort_by(f64::total_cmp);
+        let least_opacity = |&[low, high]: &[f64; 2]| {
+            let within = self.transfer.points().iter().map(|point| point.value.clamp(low, high));
+            within.map(|value| self.transfer.at(value).w).fold(f64::INFINITY, f64::min)
+        };
+        let intervals = bounds.array_windows().copied();
+        intervals.min_by(|a, b| least_opacity(a).total_cmp(&least_opacity(b))).expect("there are two bounds")
     }
 }

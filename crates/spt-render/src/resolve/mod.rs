@@ -7,6 +7,7 @@ mod cast;
 mod channels;
 mod clip;
 mod colour;
+mod light;
 mod methods;
 mod segments;
 mod tone;
@@ -63,6 +64,10 @@ pub(crate) struct ResolvedScene {
     /// As [`Request::is_layer`](crate::live::Request::is_layer).
     pub is_layer: bool,
     pub shading: bool,
+    pub shadows: bool,
+    pub light: crate::Light,
+    /// Whether any faces that clips cut have caps.
+    wants_caps: bool,
     pub step: f64,
     pub opacity_length: f64,
     pub background: [f64; 3],
@@ -150,6 +155,8 @@ impl ResolvedScene {
             (_, Some(shading)) => shading,
             (Mode::Iso, None) => true,
             (Mode::Composite, None) if cast.fields(Mode::Composite).next().is_none() => true,
+            // Shadows give a cloud its shape, for a fraction of what gradients cost.
+            (Mode::Composite, None) if scene.shadows => false,
             (Mode::Composite, None) => !in_colour && channels::want_shading(scene, &profiles, &looks)?,
         };
 
@@ -189,6 +196,9 @@ impl ResolvedScene {
             is_mixed,
             is_layer: false,
             shading,
+            shadows: scene.shadows && matches!(mode, Mode::Composite | Mode::Iso),
+            light: scene.light,
+            wants_caps: scene.caps.unwrap_or(!scene.has_written_look() && scene.path.is_none()),
             step,
             opacity_length,
             background: scene.background.unwrap_or([0.0; 3]),
@@ -289,6 +299,9 @@ impl ResolvedScene {
             }),
             mode: Some(self.scene_mode()),
             shading: Some(self.shading),
+            shadows: self.shadows,
+            light: self.light,
+            caps: Some(self.wants_caps),
             step: Some(self.step),
             opacity_length: Some(self.opacity_length),
             background: Some(self.background),

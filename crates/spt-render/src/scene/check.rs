@@ -87,6 +87,7 @@ fn light(light: Light) -> Result<(), String> {
 
 fn clip(clip: Clip) -> Result<(), String> {
     plane("clip.plane", clip.plane)?;
+    numbers("clip.corner.point", clip.corner.and_then(|corner| corner.point), FINITE)?;
     numbers("clip.sphere.centre", clip.sphere.and_then(|sphere| sphere.centre), FINITE)?;
     number("clip.sphere.radius", clip.sphere.map(|sphere| sphere.radius), POSITIVE)
 }

@@ -23,6 +23,18 @@ pub struct Clip {
     /// Cuts away what is outside it: a view radius.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sphere: Option<Sphere>,
+    /// Cuts away the corner that is nearest to the camera.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub corner: Option<Corner>,
+}
+
+/// What lies on the camera's side of a point along all three axes of the volume.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Corner {
+    /// That point in the world; by default the middle of the clip box.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub point: Option<[f64; 3]>,
 }
 
 /// A plane in the world, or through a layer of voxels.
@@ -83,6 +95,7 @@ impl Clip {
             z: self.z.or(other.z),
             plane: self.plane.or(other.plane),
             sphere: self.sphere.or(other.sphere),
+            corner: self.corner.or(other.corner),
         }
     }
 

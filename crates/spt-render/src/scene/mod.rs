@@ -13,7 +13,7 @@ mod style;
 
 pub use annotations::Annotations;
 pub use camera::{Camera, Matrices, Projection};
-pub use clip::{Axis, Clip, Plane, Sphere};
+pub use clip::{Axis, Clip, Corner, Plane, Sphere};
 pub use defaults::Defaults;
 pub(crate) use key_frames::Interval;
 pub use key_frames::KeyFrame;
@@ -86,6 +86,9 @@ pub struct Scene {
     /// What is cut away.
     #[serde(skip_serializing_if = "is_default")]
     pub clip: Clip,
+    /// Whether the faces that clips cut show their values as a slice would, and close surfaces.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caps: Option<bool>,
     /// What values are taken between voxels.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub interpolation: Option<Interpolation>,
@@ -209,6 +212,12 @@ impl Scene {
         let style = self.channels.get(channel);
         info.channels[channel].is_segments()
             && style.is_none_or(|style| style.segments.is_some() || !style.colours_values())
+    }
+
+    /// Whether it gives a transfer function or a colour volume's opacity, as every saved scene does.
+    pub(crate) fn has_written_look(&self) -> bool {
+        self.channels.iter().any(|style| style.transfer.is_some())
+            || self.colour.is_some_and(|style| style.opacity.is_some())
     }
 
     /// This scene with the camera turned further about `up` through the target, anticlockwise from above.

@@ -3,6 +3,7 @@
 pub mod features;
 pub mod fixtures;
 pub mod floats;
+pub mod light;
 pub mod measurements;
 pub mod mixes;
 
@@ -11,6 +12,8 @@ pub use features::*;
 use fixtures::*;
 #[allow(unused_imports, reason = "as above")]
 pub use floats::*;
+#[allow(unused_imports, reason = "as above")]
+pub use light::*;
 #[allow(unused_imports, reason = "as above")]
 pub use measurements::*;
 #[allow(unused_imports, reason = "as above")]
@@ -62,6 +65,12 @@ macro_rules! suite {
             segments_match_the_oracle
             sliced_segments_have_only_their_own_colours
             several_passes_give_the_mix_of_one
+            shadows_in_smooth_fields_match_real_shadow_rays
+            surfaces_and_segments_cast_soft_shadows
+            a_shadow_falls_opposite_the_light
+            shadows_follow_the_step_and_the_camera_in_any_loop
+            caps_corners_and_placed_lights_match_the_oracle
+            a_cut_face_has_the_colours_of_a_slice
         );
     };
 }

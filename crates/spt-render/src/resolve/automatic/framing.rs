@@ -55,7 +55,7 @@ fn in_any_step(
 }
 
 fn is_unclipped(scene: &Scene) -> bool {
-    Clip { plane: None, ..scene.clip } == Clip::default()
+    Clip { plane: None, corner: None, ..scene.clip } == Clip::default()
 }
 
 /// The outline of what shows in any step, unless the scene has a reason to frame the whole box.
