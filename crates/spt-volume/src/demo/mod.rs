@@ -44,6 +44,7 @@ impl Plume {
         let transfer = points.map(|(value, rgb, opacity)| TransferPoint { value, rgb, opacity }).into();
         let mut scene =
             Scene { opacity_length: Some(width / 100.0), shading: Some(true), ..Scene::default() };
+        scene.shadows = true;
         scene.channels.push(spt_render::ChannelStyle { transfer: Some(transfer), ..Default::default() });
         scene.step = Some(0.4);
         scene.background = Some([0.02, 0.02, 0.05]);
