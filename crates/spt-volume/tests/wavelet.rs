@@ -101,8 +101,8 @@ fn scenes() -> impl Iterator<Item = Scene> {
         "{}",
         r#"{"interpolation": "nearest", "background": [0.1, 0.2, 0.5], "colour": {"opacity": 0.1}}"#,
         r#"{"colour": {"measure": "brightness", "fade": [0.2, 0.6]}, "camera": {"projection": "orthographic"}}"#,
-        r#"{"clip": {"x": [20, 90], "z": [0, 30], "plane": {"normal": [0.3, -1, 0.2]}}, "step": 0.8}"#,
-        r#"{"clip": {"sphere": {"centre": [75, 55, 50], "radius": 24}}, "camera": {"eye": [50, 30, 30], "target": [85, 60, 50], "fov_degrees": 70}}"#,
+        r#"{"caps": false, "clip": {"x": [20, 90], "z": [0, 30], "plane": {"normal": [0.3, -1, 0.2]}}, "step": 0.8}"#,
+        r#"{"caps": false, "clip": {"sphere": {"centre": [75, 55, 50], "radius": 24}}, "camera": {"eye": [50, 30, 30], "target": [85, 60, 50], "fov_degrees": 70}}"#,
         r#"{"mode": "slice", "slice": {"normal": [0.3, -0.4, 1]}}"#,
         FALLING_FADE,
     ]
