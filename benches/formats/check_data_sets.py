@@ -289,6 +289,44 @@ def check_wrf_store(spt: Spt, ending: str, folder: Path) -> None:
         assert done.returncode == 1 and advice in done.stderr, done.stderr
 
 
+STORM = ["--var=QCLOUD", "--derive=speed=mag(U,V,W)", "--heights=auto"]
+
+
+def picture(spt: Spt, folder: Path, *arguments: object) -> bytes:
+    spt("render", *arguments, "--size=96x64", "--backend=cpu", "--exact", "--force", "-o", folder / "out.png")
+    return (folder / "out.png").read_bytes()
+
+
+def check_parts_and_scenes(spt: Spt, folder: Path) -> None:
+    store, scene = folder / "storm.spt", folder / "scene.json"
+    for task in ["--part=1/2", "--part=2/2", "--merge=2"]:
+        spt("build", WRF, *STORM, task, "-o", store)
+    direct = exported(spt, folder, WRF, *STORM)
+    stored = exported(spt, folder, store, "--channels=speed")
+    np.testing.assert_array_equal(stored["speed"], direct["speed"])
+    assert "QCLOUD" not in stored
+
+    first = picture(spt, folder, WRF, *STORM, "--save-scene", scene)
+    assert picture(spt, folder, WRF, "--scene", scene) == first
+    assert picture(spt, folder, store, "--scene", scene) == picture(
+        spt, folder, store, "--scene", scene, "--var=all"
+    )
+
+
+def check_vector(spt: Spt, folder: Path) -> None:
+    grid, scene = WILD / "RectGrid2.vtk", folder / "scene.json"
+    by_default = picture(spt, folder, grid, "--var=vectors", "--save-scene", scene)
+    assert by_default == picture(spt, folder, grid, "--derive=length=mag(vectors)")
+    assert by_default == picture(spt, folder, grid, "--scene", scene)
+    assert by_default != picture(spt, folder, grid, "--var=vectors", "--channels=0,1,2")
+    spt("export", grid, "--var=all", "-o", folder / "out.vtr")
+    reader = vtkIOXML.vtkXMLRectilinearGridReader()
+    reader.SetFileName(str(folder / "out.vtr"))
+    reader.Update()
+    arrays = reader.GetOutput().GetPointData()
+    assert [arrays.GetArray(name).GetNumberOfComponents() for name in ("scalars", "vectors")] == [1, 3]
+
+
 def checks(spt: Spt) -> Iterator[tuple[str, Callable[[Path], None]]]:
     plain = [
         check_wrf_expressions,
@@ -298,6 +336,8 @@ def checks(spt: Spt) -> Iterator[tuple[str, Callable[[Path], None]]]:
         check_cam,
         check_sigma,
         check_roms,
+        check_parts_and_scenes,
+        check_vector,
     ]
     for check in plain:
         yield check.__name__, partial(check, spt)

@@ -2,9 +2,10 @@
 
 use crate::failure::Failure;
 use crate::resources::Resources;
+use crate::scene::SceneArguments;
 use spt_volume::data_set::{Derivation, Heights, Resample};
 use spt_volume::formats::{Affine, AxisCoordinates, AxisOrder, NumberList, RawLayout, Xyz};
-use spt_volume::{DataSet, InputOptions, Volume};
+use spt_volume::{DataSet, InputOptions, Scene, Volume};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -142,12 +143,52 @@ impl InputArguments {
         scratch: &Path,
         resources: &Resources<'_>,
     ) -> Result<Volume, Failure> {
+        self.open_as(&self.data_set(), paths, scratch, resources)
+    }
+
+    fn open_as(
+        &self,
+        data_set: &DataSet,
+        paths: &[PathBuf],
+        scratch: &Path,
+        resources: &Resources<'_>,
+    ) -> Result<Volume, Failure> {
         let host = resources.host.clone();
         let own_paths = paths.to_vec();
         let open = Arc::new(move |options: &InputOptions| host.open(&own_paths, options));
         let mut volume =
-            Volume::from_variables(paths, open, &self.options(resources.memory, scratch), &self.data_set())?;
+            Volume::from_variables(paths, open, &self.options(resources.memory, scratch), data_set)?;
         volume.protect(self.number_files());
+        Ok(volume)
+    }
+
+    /// As [`InputArguments::open`], for a picture: the scene's `data` fills in what the flags leave open, and a vector is
+    /// its magnitude unless channels are picked.
+    pub fn open_to_draw(
+        &self,
+        paths: &[PathBuf],
+        scratch: &Path,
+        scene: &SceneArguments,
+        resources: &Resources<'_>,
+    ) -> Result<Volume, Failure> {
+        let saved = scene
+            .file
+            .as_ref()
+            .map(Scene::load)
+            .transpose()?
+            .or_else(|| resources.host.scene())
+            .unwrap_or_default();
+        let with_scene = self.data_set().or(&DataSet::of_scene(&saved)?);
+        let volume = match self.open_quietly(paths, scratch, resources) {
+            // A file of several variables opens only once the scene has chosen.
+            Err(_) if with_scene != self.data_set() => {
+                self.open_as(&with_scene, paths, scratch, resources)?
+            }
+            opened => opened?,
+        };
+        let volume =
+            if scene.picks_channels() { volume.with_data_of(&saved) } else { volume.for_scene(&saved) }?;
+        volume.notes().iter().for_each(|note| resources.note(note));
         Ok(volume)
     }
 

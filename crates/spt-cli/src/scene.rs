@@ -154,6 +154,11 @@ fn for_channel<'a, T>(
 }
 
 impl SceneArguments {
+    /// Whether they say which channels to draw.
+    pub fn picks_channels(&self) -> bool {
+        self.channels.is_some()
+    }
+
     /// The files that the scene is read from.
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.file.as_deref().into_iter().chain(self.colour_map.iter().map(Path::new))

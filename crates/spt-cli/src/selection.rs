@@ -90,17 +90,19 @@ pub struct SelectionArguments {
     /// The voxels, as half-open ranges of indices [default: all]
     #[arg(long, value_name = "Z0:Z1,Y0:Y1,X0:X1", value_parser = parse_region, allow_hyphen_values = true)]
     region: Option<[Slice; 3]>,
-    /// The channels, counted from 0 [default: all]
+    /// The channels, by name or counted from 0 [default: all]
     #[arg(long, value_name = "C,...", value_delimiter = ',')]
-    channels: Option<Vec<usize>>,
+    channels: Option<Vec<String>>,
 }
 
 impl SelectionArguments {
     pub fn resolve(&self, info: &VolumeInfo) -> Result<Selection, Failure> {
+        // An index that is out of range is refused with the rest of the selection.
+        let index = |name: &String| info.channel_index(name).or_else(|error| name.parse().or(Err(error)));
         Ok(Selection {
             steps: self.time.map(|time| time.resolve(info.steps, "--time")).transpose()?,
             region: self.region.map(|slices| resolve_region(slices, info, "--region")).transpose()?,
-            channels: self.channels.clone(),
+            channels: self.channels.as_ref().map(|names| names.iter().map(index).collect()).transpose()?,
         })
     }
 }

@@ -35,6 +35,6 @@ pub use renderer::Renderer;
 pub use ruler::Ruler;
 pub use scene::{
     Annotations, Axis, Camera, ChannelStyle, Clip, ColourStyle, Corner, Defaults, Interpolation, KeyFrame,
-    Light, Matrices, Measure, Mode, Plane, Projection, RayPath, Scene, SegmentStyle, Sphere,
+    Light, Matrices, Measure, Mode, Plane, Projection, RayPath, Scene, SceneData, SegmentStyle, Sphere,
 };
 pub use transfer::{Scale, TransferPoint};

@@ -1,7 +1,7 @@
 //! Giving a volume's data back as a file.
 
 use crate::{Error, Physical, Selected, Selection, ToleranceBounds, Volume};
-use spt_core::{Budget, Claim, Progress, Source};
+use spt_core::{Budget, Claim, Progress, SampleType, Source};
 use spt_formats::WriteOptions;
 use std::path::Path;
 
@@ -44,8 +44,20 @@ impl Volume {
         let path = path.as_ref();
         self.check_not_averaged(&options.selection)?;
         let keeps_types = self.info().has_separate_variables() && WriteOptions::keeps_variables_apart(path);
-        let physical = if keeps_types { Physical::by_channel } else { Physical::new };
-        let values = |tolerances| Selected::new(self.source(tolerances), &options.selection).map(physical);
+        // NetCDF has fill values, scales and offsets of its own.
+        let keeps_samples =
+            keeps_types && path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("nc"));
+        let types = if keeps_types && !keeps_samples { self.types_of_values(progress)? } else { Vec::new() };
+        let all = 0..self.info().channels.len();
+        let channels = options.selection.channels.clone().unwrap_or_else(|| all.collect());
+        let values = |tolerances| -> Result<Box<dyn Source>, Error> {
+            let selected = Selected::new(self.source(tolerances), &options.selection)?;
+            Ok(match (keeps_samples, keeps_types) {
+                (true, _) => Box::new(selected),
+                (false, true) => Box::new(Physical::of_types(selected, &|_, place| types[channels[place]])),
+                (false, false) => Box::new(Physical::new(selected)),
+            })
+        };
         let task = || format!("writing {}", path.display());
         let least = spt_formats::least_memory_to_write(values(&[])?.info(), path);
         // A box of stored samples is no larger than the box of values that it becomes.
@@ -68,5 +80,20 @@ impl Volume {
         let promoted = is_mixed
             .then(|| format!("all channels are written as {written}; .nc and .vti keep each one's type"));
         Ok(self.tolerance_note(&tolerances).into_iter().chain(promoted).chain(notes).collect())
+    }
+
+    /// The type of each channel's values. Integers with a fill value stay integers if no voxel has it, as with the
+    /// one that NetCDF gives to all. That may take a pass over the volume.
+    fn types_of_values(&self, progress: Progress<'_>) -> Result<Vec<SampleType>, Error> {
+        let info = self.info();
+        let mut types: Vec<_> = (0..info.channels.len()).map(|channel| self.value_type_of(channel)).collect();
+        let has_only_fill =
+            |&index: &usize| types[index] != info.sample_type_of(index) && !info.channels[index].is_scaled();
+        let doubtful: Vec<usize> = (0..types.len()).filter(has_only_fill).collect();
+        let statistics = if doubtful.is_empty() { Vec::new() } else { self.statistics(progress)? };
+        for index in doubtful.into_iter().filter(|&index| statistics[index].missing() == 0) {
+            types[index] = info.sample_type_of(index);
+        }
+        Ok(types)
     }
 }

@@ -129,7 +129,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
     // Opening the input may take long.
     output.map(MovieOptions::check_name).transpose()?;
     let scratch = output.map_or_else(std::env::temp_dir, |output| folder_of(output).into());
-    let mut volume = arguments.input.open(&arguments.paths, &scratch, resources)?;
+    let mut volume = arguments.input.open_to_draw(&arguments.paths, &scratch, &arguments.scene, resources)?;
     volume.protect(arguments.scene.files().chain(arguments.ray_path.path_shader.as_deref()));
     let options = arguments.options(&volume, resources)?;
     let progress = resources.progress("rendering", Unit::Items);

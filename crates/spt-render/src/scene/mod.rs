@@ -4,6 +4,7 @@ mod annotations;
 mod camera;
 pub(crate) mod check;
 mod clip;
+mod data;
 mod defaults;
 mod key_frames;
 mod light;
@@ -14,6 +15,7 @@ mod style;
 pub use annotations::Annotations;
 pub use camera::{Camera, Matrices, Projection};
 pub use clip::{Axis, Clip, Corner, Plane, Sphere};
+pub use data::SceneData;
 pub use defaults::Defaults;
 pub(crate) use key_frames::Interval;
 pub use key_frames::KeyFrame;
@@ -104,6 +106,9 @@ pub struct Scene {
     /// The step, size and accuracy of a saved view.
     #[serde(skip_serializing_if = "is_default")]
     pub defaults: Defaults,
+    /// The variables and derived fields that it is a picture of.
+    #[serde(skip_serializing_if = "is_default")]
+    pub data: SceneData,
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

@@ -79,7 +79,7 @@ impl Volume {
             Build { source, output, options, memory: self.budget(), progress }.run(kind)
         };
 
-        let mut source = Selected::new(self.source(&[]), &options.selection)?.of_store(self.location.clone());
+        let mut source = Selected::new(self.source(&[]), &options.selection)?.of_store(self.main_store());
         let steps = source.info().steps;
         let may_be_growing = options.task == Task::Append && self.input().is_some() && !options.finished;
         let spare = self.budget().saturating_sub(source.working_memory());

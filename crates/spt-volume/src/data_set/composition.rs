@@ -447,7 +447,7 @@ impl Composition<'_> {
         all
     }
 
-    /// `source` as a volume. Each of its `fields` that has coarse levels is drawn from its own bricks.
+    /// `source` as a volume. Each of its `fields` that is in a store or a pyramid is drawn from its own bricks.
     fn volume_of(&self, source: Arc<dyn Source>, fields: &[Option<Field>]) -> Result<Volume, Error> {
         let parts = &self.choice.catalogue.parts;
         let plan = MemoryPlan {
@@ -455,12 +455,11 @@ impl Composition<'_> {
             reader: Reader::of_data_set(source.working_memory()),
             has_slices: true,
         };
-        let has_levels: Vec<bool> =
-            parts.iter().map(|part| Ok(part.volume.levels()? > 1)).collect::<Result<_, Error>>()?;
-        let lenders = parts
+        let lends: Vec<bool> = parts
             .iter()
-            .zip(&has_levels)
-            .filter(|(part, has_levels)| **has_levels && part.volume.plan.has_slices);
+            .map(|part| Ok(part.volume.location.is_some() || part.volume.levels()? > 1))
+            .collect::<Result<_, Error>>()?;
+        let lenders = parts.iter().zip(&lends).filter(|(part, lends)| **lends && part.volume.plan.has_slices);
         let lent: u64 = lenders.map(|(part, _)| part.volume.plan.for_slices()).sum();
         let memory = plan.for_slices().saturating_sub(lent).max(LEAST_FOR_EACH_COMPUTATION);
         let mut content = Unbuilt::new(
@@ -472,7 +471,7 @@ impl Composition<'_> {
 
         let own = content.bricks.clone();
         let lent_by = |field: &Option<Field>| {
-            let field = field.filter(|field| has_levels[field.part])?;
+            let field = field.filter(|field| lends[field.part])?;
             let bricks = parts[field.part].volume.bricks();
             Some(Member {
                 is_still: bricks.info().steps < source.info().steps,

@@ -16,6 +16,7 @@ mod matrix;
 mod options;
 mod reading;
 mod resampled;
+mod scenes;
 
 pub use catalogue::Open;
 pub use expression::Expression;
@@ -177,6 +178,14 @@ impl Volume {
             Some(origin) => origin.notes.clone(),
             None => self.input().map(|input| input.notes.clone()).unwrap_or_default(),
         }
+    }
+
+    /// The store that its steps come from, if they do.
+    pub(crate) fn main_store(&self) -> Option<PathBuf> {
+        let first = self.origin.as_ref().and_then(|origin| origin.main.paths.first());
+        self.location
+            .clone()
+            .or_else(|| first.filter(|path| self.input.is_none() && Self::is_store(path)).cloned())
     }
 
     /// Refuses to store the average of a staggered variable under that variable's name.

@@ -16,7 +16,8 @@ impl DataSet {
     /// # Errors
     /// If one of its expressions is malformed.
     pub fn of_scene(scene: &Scene) -> Result<Self, Error> {
-        let SceneData { variables, magnitudes, derive, segments, heights, height_levels, resample } = scene.data.clone();
+        let SceneData { variables, magnitudes, derive, segments, heights, height_levels, resample } =
+            scene.data.clone();
         Ok(Self {
             with: Vec::new(),
             variables,
@@ -68,7 +69,9 @@ impl Volume {
     pub fn for_scene(&self, scene: &Scene) -> Result<Self, Error> {
         let volume = self.with_data_of(scene)?;
         let channels = &volume.info().channels;
-        let has_vector = channels.windows(2).any(|pair| matches!(pair[0].role, Role::Component { .. }) && pair[0].role == pair[1].role);
+        let has_vector = channels
+            .windows(2)
+            .any(|pair| matches!(pair[0].role, Role::Component { .. }) && pair[0].role == pair[1].role);
         if has_vector && scene.channels.is_empty() && scene.colour.is_none() {
             return volume.reopened(&DataSet { magnitudes: true, ..volume.data_set() });
         }

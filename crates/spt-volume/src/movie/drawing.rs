@@ -194,6 +194,7 @@ impl<'a> Drawing<'a> {
         let Some(path) = self.scene_file() else { return Ok(()) };
         whole.defaults =
             Defaults::new(self.options.step(0), self.options.size(), &renderer.options().accuracy);
+        whole.data = self.volume.data_set().for_scene();
         // A scene of the first step then serves any volume.
         whole.defaults.time.take_if(|step| *step == 0);
         create_report(path)?.write_all(whole.to_json().as_bytes()).map_err(|error| Error::write(path, error))

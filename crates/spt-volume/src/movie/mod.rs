@@ -61,7 +61,8 @@ impl Volume {
             picture = Some(frame);
             Ok(())
         };
-        Drawing::start(self, options, Target::Picture, None)?.finish(&mut keep, &no_progress)?;
+        Drawing::start(&self.for_scene(&options.scene)?, options, Target::Picture, None)?
+            .finish(&mut keep, &no_progress)?;
         picture
             .ok_or_else(|| spt_core::ReadError::Request("this part of the movie has no frame".into()).into())
     }
@@ -76,7 +77,8 @@ impl Volume {
         sink: &mut dyn FnMut(Frame) -> Result<(), Error>,
         progress: Progress<'_>,
     ) -> Result<MovieReport, Error> {
-        Drawing::start(self, options, Target::Frames, None)?.finish(sink, progress)
+        Drawing::start(&self.for_scene(&options.scene)?, options, Target::Frames, None)?
+            .finish(sink, progress)
     }
 
     /// Draws the frames that `options` ask for into what `output` names. Progress is in frames.
@@ -111,6 +113,7 @@ impl Volume {
         rank: Option<Rank<'_>>,
         progress: Progress<'_>,
     ) -> Result<MovieReport, Error> {
-        Drawing::start(self, options, Target::named(output)?, rank)?.finish(&mut |_| Ok(()), progress)
+        Drawing::start(&self.for_scene(&options.scene)?, options, Target::named(output)?, rank)?
+            .finish(&mut |_| Ok(()), progress)
     }
 }

@@ -8,3 +8,4 @@ mod grids;
 mod reading;
 mod running;
 mod segments;
+mod variables;
