@@ -286,7 +286,8 @@ def check_wrf_store(spt: Spt, ending: str, folder: Path) -> None:
     }
     for flags, advice in refusals.items():
         done = spt.run("build", WRF, *flags.split(), "-o", folder / f"refused.{ending}")
-        assert done.returncode == 1 and advice in done.stderr, done.stderr
+        # The builder refuses a bound, and the rest is bad usage.
+        assert done.returncode == (1 if "--max-error" in flags else 2) and advice in done.stderr, done.stderr
 
 
 STORM = ["--var=QCLOUD", "--derive=speed=mag(U,V,W)", "--heights=auto"]
