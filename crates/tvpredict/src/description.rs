@@ -97,6 +97,10 @@ impl Description {
         }
         // Where ε bounds nothing, the error is what it has turned out to be.
         for ((channel, inherited), entry) in self.info.channels.iter_mut().zip(&self.inherited).zip(entries) {
+            // Their refinement makes segments exact in any mode.
+            if channel.is_segments() {
+                continue;
+            }
             let error = inherited + entry.error.get() * channel.scale.abs();
             let sample_type = channel.sample_type.unwrap_or(self.info.sample_type);
             let unpacking = channel.unpacking_error(sample_type, entry.range().physical(channel));

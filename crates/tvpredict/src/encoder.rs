@@ -79,6 +79,9 @@ impl Encoder {
             return Err(Error::options("the interval between key frames is 0"));
         }
         options.bounds.resize(channels, options.bounds[0]);
+        for (bound, channel) in options.bounds.iter_mut().zip(&info.channels) {
+            *bound = if channel.is_segments() { 0.0 } else { *bound };
+        }
         let mirror = Decoder::new(info, options.memory)?;
         let input = Voxels::zeros(info.sample_type, [0; 3]);
         Ok(Self { mirror, options, step: 0, wants_key: true, times: [None; 2], statistics: None, input })

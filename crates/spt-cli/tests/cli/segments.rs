@@ -75,6 +75,21 @@ fn an_exported_segmentation_says_what_is_true_of_its_layers() {
 }
 
 #[test]
+fn the_papers_stream_keeps_wide_ids_too() {
+    let folder = Folder::new();
+    let header = "NRRD0004\ntype: uint64\ndimension: 3\nsizes: 30 20 10\nendian: little\nencoding: raw\nSegment0_ID:=a\n\n";
+    let ids = (0..6000u64).flat_map(|i| (i % 30 / 10 * (u64::MAX / 3)).to_le_bytes());
+    folder.write("a.nrrd", header.bytes().chain(ids).collect::<Vec<_>>());
+    folder.ok("build a.nrrd -o a.tvp --similarity rms --epsilon 50%");
+    assert_eq!(folder.info("a.tvp")["channels"][0]["max_error"], 0.0);
+    let pictures = ["a.nrrd", "a.tvp"].map(|input| {
+        folder.ok(&format!("render {input} --slice z --size 60x40 -o {input}.png"));
+        folder.picture(&format!("{input}.png"))
+    });
+    assert!(pictures[0] == pictures[1]);
+}
+
+#[test]
 fn each_channel_takes_its_own_mode_and_a_surface_anothers_colours() {
     let folder = Folder::new();
     folder.save("two.npy", &crate::folder::ball(2));

@@ -59,7 +59,7 @@ macro_rules! suite {
             tints_rise_from_any_background
             a_colour_bar_has_the_colours_of_the_picture
             a_colour_volumes_surface_has_its_own_colours
-            every_pair_of_modes_matches_the_oracle
+            each_mode_beside_another_matches_the_oracle
             a_slice_hides_the_cloud_behind_it_and_is_veiled_by_that_in_front
             a_surface_takes_the_colours_of_another_field
             segments_match_the_oracle
