@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ._description import Axis, Channel, Segment
     from ._live import Appender, Publisher
     from ._rendering import Picture, render
+    from ._viewing import view
     from ._volume import Volume, open
 
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "build",
     "open",
     "render",
+    "view",
 ]
 
 # Names are imported on first use, so that the `spt` command spends neither time nor memory on NumPy.
@@ -49,6 +51,7 @@ _MODULES = {
     "build": "._building",
     "open": "._volume",
     "render": "._rendering",
+    "view": "._viewing",
 }
 
 if not TYPE_CHECKING:

@@ -7,8 +7,10 @@ from numpy.typing import NDArray
 from ._arrays import Arrays
 
 __all__ = [
+    "Connection",
     "Flag",
     "Outcome",
+    "Viewer",
     "Volume",
     "Writer",
     "__version__",
@@ -17,6 +19,7 @@ __all__ = [
     "main",
     "name_of",
     "run",
+    "widget_script",
 ]
 __version__: str
 
@@ -45,6 +48,21 @@ class Outcome:
     def frame_shape(self) -> list[int]: ...
     @property
     def stats(self) -> list[str]: ...
+
+@final
+class Connection:
+    def send(self, message: str) -> None: ...
+    def receive(self) -> bytes | None: ...
+    def close(self) -> None: ...
+
+@final
+class Viewer:
+    def __new__(cls) -> Self: ...
+    @property
+    def is_open(self) -> bool: ...
+    def show_window(self) -> None: ...
+    def connect(self) -> Connection: ...
+    def close(self) -> None: ...
 
 @final
 class Volume:
@@ -79,5 +97,10 @@ def flags(command: str) -> dict[str, Flag]: ...
 def main(words: Sequence[str]) -> int: ...
 def name_of(location: str) -> str: ...
 def run(
-    words: Sequence[str], given: Volume | Arrays | None, scene: str | None, watcher: _Watcher | None
+    words: Sequence[str],
+    given: Volume | Arrays | None,
+    scene: str | None,
+    watcher: _Watcher | None,
+    viewer: Viewer | None = None,
 ) -> Outcome: ...
+def widget_script() -> str: ...

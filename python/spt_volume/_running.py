@@ -18,6 +18,7 @@ def run(
     flags: Mapping[str, Any],
     progress: _progress.Progress,
     scene: str | None = None,
+    viewer: _native.Viewer | None = None,
 ) -> _native.Outcome:
     given: _native.Volume | _arrays.Arrays | None = None
     if isinstance(source, Volume):
@@ -34,7 +35,7 @@ def run(
             # Unlike a file, an array that ends in zeros is not half written.
             flags = {"finished": True, **flags}
     words = [command, *_flags.words(command, flags), "--", *names]
-    outcome = _native.run(words, given, scene, _progress.watcher(progress))
+    outcome = _native.run(words, given, scene, _progress.watcher(progress), viewer)
     for message in outcome.messages:
         _progress.log.info("%s", _progress.printable(message))
     for note in outcome.notes:
@@ -46,7 +47,7 @@ def _for_volume(command: str, volume: Volume, flags: Mapping[str, Any]) -> Mappi
     """`flags`, with those that the volume was opened with where they say nothing else."""
     given = {name: value for name, value in flags.items() if value is not None and value is not False}
     inherited = ["memory", "threads"]
-    if command == "render" and not given.keys() & {*_TOLERANCES, "exact", "draft"}:
+    if command in ("render", "view") and not given.keys() & {*_TOLERANCES, "exact", "draft"}:
         inherited += _TOLERANCES
     result = dict(flags)
     for word in volume._opened.flags:

@@ -5,6 +5,7 @@ use crate::buffer::Buffer;
 use crate::exceptions::exception;
 use crate::job::{Caller, Job};
 use crate::process::new_pool;
+use crate::viewer::{Lend, Viewer};
 use crate::volume::Volume;
 use ndarray::ArrayView4;
 use pyo3::exceptions::PyValueError;
@@ -89,6 +90,20 @@ struct PythonHost {
     scene: Option<Scene>,
     outcome: Arc<Mutex<Outcome>>,
     keep_frame: Box<dyn Fn(Frame) + Send + Sync>,
+    viewer: Option<Lend>,
+}
+
+impl PythonHost {
+    /// A viewer runs for long, so what it says is printed at once. Returns whether it was.
+    fn print_if_viewing(&self, line: &str) -> bool {
+        let line = line.replace(char::is_control, " ");
+        let print = move |py: Python<'_>| {
+            let stdout = py.import("sys")?.getattr("stdout")?;
+            stdout.call_method1("write", (line + "\n",))?;
+            stdout.call_method0("flush").map(drop)
+        };
+        self.viewer.is_some() && self.caller.call(print).is_some()
+    }
 }
 
 fn lock(outcome: &Mutex<Outcome>) -> MutexGuard<'_, Outcome> {
@@ -97,11 +112,16 @@ fn lock(outcome: &Mutex<Outcome>) -> MutexGuard<'_, Outcome> {
 
 impl Host for PythonHost {
     fn say(&self, message: &str) {
-        lock(&self.outcome).messages.push(message.into());
+        if !self.print_if_viewing(message) {
+            lock(&self.outcome).messages.push(message.into());
+        }
     }
 
     fn note(&self, message: &str) {
-        lock(&self.outcome).notes.push(format!("note: {message}"));
+        let note = format!("note: {message}");
+        if !self.print_if_viewing(&note) {
+            lock(&self.outcome).notes.push(note);
+        }
     }
 
     fn warn(&self, message: &str) {
@@ -140,6 +160,10 @@ impl Host for PythonHost {
         Some(&*self.keep_frame)
     }
 
+    fn viewer(&self) -> Option<&(dyn Fn(spt_volume::Volume, spt_viewer::ViewerOptions) + Sync)> {
+        Some(&**self.viewer.as_ref()?)
+    }
+
     fn built(&self, report: &BuildReport) {
         lock(&self.outcome).built = *report;
     }
@@ -147,12 +171,14 @@ impl Host for PythonHost {
 
 /// Runs one command, on the volume or the arrays that are `given` or else on its paths.
 #[pyfunction]
+#[pyo3(signature = (words, given, scene, watcher, viewer=None))]
 pub fn run(
     py: Python<'_>,
     words: Vec<OsString>,
     given: Option<&Bound<'_, PyAny>>,
     scene: Option<&str>,
     watcher: Option<&Bound<'_, PyAny>>,
+    viewer: Option<&Viewer>,
 ) -> PyResult<Outcome> {
     let started = Instant::now();
     let job = Job::new();
@@ -180,6 +206,7 @@ pub fn run(
         scene: scene.map(Scene::from_json).transpose().map_err(exception)?,
         outcome: outcome.clone(),
         keep_frame: Box::new(keep_frame),
+        viewer: viewer.map(Viewer::lender),
     });
     job.run(py, &new_pool(None)?, watcher, move |_| spt_cli::run(&words, host))?.map_err(exception)?;
     // Short work has not been shown at all yet.

@@ -9,6 +9,7 @@ mod command;
 mod exceptions;
 mod job;
 mod process;
+mod viewer;
 mod volume;
 mod writer;
 
@@ -20,11 +21,14 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<command::Flag>()?;
     module.add_class::<command::Outcome>()?;
+    module.add_class::<viewer::Connection>()?;
+    module.add_class::<viewer::Viewer>()?;
     module.add_class::<volume::Volume>()?;
     module.add_class::<writer::Writer>()?;
     module.add_function(wrap_pyfunction!(command::encode_png, module)?)?;
     module.add_function(wrap_pyfunction!(command::flags, module)?)?;
     module.add_function(wrap_pyfunction!(command::main, module)?)?;
     module.add_function(wrap_pyfunction!(command::run, module)?)?;
+    module.add_function(wrap_pyfunction!(viewer::widget_script, module)?)?;
     module.add_function(wrap_pyfunction!(volume::name_of, module)?)
 }

@@ -55,6 +55,12 @@ pub trait Host: Send + Sync {
         None
     }
 
+    /// Takes the place of the window of `view`. The command ends when it returns.
+    #[cfg(feature = "viewer")]
+    fn viewer(&self) -> Option<&(dyn Fn(Volume, spt_viewer::ViewerOptions) + Sync)> {
+        None
+    }
+
     /// Hears what a `build` did.
     fn built(&self, _report: &BuildReport) {}
 }

@@ -65,7 +65,7 @@ enum Command {
     Info(info::Arguments),
     /// Draw frames of a store or an input
     Render(render::Arguments),
-    /// Explore a store, an input or a stream in a window
+    /// Explore a store, an input or a stream in a window or a browser
     #[cfg(feature = "viewer")]
     View(commands::view::Arguments),
     /// Write a store's or an input's data to another format
@@ -115,6 +115,8 @@ impl Command {
     /// Makes this process ready to run the command and nothing else.
     fn take_over(&self, process: &Process) -> Result<(), Failure> {
         match self {
+            #[cfg(feature = "viewer")]
+            Self::View(view) if view.web => process.start_threads(false)?,
             // A window is closed, not interrupted.
             #[cfg(feature = "viewer")]
             Self::View(_) => return process.start_threads(false),

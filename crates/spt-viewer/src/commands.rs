@@ -15,11 +15,14 @@ pub(crate) fn export(volume: &[String], step: usize, Region { start, end }: Regi
     command("export", volume, &["--time", &step.to_string(), "--region", &region, "-o", "region.npy"])
 }
 
-pub(crate) fn render(volume: &[String], scene: &Path, is_movie: bool) -> String {
+pub(crate) fn render(volume: &[String], scene: &Path, flags: &[String], extension: &str) -> String {
+    let scene = scene.to_string_lossy();
+    let output = format!("again.{extension}");
+    let flags = flags.iter().map(String::as_str);
     command(
         "render",
         volume,
-        &["--scene", &scene.to_string_lossy(), "-o", if is_movie { "movie.mp4" } else { "picture.png" }],
+        &["--scene", &scene, "-o", &output].into_iter().chain(flags).collect::<Vec<_>>(),
     )
 }
 

@@ -1,20 +1,25 @@
 #![doc = include_str!("../README.md")]
 #![forbid(unsafe_code)]
 
-mod app;
 mod canvas;
 mod commands;
 mod navigation;
 mod panels;
-mod render_thread;
+mod remote;
+mod session;
+mod space;
 mod state;
-mod tasks;
+mod web;
+mod window;
 
-use eframe::egui::ViewportBuilder;
-use spt_volume::{Accuracy, BackendOptions, Scene, Volume};
+pub use remote::{Connection, Remote};
+pub use web::{Server, widget_script};
+pub use window::view;
+
+use spt_volume::{Accuracy, BackendOptions, Scene};
 use std::path::PathBuf;
 
-/// What the window starts with, and what it may use.
+/// What the viewer starts with, and what it may use.
 #[derive(Clone, Debug)]
 pub struct ViewerOptions {
     /// What to call the volume.
@@ -33,7 +38,7 @@ pub struct ViewerOptions {
     pub backend: BackendOptions,
     /// The most bytes for drawing, besides the volume's own and the window system's.
     pub memory: u64,
-    /// Where saved views go.
+    /// Where a window saves pictures and movies. A page downloads them.
     pub folder: PathBuf,
 }
 
@@ -53,38 +58,22 @@ impl Default for ViewerOptions {
     }
 }
 
-/// Why the window closed, or did not open. Each message is complete without its source.
+/// Why the viewer closed, or did not open. Each message is complete without its source.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ViewerError {
     /// There is no display, or no OpenGL.
     #[error("cannot open a window: {0}")]
     Window(String),
-    /// The volume or the scene could not be drawn at all. Later failures are shown in the window.
+    /// The server could not be started.
+    #[error("cannot listen on {address}: {cause}")]
+    Listen {
+        /// As it was given.
+        address: String,
+        /// What the system said.
+        cause: std::io::Error,
+    },
+    /// The volume or the scene could not be drawn at all. Later failures are shown in the viewer.
     #[error(transparent)]
     Volume(#[from] spt_volume::Error),
-}
-
-/// Shows `volume` until the window is closed. Call it on the main thread, and at most once on some systems.
-///
-/// The work is done on the global rayon pool, of which the calling thread should not be a member.
-///
-/// # Errors
-/// If there is no window to be had, or the back end, the scene or the memory does not allow a first picture.
-pub fn view(volume: Volume, options: ViewerOptions) -> Result<(), ViewerError> {
-    let size = options.size.map(|side| side as f32);
-    let viewport = ViewportBuilder::default()
-        .with_inner_size(size)
-        .with_min_inner_size([480.0, 320.0])
-        .with_app_id("spt");
-    // An application that also uses eframe's wgpu renderer would otherwise turn that on here.
-    let renderer = eframe::Renderer::Glow;
-    let native = eframe::NativeOptions { viewport, renderer, dithering: false, ..Default::default() };
-    let mut fatal = None;
-    let create = |context: &eframe::CreationContext<'_>| {
-        Ok(Box::new(app::App::new(&context.egui_ctx, volume, options, &mut fatal)) as _)
-    };
-    eframe::run_native("spt", native, Box::new(create))
-        .map_err(|error| ViewerError::Window(error.to_string()))?;
-    fatal.map_or(Ok(()), |error| Err(error.into()))
 }

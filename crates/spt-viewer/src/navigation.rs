@@ -1,11 +1,32 @@
 //! Moving a camera that has every choice made.
 
-use glam::{DQuat, DVec3};
+use glam::{DQuat, DVec2, DVec3};
 use spt_volume::render::Camera;
 
 /// How near to straight up or down the line of sight may come, in radians.
 const POLE_MARGIN: f64 = 0.01;
 
+/// A straight line in the world, with a direction of length 1.
+#[derive(Clone, Copy)]
+pub(crate) struct Line {
+    pub point: DVec3,
+    pub direction: DVec3,
+}
+
+impl Line {
+    /// Where it crosses a plane.
+    pub fn meet(self, point: DVec3, normal: DVec3) -> Option<DVec3> {
+        let distance = (point - self.point).dot(normal) / self.direction.dot(normal);
+        Some(self.point + self.direction * distance).filter(|crossing| crossing.is_finite())
+    }
+
+    /// Its point that is nearest to `other`.
+    pub fn nearest_to(self, other: Self) -> Option<DVec3> {
+        self.meet(other.point, self.direction.reject_from(other.direction))
+    }
+}
+
+#[derive(Clone, Copy)]
 pub(crate) struct Navigator {
     camera: Camera,
     eye: DVec3,
@@ -28,17 +49,39 @@ impl Navigator {
         Camera { eye: Some(self.eye.into()), target: Some(self.target.into()), ..self.camera }
     }
 
+    pub fn is_orthographic(&self) -> bool {
+        self.camera.height.is_some()
+    }
+
+    pub fn target(&self) -> DVec3 {
+        self.target
+    }
+
     /// Right, down and ahead.
-    fn axes(&self) -> [DVec3; 3] {
+    pub fn axes(&self) -> [DVec3; 3] {
         let ahead = (self.target - self.eye).normalize();
         let right = ahead.cross(self.up).normalize();
         [right, ahead.cross(right), ahead]
     }
 
     /// The world length that the picture shows from top to bottom, at the target.
-    fn height(&self) -> f64 {
+    pub fn height(&self) -> f64 {
         let slope = (self.camera.fov_degrees.unwrap_or(0.0).to_radians() / 2.0).tan();
         self.camera.height.unwrap_or(2.0 * slope * self.eye.distance(self.target))
+    }
+
+    /// Where `point` is seen, in picture heights right and down from the middle, unless it is behind the eye.
+    pub fn project(&self, point: DVec3) -> Option<DVec2> {
+        let seen = DVec3::from(self.axes().map(|axis| axis.dot(point - self.eye)));
+        let depth = if self.is_orthographic() { 1.0 } else { seen.z / self.eye.distance(self.target) };
+        (depth > 1e-3).then(|| seen.truncate() / (depth * self.height()))
+    }
+
+    /// The line of all that is seen at such a `place`.
+    pub fn ray(&self, place: DVec2) -> Line {
+        let [right, down, ahead] = self.axes();
+        let point = self.target + (right * place.x + down * place.y) * self.height();
+        Line { point, direction: if self.is_orthographic() { ahead } else { (point - self.eye).normalize() } }
     }
 
     /// The line from the target to the eye, after the view has turned right and down by these radians.
@@ -63,8 +106,7 @@ impl Navigator {
     pub fn fly(&mut self, way: [f64; 3]) {
         let shift: DVec3 =
             self.axes().into_iter().zip(way).map(|(axis, heights)| axis * heights * self.height()).sum();
-        self.eye += shift;
-        self.target += shift;
+        self.shift(shift);
     }
 
     pub fn zoom(&mut self, factor: f64) {
@@ -72,6 +114,30 @@ impl Navigator {
             Some(height) => *height /= factor,
             None => self.eye = self.target + (self.eye - self.target) / factor,
         }
+    }
+
+    /// Zooms so that what is seen at `place`, as far away as the target, stays there.
+    pub fn zoom_to(&mut self, place: DVec2, factor: f64) {
+        let before = self.ray(place).point;
+        self.zoom(factor);
+        self.shift(before - self.ray(place).point);
+    }
+
+    pub fn shift(&mut self, way: DVec3) {
+        self.eye += way;
+        self.target += way;
+    }
+
+    /// Puts the eye at `distance` from the target.
+    pub fn stand_at(&mut self, distance: f64) {
+        self.eye = self.target - self.axes()[2] * distance;
+    }
+
+    /// The camera after the whole of it has turned about `centre`.
+    pub fn camera_turned(mut self, turn: DQuat, centre: DVec3) -> Camera {
+        self.eye = centre + turn * (self.eye - centre);
+        self.target = centre + turn * (self.target - centre);
+        Camera { up: Some((turn * self.up).into()), ..self.camera() }
     }
 
     /// Brings `point` to the middle of the picture, to be orbited.
@@ -101,5 +167,17 @@ mod tests {
         let mut navigator = in_front();
         navigator.fly([0.5, 0.0, 0.0]);
         assert!(navigator.target.abs_diff_eq(DVec3::new(10.0, 0.0, 0.0), 1e-9));
+    }
+
+    #[test]
+    fn a_zoom_keeps_what_is_under_the_pointer() {
+        for height in [None, Some(7.0)] {
+            let mut navigator = Navigator::new(Camera { height, ..in_front().camera() }).unwrap();
+            let place = DVec2::new(0.4, -0.25);
+            let pointed = navigator.ray(place).point;
+            navigator.zoom_to(place, 3.0);
+            assert!(navigator.project(pointed).unwrap().abs_diff_eq(place, 1e-9));
+            assert!((navigator.height() - height.unwrap_or(20.0) / 3.0).abs() < 1e-9);
+        }
     }
 }

@@ -1,18 +1,22 @@
 //! `spt view`.
 
+use crate::commands::serve::with_host;
 use crate::drawing::DrawingArguments;
 use crate::failure::Failure;
+use crate::host::Unit;
 use crate::input::InputArguments;
+use crate::interruption;
 use crate::numbers::parse_size;
 use crate::resources::Resources;
 use crate::scene::SceneArguments;
 use crate::selection::Slice;
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args};
-use spt_viewer::{ViewerError, ViewerOptions};
-use spt_volume::ErrorKind;
-use spt_volume::core::{Budget, Claim};
+use spt_viewer::{Server, ViewerError, ViewerOptions};
+use spt_volume::core::{Budget, Claim, ReadError};
 use spt_volume::io::name_of;
+use spt_volume::render::Annotations;
+use spt_volume::{ErrorKind, Scene, Volume};
 use std::path::{Path, PathBuf};
 
 /// What the window, its fonts and an OpenGL driver's buffers take.
@@ -31,7 +35,13 @@ pub struct Arguments {
     /// The size of the window
     #[arg(long, value_name = "WxH", default_value = "1280x800", value_parser = parse_size)]
     size: [usize; 2],
-    /// The folder for saved pictures and scenes
+    /// Show it in a browser, with no need for a display here: print the address to open
+    #[arg(long)]
+    pub web: bool,
+    /// Where --web listens, as HOST:PORT or a port on loopback [default: a free port on loopback]
+    #[arg(long, value_name = "ADDR", requires = "web")]
+    listen: Option<String>,
+    /// The folder for the pictures, movies and scenes that a window saves
     #[arg(short, long, value_name = "DIR", default_value = ".")]
     output: PathBuf,
     #[command(flatten)]
@@ -62,7 +72,7 @@ fn input_flags(matches: &ArgMatches) -> Vec<String> {
 }
 
 pub fn run(arguments: &Arguments, matches: &ArgMatches, resources: &Resources<'_>) -> Result<(), Failure> {
-    let budget = Budget::new("a window", resources.memory).need("its buffers", WINDOW_BYTES);
+    let budget = Budget::new("the viewer", resources.memory).need("its buffers", WINDOW_BYTES);
     let [drawing] = budget.share([Claim::new("pictures", 1).at_least(LEAST_DRAWING_BYTES)])?;
     if !arguments.output.is_dir() {
         return Err(Failure::no_such_folder(&arguments.output));
@@ -70,7 +80,10 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, resources: &Resources<'_
     let resources = &Resources { memory: drawing.bytes(), host: resources.host.clone(), ..*resources };
     let volume = arguments.input.open(&arguments.paths, &std::env::temp_dir(), resources)?;
     let memory = volume.memory_to_draw(arguments.size)?;
-    let scene = arguments.scene.scene(volume.info(), resources.host.scene())?;
+    // A scene file or --labels takes the place of these.
+    let annotations = Annotations { time: volume.info().steps > 1, ..Annotations::labels() };
+    let base = resources.host.scene().unwrap_or(Scene { annotations, ..Scene::default() });
+    let scene = arguments.scene.scene(volume.info(), Some(base))?;
     let picture = arguments.drawing.options(scene, resources);
     let step =
         arguments.time.map(|step| Slice::One(step).resolve(volume.info().steps, "--time")).transpose()?;
@@ -91,8 +104,51 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, resources: &Resources<'_
         memory,
         folder: arguments.output.clone(),
     };
-    spt_viewer::view(volume, options).map_err(|error| match error {
-        ViewerError::Volume(error) => error.into(),
-        error => Failure::Failed(ErrorKind::Device, format!("{error}; `spt render` needs no window")),
-    })
+    match resources.host.viewer() {
+        _ if arguments.web => serve(volume, options, arguments.listen.as_deref().unwrap_or("0"), resources),
+        Some(show) => {
+            show(volume, options);
+            Ok(())
+        }
+        None => spt_viewer::view(volume, options).map_err(Failure::of_viewer),
+    }
+}
+
+fn serve(
+    volume: Volume,
+    options: ViewerOptions,
+    listen: &str,
+    resources: &Resources<'_>,
+) -> Result<(), Failure> {
+    let server = Server::start(volume, options, &with_host(listen)).map_err(Failure::of_viewer)?;
+    resources.print(server.url())?;
+    let port = server.address().port();
+    resources.say(format_args!(
+        "open that in a browser; Ctrl-C ends the viewer. From another machine, first run: ssh -L {port}:{} THIS_HOST",
+        server.url().split('/').nth(2).unwrap_or_default()
+    ));
+    if !server.address().ip().is_loopback() {
+        resources.note("other machines can connect, with this one's name in the URL; nothing is encrypted, not even the token");
+    }
+    while resources.host.progress("viewing", Unit::Items, 0, 0).is_continue() {
+        if let Some(error) = server.take_failure() {
+            return Err(error.into());
+        }
+        std::thread::sleep(interruption::POLL);
+    }
+    Err(ReadError::Cancelled.into())
+}
+
+impl Failure {
+    /// Why the viewer closed or did not open, with what to try.
+    pub fn of_viewer(error: ViewerError) -> Self {
+        match error {
+            ViewerError::Volume(error) => error.into(),
+            ViewerError::Window(_) => Self::Failed(
+                ErrorKind::Device,
+                format!("{error}; `spt view --web` and `spt render` need none"),
+            ),
+            error => Self::Failed(ErrorKind::Io, error.to_string()),
+        }
+    }
 }

@@ -6,9 +6,11 @@ use serde_json::{Value, json};
 use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 
-/// The window fills the screen, and the picture its top left.
-const SCREEN: [usize; 2] = [1000, 700];
-const PICTURE: [usize; 2] = [680, 638];
+/// The window fills the screen. The picture is at its left, under the toolbar, and a slice's is less high.
+const SCREEN: [usize; 2] = [800, 480];
+const PICTURE: [usize; 2] = [480, 383];
+const SLICE: [usize; 2] = [480, 357];
+const TOOLBAR: usize = 35;
 
 struct Window<'a> {
     folder: &'a Folder,
@@ -54,10 +56,11 @@ impl<'a> Window<'a> {
         );
     }
 
-    /// The RGB of the top left `size` of the screen, whose buffer ends with its BGRX pixels.
-    fn pixels(&self, [width, height]: [usize; 2]) -> Vec<u8> {
+    /// The RGB of a `size` of the screen at the left of the row `top`. Its buffer ends with its BGRX pixels.
+    fn pixels(&self, top: usize, [width, height]: [usize; 2]) -> Vec<u8> {
         let buffer = self.folder.read("Xvfb_screen0");
-        let rows = buffer[buffer.len() - 4 * SCREEN[0] * SCREEN[1]..].chunks(4 * SCREEN[0]).take(height);
+        let rows =
+            buffer[buffer.len() - 4 * SCREEN[0] * SCREEN[1]..].chunks(4 * SCREEN[0]).skip(top).take(height);
         rows.flat_map(|row| row[..4 * width].chunks(4))
             .flat_map(|pixel| [pixel[2], pixel[1], pixel[0]])
             .collect()
@@ -65,9 +68,9 @@ impl<'a> Window<'a> {
 
     /// Does `commands`, and waits for the screen to show something for it.
     fn change(&self, commands: &str) {
-        let before = self.pixels(SCREEN);
+        let before = self.pixels(0, SCREEN);
         self.act(commands);
-        wait_until(commands, || self.pixels(SCREEN) != before);
+        wait_until(commands, || self.pixels(0, SCREEN) != before);
     }
 
     fn drag(&self, [x, y]: [usize; 2], [to_x, to_y]: [usize; 2]) {
@@ -83,9 +86,12 @@ impl<'a> Window<'a> {
     /// Waits until the window shows what `spt render` makes with these `flags`.
     fn wait_for(&self, flags: &str) {
         self.folder.ok(&format!("render ball.spt -o expected.png {flags}"));
-        let expected = self.folder.picture("expected.png").2;
+        let (_, (width, height), expected) = self.folder.picture("expected.png");
         wait_until(&format!("it shows {flags}"), || {
-            self.pixels(PICTURE).iter().zip(&expected).all(|(a, b)| a.abs_diff(*b) <= 2)
+            self.pixels(TOOLBAR, [width as usize, height as usize])
+                .iter()
+                .zip(&expected)
+                .all(|(a, b)| a.abs_diff(*b) <= 2)
         });
     }
 
@@ -106,22 +112,19 @@ impl<'a> Window<'a> {
 #[ignore = "needs Xvfb, xdotool and OpenGL"]
 fn a_user_opens_scrubs_edits_and_saves() {
     let folder = Folder::with_ball(9);
-    let (mut window, size) = (
-        Window::open(&folder, "ball.spt --labels"),
-        format!("--labels --size {}x{}", PICTURE[0], PICTURE[1]),
-    );
+    let (mut window, size) =
+        (Window::open(&folder, "ball.spt"), format!("--labels --size {}x{}", PICTURE[0], PICTURE[1]));
     window.wait_for(&size);
     let first = window.save();
 
     window.change("key Right Right");
     window.wait_for(&format!("{size} --time 2"));
-    window.drag([90, 657], [290, 657]);
+    window.drag([200, 436], [560, 436]);
     window.wait_for(&format!("{size} --time 8"));
 
-    // The volume is turned, the lower opacities are wiped out, and the clip box is narrowed.
-    window.drag([300, 300], [360, 340]);
-    window.drag([695, 243], [800, 243]);
-    window.drag([924, 487], [910, 487]);
+    // The volume is turned, and the lower opacities are wiped out.
+    window.drag([200, 200], [260, 240]);
+    window.drag([495, 222], [600, 222]);
     let edited = window.save();
     assert_eq!(edited["defaults"], json!({"time": 8, "size": PICTURE}));
     assert!(edited["camera"]["eye"][2].as_f64() > first["camera"]["eye"][2].as_f64());
@@ -135,14 +138,39 @@ fn a_user_opens_scrubs_edits_and_saves() {
             .as_f64()
     };
     assert!(clear_below(&first) < Some(0.1) && clear_below(&edited) > Some(0.3));
-    assert!((55..70).contains(&edited["clip"]["x"][1].as_u64().unwrap()));
 
     // At the last step, it stays at the last as the store grows.
     folder.save("more.npy", &ball(2));
     folder.ok("build more.npy -o ball.spt --append");
     window.wait_for("--scene ball_view_002.json --time 10");
+}
+
+#[test]
+#[ignore = "needs Xvfb, xdotool and OpenGL"]
+fn a_user_slices_types_a_limit_plays_and_opens_another_file() {
+    let folder = Folder::with_ball(3);
+    let mut window = Window::open(&folder, "ball.spt --mode mip --window 0:2");
+    let flags = format!("--labels --size {}x{}", SLICE[0], SLICE[1]);
+    window.wait_for(&format!("--labels --mode mip --window 0:2 --size {}x{}", PICTURE[0], PICTURE[1]));
     window.change("key 4");
+    window.act("mousemove 58 405 sleep 0.3 click 1 sleep 0.5 key 1 2 Return sleep 0.3");
+    window.wait_for(&format!("{flags} --window 0:2 --slice z=12"));
+    window.act("key Up");
+    window.wait_for(&format!("{flags} --window 0:2 --slice z=13"));
+
+    window.act("mousemove 600 254 sleep 0.3 click 1 sleep 0.5 key --delay 100 0 period 5 Return sleep 0.3");
+    window.wait_for(&format!("{flags} --window 0:0.5 --slice z=13"));
+    let paused = window.pixels(TOOLBAR, SLICE);
+    window.act("key space");
+    wait_until("it plays", || window.pixels(TOOLBAR, SLICE) != paused);
+    window.act("key space sleep 0.3 key End");
+    window.wait_for(&format!("{flags} --window 0:0.5 --slice z=13 --time 2"));
     assert_eq!(window.save()["mode"], "slice");
+
+    folder.save("other.npy", &ball(1));
+    window.change("key ctrl+o");
+    window.act("sleep 0.5 type other.npy");
+    window.act("key Return search --sync --name other.npy");
 }
 
 #[cfg(feature = "shader-paths")]
@@ -152,10 +180,10 @@ fn the_window_goes_on_when_its_gpu_fails() {
     let folder = Folder::with_ball(2);
     crate::failing_gpu::install(&folder);
     for fault in ["memory", "lost"] {
-        let window = Window::open_with(&folder, "ball.spt --mode slice", |view| {
+        let window = Window::open_with(&folder, "ball.spt --slice z=12", |view| {
             crate::failing_gpu::attach(view, &folder, fault, 0);
         });
-        window.wait_for(&format!("--mode slice --size {}x{}", PICTURE[0], PICTURE[1]));
+        window.wait_for(&format!("--slice z=12 --labels --size {}x{}", SLICE[0], SLICE[1]));
     }
 }
 

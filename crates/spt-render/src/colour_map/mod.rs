@@ -68,7 +68,10 @@ impl ColourMap {
     }
 
     /// Its stops, or why it is not valid.
-    pub(crate) fn stops(&self) -> Result<Vec<Stop>, String> {
+    ///
+    /// # Errors
+    /// If it is neither a built-in map nor a valid list of stops.
+    pub fn stops(&self) -> Result<Vec<Stop>, String> {
         let stops = match self {
             Self::Named(name) => return named::stops(name),
             Self::Stops(stops) => stops,

@@ -1,39 +1,41 @@
 //! The clip box, plane and sphere.
 
-use super::{check, copy_button, value_field};
+use super::{check, copy_button, number, slider, value_field};
 use crate::commands;
-use crate::state::State;
-use eframe::egui::{DragValue, Rect, Sense, Slider, Ui, pos2, vec2};
+use crate::space::{AXIS_NAMES, Space};
+use crate::state::{AXES, State, Tool, is_parallel};
+use eframe::egui::{Rect, Sense, Ui, pos2, vec2};
 use glam::DVec3;
 use spt_volume::core::BrickSource;
-use spt_volume::render::{Axis, Plane, Sphere};
+use spt_volume::render::{Plane, Sphere};
 
-const AXES: [(Axis, &str); 3] = [(Axis::X, "x"), (Axis::Y, "y"), (Axis::Z, "z")];
-
-/// The axis and voxel of a plane in a volume of `shape`. Returns whether the axis was changed.
-pub(super) fn plane(ui: &mut Ui, plane: &mut Plane, shape: [usize; 3], default_axis: usize) -> bool {
-    let mut is_turned = false;
+/// The axis and layer of a plane, as it was `resolved`. Returns another if the user chose one.
+fn plane(ui: &mut Ui, resolved: Plane, space: &Space<'_>) -> Option<Plane> {
+    let normal = DVec3::from(resolved.normal?);
+    let place = space.index_at(resolved.point?.into());
+    let across = (0..3).find(|&axis| is_parallel(normal, space.normal(axis)));
+    let mut chosen = None;
     ui.horizontal(|ui| {
-        let across = plane.axis.or(plane.normal.is_none().then_some(AXES[default_axis].0));
-        for (axis, name) in AXES {
+        for (axis, name) in AXIS_NAMES.into_iter().enumerate() {
             if ui.selectable_label(across == Some(axis), name).clicked() {
-                *plane = Plane { axis: Some(axis), ..Plane::default() };
-                is_turned = true;
+                chosen = Some(Plane { axis: Some(AXES[axis]), ..Plane::default() });
             }
         }
-        let Some(axis) = across.filter(|_| !is_turned) else { return };
-        let last = shape[2 - axis as usize] - 1;
-        let mut index = plane.index.unwrap_or(last / 2);
-        if ui.add(Slider::new(&mut index, 0..=last).smart_aim(false)).changed() {
-            *plane = Plane { axis: Some(axis), index: Some(index), point: None, ..*plane };
+        let Some(axis) = across else { return };
+        let mut index = place[axis];
+        let layer = slider(&mut index, 0.0..=space.last()[axis]).smart_aim(false).max_decimals(1);
+        if ui.add(layer.custom_formatter(|index, _| super::short(index))).changed() {
+            let index = Some(index.round() as usize);
+            chosen =
+                Some(Plane { axis: Some(AXES[axis]), index, normal: resolved.normal, ..Plane::default() });
         }
     });
-    is_turned
+    chosen
 }
 
 /// A slider with a handle at each end of a half-open range within `0..len`.
 fn range_slider(ui: &mut Ui, [start, end]: &mut [usize; 2], len: usize) {
-    ui.add_sized([48.0, 18.0], DragValue::new(start).range(0..=*end - 1));
+    ui.add_sized([48.0, 18.0], number(start).range(0..=*end - 1));
     let (response, painter) =
         ui.allocate_painter(vec2(ui.available_width() - 62.0, 18.0), Sense::click_and_drag());
     let track = response.rect.shrink2(vec2(6.0, 7.0));
@@ -61,10 +63,15 @@ fn range_slider(ui: &mut Ui, [start, end]: &mut [usize; 2], len: usize) {
     for handle in handles {
         painter.circle_filled(handle, 5.5, ui.style().interact(&response).fg_stroke.color);
     }
-    ui.add_sized([48.0, 18.0], DragValue::new(end).range(*start + 1..=len));
+    ui.add_sized([48.0, 18.0], number(end).range(*start + 1..=len));
 }
 
 pub(super) fn show(ui: &mut Ui, state: &mut State, arguments: &[String]) {
+    let source = state.source.clone();
+    let space = state.space_of(&source);
+    if let Some(is_on) = check(ui, "Handles in the picture", state.tool == Tool::Clip) {
+        state.tool = if is_on { Tool::Clip } else { Tool::Crosshair };
+    }
     let clip = &mut state.scene.clip;
     let shape = state.source.info().shape;
     let camera = state.resolved.camera;
@@ -72,7 +79,7 @@ pub(super) fn show(ui: &mut Ui, state: &mut State, arguments: &[String]) {
         let whole = [0, shape[2 - axis]];
         let mut range = kept.unwrap_or(whole);
         ui.horizontal(|ui| {
-            ui.monospace(AXES[axis].1);
+            ui.monospace(AXIS_NAMES[axis]);
             range_slider(ui, &mut range, whole[1]);
         });
         *kept = Some(range).filter(|&range| range != whole);
@@ -83,23 +90,20 @@ pub(super) fn show(ui: &mut Ui, state: &mut State, arguments: &[String]) {
             clip.plane = is_on.then(Plane::default);
         }
         if let Some(is_on) = check(ui, "Sphere", clip.sphere.is_some()) {
-            clip.sphere = is_on.then_some(Sphere { centre: None, radius: back.length() / 8.0 });
+            clip.sphere = is_on.then_some(Sphere { centre: camera.target, radius: back.length() / 8.0 });
         }
         copy_button(
             ui,
-            "Copy as export",
+            "Copy export command",
             &commands::export(arguments, state.playback.step, clip.region(shape)),
         );
     });
-    if let Some(cutting) = &mut clip.plane {
-        plane(ui, cutting, shape, 1);
+    if let Some((cutting, resolved)) = clip.plane.as_mut().zip(state.resolved.clip.plane) {
+        *cutting = plane(ui, resolved, &space).unwrap_or(*cutting);
         ui.horizontal(|ui| {
             if ui.button("Other side").clicked() {
-                let normal = state.resolved.clip.plane.and_then(|plane| plane.normal);
-                (cutting.normal, cutting.axis) = (
-                    normal.map(|normal| normal.map(|part| -part)),
-                    cutting.axis.or(cutting.normal.is_none().then_some(Axis::Y)),
-                );
+                *cutting =
+                    Plane { normal: resolved.normal.map(|normal| normal.map(|part| -part)), ..resolved };
             }
             if ui
                 .button("Face the camera")
@@ -111,7 +115,7 @@ pub(super) fn show(ui: &mut Ui, state: &mut State, arguments: &[String]) {
         });
     }
     if let Some(Sphere { radius, .. }) = &mut clip.sphere {
-        let least = *radius / 2.0;
-        ui.add(value_field(radius, 4.0 * least).range(least..=f64::MAX).prefix("radius "));
+        let size = *radius;
+        ui.add(value_field(radius, 2.0 * size).prefix("radius "));
     }
 }

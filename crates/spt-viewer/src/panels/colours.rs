@@ -1,154 +1,95 @@
-//! The looks of fields, and of colour volumes.
+//! Swatches from which to choose a layer's colours.
 
-use super::{check, editor, swatch, value_field};
-use crate::state::State;
-use eframe::egui::{ComboBox, DragValue, Slider, SliderClamping, Ui};
-use spt_volume::core::BrickSource;
-use spt_volume::render::backend::MAX_LEVELS;
-use spt_volume::render::{ChannelStyle, ColourMap, ColourStyle, Measure, Mode, Scale};
+use super::{swatch, to_bytes};
+use eframe::egui::{
+    Color32, Mesh, Rect, Response, Role, ScrollArea, Sense, Stroke, StrokeKind, Ui, Vec2, WidgetInfo, vec2,
+};
+use spt_volume::render::{ChannelStyle, ColourMap, Stop};
 
-pub(super) fn show(ui: &mut Ui, state: &mut State) {
-    match state.resolved.colour {
-        Some(style) => colour_volume(ui, state, style),
-        None => field(ui, state),
+const HUES: [(&str, [f64; 3]); 6] = [
+    ("red", [1.0, 0.0, 0.0]),
+    ("green", [0.0, 1.0, 0.0]),
+    ("blue", [0.0, 0.0, 1.0]),
+    ("cyan", [0.0, 1.0, 1.0]),
+    ("magenta", [1.0, 0.0, 1.0]),
+    ("yellow", [1.0, 1.0, 0.0]),
+];
+
+/// Fills `rect` with the `colour` of each place across it, from 0 to 1.
+pub(super) fn gradient(ui: &Ui, rect: Rect, colour: impl Fn(f64) -> [f64; 3]) {
+    const PIECES: u32 = 16;
+    let mut mesh = Mesh::default();
+    for piece in 0..=PIECES {
+        let place = f64::from(piece) / f64::from(PIECES);
+        let [r, g, b] = to_bytes(colour(place));
+        for side in [0.0, 1.0] {
+            mesh.colored_vertex(rect.lerp_inside(vec2(place as f32, side)), Color32::from_rgb(r, g, b));
+        }
     }
+    (0..2 * PIECES).for_each(|first| mesh.add_triangle(first, first + 1, first + 2));
+    ui.painter().add(mesh);
 }
 
-fn colour_volume(ui: &mut Ui, state: &mut State, resolved: ColourStyle) {
-    let mut style = resolved;
-    let (Some(measure), Some(key), Some([clear, solid]), Some(opacity), Some([low, high])) =
-        (&mut style.measure, &mut style.key, &mut style.fade, &mut style.opacity, &mut style.window)
-    else {
-        return;
-    };
-    ui.horizontal(|ui| {
-        let width = *high - *low;
-        ui.label("Black and white at");
-        ui.add(value_field(low, width));
-        ui.add(value_field(high, width));
-    });
-    if matches!(state.resolved.mode, Some(Mode::Composite | Mode::Iso)) {
-        ui.horizontal(|ui| {
-            ui.label("Opacity from");
-            ui.selectable_value(measure, Measure::Brightness, "brightness");
-            ui.selectable_value(measure, Measure::Distance, "distance to");
-            *key = swatch(ui, *key).unwrap_or(*key);
-        });
-        for (value, name) in [(clear, "transparent"), (solid, "opaque"), (opacity, "opacity")] {
-            ui.add(Slider::new(value, 0.0..=1.0).clamping(SliderClamping::Edits).text(name));
-        }
+fn button(
+    ui: &mut Ui,
+    name: &str,
+    size: Vec2,
+    is_chosen: bool,
+    colour: impl Fn(f64) -> [f64; 3],
+) -> Response {
+    let (rect, response) = ui.allocate_exact_size(size, Sense::click());
+    response.widget_info(|| WidgetInfo::selected(Role::Button, true, is_chosen, name));
+    gradient(ui, rect, colour);
+    if is_chosen || response.hovered() {
+        ui.painter().rect_stroke(rect, 0.0, Stroke::new(1.5, Color32::WHITE), StrokeKind::Outside);
     }
-    if style != resolved {
-        state.scene.colour = Some(style);
-    }
+    response
 }
 
-fn field(ui: &mut Ui, state: &mut State) {
-    let source = state.source.clone();
-    let name = |channel: usize| {
-        Some(source.info().channels[channel].name.clone())
-            .filter(|name| !name.is_empty())
-            .unwrap_or(format!("Channel {channel}"))
-    };
-    let resolved = state.resolved.channels.get(state.channel).cloned().unwrap_or_default();
-    if source.known_statistics().len() > 1 {
-        ui.horizontal(|ui| {
-            ComboBox::from_id_salt("channel").width(200.0).truncate().show_index(
-                ui,
-                &mut state.channel,
-                source.known_statistics().len(),
-                name,
-            );
-            if let Some(is_on) = check(ui, "Visible", resolved.transfer.is_some()) {
-                state.style(state.channel).visible = Some(is_on);
-            }
-        });
-    }
-    let (channel, Some(points), Some(scale)) = (state.channel, &resolved.transfer, resolved.scale) else {
-        return;
-    };
-    let own = state.scene.channels.get(channel).cloned().unwrap_or_default();
-    let statistics = &source.known_statistics()[channel];
-    let mut style = own.clone();
-    let ends = [points[0].value, points[points.len() - 1].value];
-    match editor::show(ui, statistics, points, scale) {
-        Some(editor::Edit::Window(window)) => style.window = Some(window),
-        Some(editor::Edit::Points(points)) => {
-            let colour_map = style.colour_map.filter(|map| matches!(map, ColourMap::Named(_)));
-            style = ChannelStyle {
-                transfer: Some(points),
-                window: None,
-                levels: None,
-                // The points have the gamma in their colours already, unless those are to be replaced.
-                gamma: style.gamma.filter(|_| colour_map.is_some() || style.colour.is_some()),
-                colour_map,
-                iso: resolved.iso.clone().or(style.iso),
-                ..style
-            };
-            // Lighting is automatic only with automatic opacities, and must not go off under the brush.
-            state.scene.shading = state.resolved.shading;
-        }
-        None => {}
-    }
+fn colour_at(stops: &[Stop], place: f64) -> [f64; 3] {
+    let above = stops.partition_point(|stop| stop.at < place);
+    let [a, b] = [above.saturating_sub(1), above.min(stops.len() - 1)].map(|index| &stops[index]);
+    let weight = if a.at < b.at { (place - a.at) / (b.at - a.at) } else { 0.0 };
+    [0, 1, 2].map(|c| a.rgb[c] + (b.rgb[c] - a.rgb[c]) * weight)
+}
 
-    ui.horizontal(|ui| {
-        let mut window = ends;
-        for end in &mut window {
-            ui.add(value_field(end, ends[1] - ends[0]));
-        }
-        style.window = (window != ends).then_some(window).or(style.window);
-        if let Some(is_on) = check(ui, "Log", scale == Scale::Log) {
-            style = ChannelStyle {
-                scale: is_on.then_some(Scale::Log),
-                transfer: None,
-                window: None,
-                ..style.clone()
-            };
-        }
-        if ui.button("Automatic").clicked() {
-            style = ChannelStyle { visible: style.visible, ..ChannelStyle::default() };
-        }
-    });
-    ui.horizontal(|ui| {
-        let current = if let Some(ColourMap::Named(name)) = &style.colour_map {
-            name.clone()
-        } else {
-            "Colour map".into()
-        };
-        ComboBox::from_id_salt("map").width(110.0).height(480.0).selected_text(&current).show_ui(ui, |ui| {
-            for name in ColourMap::names() {
+fn maps(ui: &mut Ui, style: &mut ChannelStyle) {
+    let current =
+        if let Some(ColourMap::Named(name)) = &style.colour_map { name.clone() } else { String::new() };
+    for name in ColourMap::names() {
+        let Ok(stops) = ColourMap::Named(name.into()).stops() else { continue };
+        ui.horizontal(|ui| {
+            let is_chosen = current.trim_end_matches("_r") == name;
+            if button(ui, name, vec2(120.0, 16.0), is_chosen, |place| colour_at(&stops, place)).clicked() {
                 // Choosing a map again reverses it.
-                if ui.selectable_label(current.trim_end_matches("_r") == name, name).clicked() {
-                    style.colour_map =
-                        Some(ColourMap::Named(format!("{name}{}", if current == name { "_r" } else { "" })));
-                    style.colour = None;
-                }
+                style.colour_map =
+                    Some(ColourMap::Named(format!("{name}{}", if current == name { "_r" } else { "" })));
+                style.colour = None;
             }
+            ui.label(name);
         });
-        if let Some(rgb) = swatch(ui, style.colour.unwrap_or(points[points.len() - 1].rgb)) {
+    }
+}
+
+/// `top` is the colour of the layer's highest values.
+pub(super) fn choose(ui: &mut Ui, style: &mut ChannelStyle, top: [f64; 3]) {
+    ui.horizontal(|ui| {
+        ui.spacing_mut().item_spacing.x = 5.0;
+        ui.menu_button("Colour map", |ui| {
+            ScrollArea::vertical().max_height(420.0).show(ui, |ui| maps(ui, style))
+        });
+        let mut chosen = None;
+        for (name, hue) in HUES {
+            if button(ui, name, vec2(18.0, 16.0), style.colour == Some(hue), |_| hue)
+                .on_hover_text(name)
+                .clicked()
+            {
+                chosen = Some(hue);
+            }
+        }
+        if let Some(rgb) = swatch(ui, style.colour.unwrap_or(top)).or(chosen) {
             style.colour = Some(rgb);
             style.colour_map = None;
         }
-        let mut levels = style.levels.unwrap_or(0);
-        if matches!(state.resolved.mode, Some(Mode::Composite | Mode::Iso))
-            && ui
-                .add(DragValue::new(&mut levels).range(0..=MAX_LEVELS).speed(0.05).suffix(" even levels"))
-                .changed()
-        {
-            style.levels = Some(levels).filter(|&levels| levels > 0);
-            style.iso = None;
-        }
     });
-    if let Some(mut values) = resolved.iso.clone() {
-        ui.horizontal_wrapped(|ui| {
-            ui.label("Surfaces at");
-            for value in &mut values {
-                ui.add(value_field(value, ends[1] - ends[0]));
-            }
-        });
-        style.iso = (Some(&values) != resolved.iso.as_ref()).then_some(values).or(style.iso);
-    }
-    if style != own {
-        *state.style(channel) = ChannelStyle { visible: Some(true), ..style };
-    }
 }

@@ -1,15 +1,31 @@
-//! The controls around the picture.
+//! The controls around the pictures.
 
 mod bars;
+mod browser;
 mod clip;
 mod colours;
 mod editor;
+mod help;
+mod layers;
+mod movie;
+mod plot;
+mod segments;
+mod toolbar;
 mod view;
 
-pub(crate) use bars::{status, time};
+pub(crate) use bars::{SLIDER_HEIGHT, slice_slider, status, time};
+pub(crate) use browser::Browser;
+pub(crate) use plot::plot;
+pub(crate) use toolbar::Toolbar;
 
-use crate::state::State;
-use eframe::egui::{self, CollapsingHeader, Color32, RichText, ScrollArea, Theme, Ui, vec2};
+use crate::session::{Action, Place};
+use crate::state::{State, View};
+use eframe::egui::emath::Numeric;
+use eframe::egui::{
+    self, CollapsingHeader, Color32, DragValue, Id, Modal, RichText, ScrollArea, Slider, SliderClamping,
+    Theme, Ui, vec2,
+};
+use std::ops::RangeInclusive;
 
 pub(crate) fn set_style(context: &egui::Context) {
     context.set_theme(Theme::Dark);
@@ -25,38 +41,57 @@ pub(crate) fn set_style(context: &egui::Context) {
     });
 }
 
-/// Shows the side panel, and returns whether a picture is to be saved.
-pub(crate) fn controls(
-    ui: &mut Ui,
-    state: &mut State,
-    arguments: &[String],
-    saved_command: Option<&str>,
-) -> bool {
-    let mut wants_saving = false;
-    ui.add_space(8.0);
-    ui.horizontal(|ui| {
-        wants_saving = ui.button("Save picture and scene").on_hover_text("Ctrl+S").clicked();
-        if let Some(command) = saved_command {
-            copy_button(ui, "Copy command", command);
+/// What is shown over all else.
+pub(crate) enum Dialog {
+    Help,
+    Open(Browser),
+}
+
+pub(crate) fn dialog(context: &egui::Context, open: &mut Option<Dialog>, place: Place) -> Option<Action> {
+    let dialog = open.as_mut()?;
+    let modal = Modal::new(Id::unique("dialog")).show(context, |ui| match dialog {
+        Dialog::Help => {
+            help::show(ui, place);
+            None
+        }
+        Dialog::Open(browser) => browser.show(ui),
+    });
+    if modal.should_close() || modal.inner.is_some() {
+        *open = None;
+        context.request_repaint();
+    }
+    modal.inner.map(Action::Open)
+}
+
+/// The side panel.
+pub(crate) fn controls(ui: &mut Ui, state: &mut State, arguments: &[String]) {
+    let has_volume = state.views().contains(&View::Volume);
+    let has_slices = state.views() != [View::Volume];
+    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
+        ui.add_space(4.0);
+        let mut section = |title: &str, is_open: bool, content: &dyn Fn(&mut Ui, &mut State)| {
+            // A section's fields keep their focus when those above it come and go.
+            ui.push_id(title, |ui| {
+                CollapsingHeader::new(RichText::new(title).strong())
+                    .default_open(is_open)
+                    .show_unindented(ui, |ui| content(ui, state));
+                ui.separator();
+            });
+        };
+        section("Layers", true, &layers::show);
+        if has_slices {
+            section("Slices", true, &view::slices);
+        }
+        if has_volume {
+            section("Volume and camera", true, &view::volume);
+        }
+        section("Clipping", false, &|ui, state| clip::show(ui, state, arguments));
+        section("Labels and scale", false, &view::labels);
+        section("Accuracy", false, &view::accuracy);
+        if has_volume {
+            section("Key frames", false, &movie::key_frames);
         }
     });
-    ui.separator();
-    ScrollArea::vertical().auto_shrink(false).show(ui, |ui| {
-        view::mode(ui, state);
-        let mut section = |title: &str, is_open: bool, content: &dyn Fn(&mut Ui, &mut State)| {
-            ui.separator();
-            CollapsingHeader::new(RichText::new(title).strong())
-                .default_open(is_open)
-                .show_unindented(ui, |ui| content(ui, state));
-        };
-        section("Colours", true, &colours::show);
-        section("View", true, &view::camera);
-        section("Clip", true, &|ui, state| clip::show(ui, state, arguments));
-        section("Accuracy", true, &view::accuracy);
-        section("Labels", false, &view::labels);
-        section("Key frames", false, &view::key_frames);
-    });
-    wants_saving
 }
 
 fn copy_button(ui: &mut Ui, label: &str, text: &str) {
@@ -81,7 +116,7 @@ fn swatch(ui: &mut Ui, rgb: [f64; 3]) -> Option<[f64; 3]> {
 }
 
 /// A number to five significant digits, or with all the digits of a whole one.
-fn short(number: f64) -> String {
+pub(crate) fn short(number: f64) -> String {
     let rounded: f64 = format!("{number:.4e}").parse().unwrap_or(number);
     match number.abs() {
         ..1e15 if number.fract() == 0.0 => format!("{number}"),
@@ -90,10 +125,17 @@ fn short(number: f64) -> String {
     }
 }
 
+/// A field for a number. What is typed counts once it is whole, since its first digits may not be valid.
+fn number<N: Numeric>(value: &mut N) -> DragValue<'_> {
+    DragValue::new(value).update_while_editing(false)
+}
+
+/// A slider with such a field.
+fn slider<N: Numeric>(value: &mut N, range: RangeInclusive<N>) -> Slider<'_> {
+    Slider::new(value, range).update_while_editing(false).clamping(SliderClamping::Edits)
+}
+
 /// A field for a value of the data, which a drag moves by a small part of `range`.
-fn value_field(value: &mut f64, range: f64) -> egui::DragValue<'_> {
-    egui::DragValue::new(value)
-        .speed(range / 300.0)
-        .max_decimals(300)
-        .custom_formatter(|number, _| short(number))
+fn value_field(value: &mut f64, range: f64) -> DragValue<'_> {
+    number(value).speed(range / 300.0).max_decimals(300).custom_formatter(|number, _| short(number))
 }

@@ -1,23 +1,54 @@
-//! The mode, the camera, the accuracy and the labels.
+//! The slices, the 3D view, the accuracy and the labels.
 
-use super::{check, clip, swatch};
-use crate::state::State;
-use eframe::egui::{DragValue, Slider, TextEdit, Ui};
+use super::{check, number, slider, swatch, value_field};
+use crate::space::AXIS_NAMES;
+use crate::state::{State, View, is_parallel};
+use eframe::egui::{Button, TextEdit, Ui};
+use glam::DVec3;
 use spt_volume::core::{BrickSource, Statistics};
-use spt_volume::render::{Interpolation, KeyFrame, Mode, Projection};
+use spt_volume::render::{Interpolation, Mode, Projection};
 use spt_volume::{Accuracy, Bound, Tolerance};
 
-pub(super) fn mode(ui: &mut Ui, state: &mut State) {
+pub(super) const MODES: [(Mode, &str); 3] =
+    [(Mode::Composite, "Volume"), (Mode::Mip, "Maximum"), (Mode::Iso, "Surface")];
+
+fn smoothing(ui: &mut Ui, state: &mut State) {
+    if let Some(is_on) = check(ui, "Smooth", state.resolved.interpolation != Some(Interpolation::Nearest)) {
+        state.scene.interpolation = Some(if is_on { Interpolation::Linear } else { Interpolation::Nearest });
+    }
+}
+
+pub(super) fn slices(ui: &mut Ui, state: &mut State) {
+    let most = 2 * state.space().last().max_element() as usize + 1;
     ui.horizontal(|ui| {
-        let modes = [
-            (Mode::Composite, "Composite"),
-            (Mode::Mip, "Maximum"),
-            (Mode::Iso, "Surface"),
-            (Mode::Slice, "Slice"),
-        ];
-        for (key, (mode, name)) in (1..).zip(modes) {
+        ui.label("Thickness");
+        let mut layers = 2 * state.slices.slab_radius + 1;
+        let suffix = if layers == 1 { " voxel" } else { " voxels" };
+        let field = ui.add(number(&mut layers).range(1..=most).suffix(suffix)).accessible_name("Thickness");
+        if field.on_hover_text("Show the greatest values in a slab").changed() {
+            state.slices.slab_radius = layers / 2;
+        }
+        smoothing(ui, state);
+    });
+    ui.horizontal(|ui| {
+        if ui.button("Fit").on_hover_text("R").clicked() {
+            (0..3).for_each(|axis| state.reframe(View::Slice(axis), None));
+        }
+        let button = ui.add_enabled(state.slices.is_oblique(), Button::new("Straighten"));
+        if button
+            .on_disabled_hover_text("With all four views, drag a dot on a crosshair to tilt the planes")
+            .clicked()
+        {
+            state.slices.straighten();
+        }
+    });
+}
+
+pub(super) fn volume(ui: &mut Ui, state: &mut State) {
+    ui.horizontal(|ui| {
+        for (key, (mode, name)) in (1..).zip(MODES) {
             if ui
-                .selectable_label(state.resolved.mode == Some(mode), name)
+                .selectable_label(state.scene.mode == Some(mode), name)
                 .on_hover_text(format!("{key}"))
                 .clicked()
             {
@@ -25,33 +56,21 @@ pub(super) fn mode(ui: &mut Ui, state: &mut State) {
             }
         }
     });
-    if state.resolved.mode == Some(Mode::Slice) {
-        let mut plane = state.scene.slice.unwrap_or_default();
-        let shape = state.source.info().shape;
-        let is_turned = clip::plane(ui, &mut plane, shape, 2);
-        state.scene.slice = Some(plane).filter(|plane| *plane != Default::default());
-        if is_turned {
-            state.reframe(None);
-        }
-    }
-}
-
-pub(super) fn camera(ui: &mut Ui, state: &mut State) {
+    let Some(navigator) = state.navigator(View::Volume) else { return };
     ui.horizontal(|ui| {
         if ui.button("Reset").on_hover_text("R").clicked() {
-            state.reframe(None);
+            state.reframe(View::Volume, None);
         }
-        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+        for (direction, name) in DVec3::AXES.into_iter().zip(AXIS_NAMES) {
             if ui.button(name).on_hover_text("Look along this axis; again for the other side").clicked() {
-                let camera = state.resolved.camera;
-                let is_above =
-                    camera.eye.zip(camera.target).is_some_and(|(eye, target)| eye[axis] > target[axis]);
-                let is_aligned = camera
-                    .eye
-                    .zip(camera.target)
-                    .is_some_and(|(eye, target)| (0..3).all(|a| a == axis || eye[a] == target[a]));
-                let sign = if is_above != is_aligned { 1.0 } else { -1.0 };
-                state.reframe(Some(std::array::from_fn(|a| if a == axis { sign } else { 0.0 })));
+                let back = -navigator.axes()[2];
+                let is_above = back.dot(direction) > 0.0;
+                let from = if is_above != is_parallel(back, direction) {
+                    direction
+                } else {
+                    DVec3::ZERO - direction
+                };
+                state.reframe(View::Volume, Some(from.into()));
             }
         }
         ui.separator();
@@ -60,35 +79,18 @@ pub(super) fn camera(ui: &mut Ui, state: &mut State) {
         ui.selectable_value(&mut state.is_flying, true, "Fly")
             .on_hover_text("F. Drag to look; W A S D Q E to move");
     });
-    ui.horizontal(|ui| {
-        let scene = &mut state.scene;
-        let resolved = &state.resolved;
-        if let Some(is_on) =
-            check(ui, "Orthographic", resolved.camera.projection == Some(Projection::Orthographic))
-        {
-            scene.camera.projection = is_on.then_some(Projection::Orthographic);
-            scene.camera.height = None;
+    ui.horizontal_wrapped(|ui| {
+        if let Some(is_on) = check(ui, "Orthographic", navigator.is_orthographic()) {
+            state.scene.camera = navigator.camera();
+            state.scene.camera.projection = is_on.then_some(Projection::Orthographic);
+            state.scene.camera.height = None;
         }
-        if let Some(is_on) = check(ui, "Smooth", resolved.interpolation != Some(Interpolation::Nearest)) {
-            scene.interpolation = Some(if is_on { Interpolation::Linear } else { Interpolation::Nearest });
+        if !state.shows_all {
+            smoothing(ui, state);
         }
-        if matches!(resolved.mode, Some(Mode::Composite | Mode::Iso)) {
-            scene.shading = check(ui, "Shading", resolved.shading == Some(true)).or(scene.shading);
-        }
-    });
-    ui.horizontal(|ui| {
-        ui.label("Stretch");
-        let mut stretch = state.resolved.stretch.unwrap_or([1.0; 3]);
-        for axis in 0..3 {
-            let speed = stretch[axis].abs() / 100.0;
-            let field = DragValue::new(&mut stretch[axis])
-                .speed(speed)
-                .max_decimals(12)
-                .prefix(["x ", "y ", "z "][axis]);
-            if ui.add(field.custom_formatter(|number, _| super::short(number))).changed() {
-                state.scene.stretch = Some(stretch);
-                state.reframe(None);
-            }
+        if state.scene.mode != Some(Mode::Mip) {
+            let is_shaded = state.resolved_of(View::Volume).is_some_and(|scene| scene.shading == Some(true));
+            state.scene.shading = check(ui, "Shading", is_shaded).or(state.scene.shading);
         }
     });
 }
@@ -119,17 +121,15 @@ pub(super) fn accuracy(ui: &mut Ui, state: &mut State) {
             state.accuracy = within(1.0);
         }
         ui.selectable_value(&mut state.accuracy, Accuracy::Exact, "Exact");
-        ui.checkbox(&mut state.scene.annotations.cut, "Cut")
-            .on_hover_text("Outline the bricks, coloured by their level");
     });
     if let Some(mut percent) = percent.map(|percent| percent.clamp(0.01, 50.0)) {
-        let slider = Slider::new(&mut percent, 0.01..=50.0)
-            .logarithmic(true)
-            .clamping(eframe::egui::SliderClamping::Edits);
-        if ui.add(slider.suffix("% of the range")).changed() {
+        let field = slider(&mut percent, 0.01..=50.0).logarithmic(true);
+        if ui.add(field.suffix("% of the range")).changed() {
             state.accuracy = within(percent);
         }
     }
+    ui.checkbox(&mut state.scene.annotations.cut, "Show bricks")
+        .on_hover_text("Outline the blocks of data in use: blue is full resolution, and red the coarsest");
 }
 
 pub(super) fn labels(ui: &mut Ui, state: &mut State) {
@@ -138,6 +138,8 @@ pub(super) fn labels(ui: &mut Ui, state: &mut State) {
     ui.horizontal_wrapped(|ui| {
         ui.checkbox(&mut scene.annotations.colour_bar, "Colour bar");
         ui.checkbox(&mut scene.annotations.scale_bar, "Scale bar");
+        ui.checkbox(&mut scene.annotations.axes, "Axes");
+        ui.checkbox(&mut scene.annotations.triad, "Arrows");
         ui.checkbox(&mut scene.annotations.outline, "Outline");
         ui.checkbox(&mut scene.annotations.time, "Time");
     });
@@ -149,35 +151,21 @@ pub(super) fn labels(ui: &mut Ui, state: &mut State) {
         scene.background = swatch(ui, scene.background.unwrap_or_default()).or(scene.background);
         ui.label("Background");
     });
+    stretch(ui, state);
 }
 
-pub(super) fn key_frames(ui: &mut Ui, state: &mut State) {
-    /// Two seconds of a movie.
-    const APART: usize = 48;
-    let scene = &mut state.scene;
-    let mut removed = None;
-    for index in 0..scene.key_frames.len() {
-        let earliest = index.checked_sub(1).map_or(0, |before| scene.key_frames[before].frame + 1);
-        let latest = scene.key_frames.get(index + 1).map_or(1 << 20, |after| after.frame - 1);
-        ui.horizontal(|ui| {
-            ui.add(
-                DragValue::new(&mut scene.key_frames[index].frame).range(earliest..=latest).prefix("frame "),
-            );
-            if ui.button("Go there").clicked() {
-                scene.camera = state.resolved.key_frames.get(index).map_or(scene.camera, |key| key.camera);
+fn stretch(ui: &mut Ui, state: &mut State) {
+    ui.horizontal(|ui| {
+        ui.label("Stretch");
+        let mut stretch = state.scene.stretch.unwrap_or([1.0; 3]);
+        for axis in 0..3 {
+            let range = 3.0 * stretch[axis].abs();
+            if ui.add(value_field(&mut stretch[axis], range).prefix(["x ", "y ", "z "][axis])).changed() {
+                state.scene.stretch = Some(stretch);
+                // These were placed in the world as it was.
+                state.slices.straighten();
+                state.reframe(View::Volume, None);
             }
-            removed = ui.button("Remove").clicked().then_some(index).or(removed);
-        });
-    }
-    if let Some(index) = removed {
-        scene.key_frames.remove(index);
-    }
-    if ui
-        .button("Add this view")
-        .on_hover_text("`spt render` of the saved scene flies through the key frames")
-        .clicked()
-    {
-        let frame = scene.key_frames.last().map_or(0, |last| last.frame + APART);
-        scene.key_frames.push(KeyFrame { frame, camera: state.resolved.camera, ..KeyFrame::default() });
-    }
+        }
+    });
 }

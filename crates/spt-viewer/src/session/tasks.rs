@@ -1,47 +1,43 @@
-//! All that reads or writes, apart from drawing. Each task has a thread, and reports back with an [`Event`].
+//! All that reads, apart from drawing. Each task has a thread, and reports back with an [`Event`].
 
-use crate::ViewerOptions;
-use crate::commands;
-use eframe::egui::{self, ColorImage};
-use spt_volume::render::live::{FixedLook, Request, Status};
+use super::saving::Saved;
+use crate::state::View;
+use eframe::egui;
+use spt_volume::render::live::{FixedLook, Request};
 use spt_volume::render::{Picked, pick};
-use spt_volume::{Accuracy, Error, RenderOptions, Scene, Volume, render_png};
+use spt_volume::{Error, Indices, ReadOptions, Scene, Volume};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak, mpsc};
 use std::time::Duration;
 
 /// How often a store is looked at for new steps.
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
-/// How many channels can be chosen in the window, unless the scene lists more.
+/// How many channels can be chosen, unless the scene lists more.
 const OFFERED_CHANNELS: usize = 12;
-
-pub(crate) struct Picture {
-    pub image: ColorImage,
-    pub status: Status,
-    pub took: Duration,
-    pub backend: String,
-}
+/// The most steps in a plot. A longer series is read with a stride.
+const MOST_PLOTTED: usize = 2048;
 
 pub(crate) enum Event {
     /// The volume and its bricks, at first and whenever it has grown.
     Source(Volume, Arc<FixedLook>),
-    Picture(Picture),
+    /// Another volume, and its path.
+    Opened(Volume, PathBuf),
     /// The pixel, and what it shows.
-    Picked([usize; 2], Option<Picked>),
-    /// The picture that was saved, and the command that makes it again.
-    Saved(PathBuf, String),
-    /// What the user should know about the back end.
+    Picked(Pixel, Option<Picked>),
+    Plotted(Series),
+    Saved(Saved),
+    /// What the user should know.
     Notice(String),
     Failed(Error),
 }
 
-/// The way back to the window.
+/// The way back to the session.
 #[derive(Clone)]
 pub(crate) struct Reporter {
     pub events: mpsc::Sender<Event>,
     pub context: egui::Context,
-    /// Gone once the window has closed.
-    pub window: Weak<()>,
+    /// Gone once the session has let go of the volume.
+    pub interest: Weak<()>,
 }
 
 impl Reporter {
@@ -63,14 +59,14 @@ impl Reporter {
     }
 }
 
-/// Reads the statistics of `volume` once it has a step, and then follows it for as long as the window is open.
+/// Reads the statistics of `volume` once it has a step, and then follows it for as long as it is shown.
 pub(crate) fn follow(reporter: &Reporter, mut volume: Volume, scene: &Scene) -> Result<(), Error> {
     let drawn = scene.drawn_channels(volume.info().channels.len());
     let channels = drawn.last().map_or(0, |last| last + 1).max(OFFERED_CHANNELS);
     let mut source: Option<Arc<FixedLook>> = None;
     let mut is_new = true;
     let mut is_failing = false;
-    while reporter.window.strong_count() > 0 {
+    while reporter.interest.strong_count() > 0 {
         if is_new && volume.info().steps > 0 {
             let now = match &source {
                 Some(old) => old.extended_to(volume.bricks()),
@@ -91,11 +87,18 @@ pub(crate) fn follow(reporter: &Reporter, mut volume: Volume, scene: &Scene) -> 
     Ok(())
 }
 
-/// A pixel of a picture to look into.
+/// A column and row in the picture of a view.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Pixel {
+    pub view: View,
+    pub place: [usize; 2],
+}
+
+/// A pixel to look into.
 pub(crate) struct Question {
     pub source: Arc<FixedLook>,
     pub request: Request,
-    pub pixel: [usize; 2],
+    pub pixel: Pixel,
 }
 
 /// Answers the latest of the `questions`, again and again.
@@ -104,47 +107,45 @@ pub(crate) fn answer(reporter: &Reporter, questions: &mpsc::Receiver<Question>) 
         let Question { source, request, pixel } = questions.try_iter().last().unwrap_or(first);
         let Request { scene, step, size, .. } = request;
         // What cannot be read is reported by the render thread, which needs it too.
-        reporter.send(Event::Picked(pixel, pick(&*source, &scene, step, size, pixel).ok().flatten()));
+        reporter.send(Event::Picked(pixel, pick(&*source, &scene, step, size, pixel.place).ok().flatten()));
     }
     Ok(())
 }
 
-/// Saves `scene`, which has every choice made, and the finished picture of it, under the first names that are free.
-pub(crate) fn save(
+/// One voxel of one channel, through so many steps.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Probe {
+    /// Its x, y and z index.
+    pub voxel: [usize; 3],
+    pub channel: usize,
+    pub steps: usize,
+}
+
+/// The values of a probe that have been read so far.
+#[derive(Clone)]
+pub(crate) struct Series {
+    pub probe: Probe,
+    /// The steps between two values.
+    pub stride: usize,
+    pub values: Vec<f64>,
+}
+
+/// Reads `probe` a few steps at a time, for as long as it is `wanted`.
+pub(crate) fn plot(
     reporter: &Reporter,
     volume: &Volume,
-    scene: &Scene,
-    accuracy: Accuracy,
-    options: &ViewerOptions,
-    memory: u64,
+    probe: Probe,
+    wanted: &Weak<()>,
 ) -> Result<(), Error> {
-    let stem: String = options
-        .name
-        .chars()
-        .take_while(|&letter| letter != '.')
-        .filter(|&letter| letter.is_alphanumeric() || letter == '_')
-        .collect();
-    let names = |number: usize| {
-        ["png", "json"].map(|extension| options.folder.join(format!("{stem}_view_{number:03}.{extension}")))
-    };
-    let [picture, scene_file] = (1..)
-        .map(names)
-        .find(|names| names.iter().all(|name| name.symlink_metadata().is_err()))
-        .expect("the numbers do not end");
-    [&picture, &scene_file].into_iter().try_for_each(|path| volume.protected().check(path))?;
-    scene.save(&scene_file)?;
-    let size = scene.defaults.size.unwrap_or(options.size);
-    let step = scene.defaults.time.unwrap_or(0);
-    let rendering = RenderOptions { size, memory, accuracy, ..RenderOptions::default() };
-    render_png(
-        &mut volume.renderer_on(options.backend.clone(), rendering)?,
-        &Scene { key_frames: Vec::new(), ..scene.clone() },
-        step,
-        &picture,
-    )?;
-    reporter.send(Event::Saved(
-        picture,
-        commands::render(&options.arguments, &scene_file, !scene.key_frames.is_empty()),
-    ));
+    const BATCH: usize = 16;
+    let stride = probe.steps.div_ceil(MOST_PLOTTED);
+    let mut series = Series { probe, stride, values: Vec::new() };
+    let [x, y, z] = probe.voxel.map(Indices::from);
+    let mut options = ReadOptions { x, y, z, channels: probe.channel.into(), ..ReadOptions::default() };
+    for first in (0..probe.steps).step_by(BATCH * stride).take_while(|_| wanted.strong_count() > 0) {
+        options.steps = Indices::every(stride, first..(first + BATCH * stride).min(probe.steps));
+        series.values.extend(volume.read::<f64>(&options)?);
+        reporter.send(Event::Plotted(series.clone()));
+    }
     Ok(())
 }
