@@ -209,6 +209,7 @@ def test_a_segment_is_named_under_the_pointer_and_can_be_hidden_or_sliced_in_3d(
             f"Segment{index}_Name:={name}",
             f"Segment{index}_LabelValue:={index + 1}",
             f"Segment{index}_ID:=s{index}",
+            f"Segment{index}_Layer:=0",
         ]
     ids = np.broadcast_to(np.repeat(np.uint8([1, 2]), 4), (8, 8, 8))
     Path("organs.seg.nrrd").write_bytes("\n".join([*header, "", ""]).encode() + ids.tobytes())
@@ -220,6 +221,31 @@ def test_a_segment_is_named_under_the_pointer_and_can_be_hidden_or_sliced_in_3d(
     for name in "3D", "Drawn as", "As Slice", "On the XZ plane":
         viewer.click(name)
     assert np.abs(saved_scene(viewer)["slice"]["normal"]).tolist() == [0, 1, 0]
+
+
+def test_variables_are_added_derived_and_shown_alone(show, sea):
+    viewer = show(sea, "--var=heat", "--slice=z=3")
+
+    def choose(name):
+        viewer.click("Variables")
+        viewer.click(name, settle=False)
+
+    choose("Add salt")
+    expect(viewer.control("Show salt")).to_be_checked()
+    choose("Formula")
+    viewer.page.keyboard.type("twice=2*pepper\n")
+    expect(viewer.text("pepper").first).to_be_attached()
+    viewer.click("Formula")
+    viewer.press("Control+a")
+    viewer.page.keyboard.type("twice=2*heat\n")
+    expect(viewer.control("Show twice")).to_be_checked()
+    shown = viewer.picture()
+    flags = "--slice=z=3", "--labels"
+    assert_array_equal(shown, rendered(sea, "--var=heat,salt", "--derive=twice=2*heat", *flags, like=shown))
+    choose("Show salt alone")
+    expect(viewer.control("Show heat")).to_have_count(0)
+    expect(viewer.control("Show salt")).to_be_checked()
+    assert_array_equal(viewer.picture(), rendered(sea, "--var=salt", *flags, like=shown))
 
 
 def test_a_narrow_viewer_plays_measures_plots_and_clips(show, sea, page):

@@ -1,6 +1,6 @@
 //! Commands for the user to copy to a shell.
 
-use spt_volume::Region;
+use spt_volume::{DataSet, Region};
 use std::path::Path;
 
 /// Each word is quoted, so that a file's name stays a name.
@@ -24,6 +24,17 @@ pub(crate) fn render(volume: &[String], scene: &Path, flags: &[String], extensio
         volume,
         &["--scene", &scene, "-o", &output].into_iter().chain(flags).collect::<Vec<_>>(),
     )
+}
+
+/// The arguments that open a `volume`, with the variables of `data_set` in place of their own.
+pub(crate) fn with_variables(volume: &[String], data_set: &DataSet) -> Vec<String> {
+    let is_replaced =
+        |word: &&String| ["--var=", "--derive=", "--segments="].iter().any(|flag| word.starts_with(flag));
+    let lists = [("var", &data_set.variables), ("segments", &data_set.segments)];
+    let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+    let chosen = lists.map(|(flag, names)| format!("--{flag}={}", names.join(",")));
+    let derived = data_set.derive.iter().map(|derivation| format!("--derive={derivation}"));
+    volume.iter().filter(|word| !is_replaced(word)).cloned().chain(chosen).chain(derived).collect()
 }
 
 #[cfg(test)]

@@ -11,12 +11,14 @@ mod movie;
 mod plot;
 mod segments;
 mod toolbar;
+mod variables;
 mod view;
 
 pub(crate) use bars::{SLIDER_HEIGHT, slice_slider, status, time};
 pub(crate) use browser::Browser;
 pub(crate) use plot::plot;
 pub(crate) use toolbar::Toolbar;
+pub(crate) use variables::Variables;
 
 use crate::session::{Action, Place};
 use crate::state::{State, View};
@@ -45,6 +47,7 @@ pub(crate) fn set_style(context: &egui::Context) {
 pub(crate) enum Dialog {
     Help,
     Open(Browser),
+    Variables(Box<Variables>),
 }
 
 pub(crate) fn dialog(context: &egui::Context, open: &mut Option<Dialog>, place: Place) -> Option<Action> {
@@ -54,13 +57,15 @@ pub(crate) fn dialog(context: &egui::Context, open: &mut Option<Dialog>, place: 
             help::show(ui, place);
             None
         }
-        Dialog::Open(browser) => browser.show(ui),
+        Dialog::Open(browser) => browser.show(ui).map(Action::Open),
+        // It stays until the choice has been opened, since that may fail.
+        Dialog::Variables(variables) => variables.show(ui).map(|data_set| Action::Reopen(Box::new(data_set))),
     });
-    if modal.should_close() || modal.inner.is_some() {
+    if modal.should_close() || matches!(modal.inner, Some(Action::Open(_))) {
         *open = None;
         context.request_repaint();
     }
-    modal.inner.map(Action::Open)
+    modal.inner
 }
 
 /// The side panel.

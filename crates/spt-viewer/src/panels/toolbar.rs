@@ -22,6 +22,9 @@ impl Toolbar<'_> {
             if self.can_open && ui.button("Open").on_hover_text("Ctrl+O, or drop a file").clicked() {
                 action = Some(Action::Browse);
             }
+            if ui.button("Variables").on_hover_text("Show others of the file's, or compute one").clicked() {
+                action = Some(Action::ListVariables);
+            }
             ui.menu_button("Save", |ui| action = self.save_menu(ui, state));
             if ui.add_enabled(state.can_undo(), Button::new("Undo")).on_hover_text("Ctrl+Z").clicked() {
                 state.undo();
@@ -77,7 +80,7 @@ impl Toolbar<'_> {
 }
 
 fn gap(ui: &mut Ui) {
-    ui.add_space(10.0);
+    ui.add_space(6.0);
 }
 
 fn layouts(ui: &mut Ui, state: &mut State) {

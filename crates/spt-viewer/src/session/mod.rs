@@ -10,15 +10,15 @@ pub(crate) use pane::Report;
 pub(crate) use saving::Output;
 pub(crate) use tasks::Series;
 
-use crate::state::State;
-use crate::{ViewerOptions, panels};
+use crate::state::{Earlier, State};
+use crate::{ViewerOptions, commands, panels};
 use eframe::egui::{self, TextureId};
 use pane::Pane;
 use saving::{Download, Saved, Saving};
 use spt_volume::core::{BrickSource, Budget, Claim};
 use spt_volume::render::live::FixedLook;
 use spt_volume::render::{Annotations, Picked, RenderError};
-use spt_volume::{Error, ErrorKind, Scene, Volume};
+use spt_volume::{DataSet, Error, ErrorKind, Scene, Volume};
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, RwLock, mpsc};
@@ -48,6 +48,8 @@ pub(crate) enum Action {
     Browse,
     /// A volume, or a scene file.
     Open(PathBuf),
+    ListVariables,
+    Reopen(Box<DataSet>),
     Help,
 }
 
@@ -64,6 +66,8 @@ struct Shown {
     questions: mpsc::Sender<Question>,
     /// There is none until the volume's statistics have been read.
     state: Option<State>,
+    /// That of other variables of the same files, which is carried on meanwhile.
+    earlier: Option<Earlier>,
     panes: Vec<Pane>,
     /// The pixel under the pointer, and what it shows once that is known.
     pointed: Option<Pixel>,
@@ -87,6 +91,7 @@ impl Shown {
             events,
             questions,
             state: None,
+            earlier: None,
             panes: Vec::new(),
             pointed: None,
             picked: None,
@@ -179,6 +184,12 @@ impl Session {
                     self.shown.picked = picked
                 }
                 Event::Picked(..) => {}
+                Event::Variables(offered) => {
+                    let variables =
+                        self.shown.state.as_ref().map(|state| panels::Variables::new(&state.volume, offered));
+                    self.dialog = variables.map(Box::new).map(panels::Dialog::Variables);
+                }
+                Event::Reopened(volume) => self.show_variables(volume),
                 Event::Plotted(series) => self.shown.series = Some(series),
                 Event::Saved(mut saved) => {
                     self.notice = Some(Notice::Done(format!("Saved {} and its scene", saved.path.display())));
@@ -192,6 +203,9 @@ impl Session {
     }
 
     fn fail(&mut self, error: Error) {
+        if let Some(panels::Dialog::Variables(variables)) = &mut self.dialog {
+            variables.failure = Some(error.to_string());
+        }
         match error.kind() {
             _ if !self.has_drawn => self.fatal = Some(error),
             ErrorKind::Cancelled => self.notice = Some(Notice::Done("Stopped".into())),
@@ -201,7 +215,8 @@ impl Session {
 
     fn take_source(&mut self, volume: Volume, source: Arc<FixedLook>) -> Result<(), RenderError> {
         let Some(state) = &mut self.shown.state else {
-            self.shown.state = Some(State::new(volume, source, &self.options)?);
+            let state = self.shown.state.insert(State::new(volume, source, &self.options)?);
+            self.shown.earlier.take().into_iter().for_each(|earlier| state.carry_on(earlier));
             return Ok(());
         };
         // Whoever was at the newest step stays there.
@@ -227,8 +242,28 @@ impl Session {
             accuracy: Default::default(),
             ..self.options.clone()
         };
-        self.notice = volume.input().and_then(|input| input.notes.first()).cloned().map(Notice::Done);
+        self.notice = volume.notes().into_iter().next().map(Notice::Done);
         self.shown = Shown::start(&self.shown.reporter.context, volume, self.options.scene.clone());
+    }
+
+    fn show_variables(&mut self, volume: Volume) {
+        let Some(state) = self.shown.state.take() else { return };
+        self.options.arguments = commands::with_variables(&self.options.arguments, &volume.data_set());
+        self.options.scene = Scene { annotations: state.scene.annotations.clone(), ..Scene::default() };
+        self.options.step = state.playback.step;
+        // Tolerances are in the units of the channels that they were for.
+        self.options.accuracy = Default::default();
+        self.dialog = None;
+        self.notice = None;
+        self.shown = Shown::start(&self.shown.reporter.context, volume, self.options.scene.clone());
+        self.shown.earlier = Some(state.into_earlier());
+    }
+
+    /// Does `task` with the volume on a thread of its own, and reports what it returns.
+    fn with_volume(&self, task: impl FnOnce(&Volume) -> Result<Event, Error> + Send + 'static) {
+        if let Some(volume) = self.shown.state.as_ref().map(|state| state.volume.clone()) {
+            self.shown.reporter.spawn(move |reporter| task(&volume).map(|event| reporter.send(event)));
+        }
     }
 
     /// Shows the scene that the page has sent as `text`, which is empty if a file of another kind was dropped.
@@ -258,6 +293,10 @@ impl Session {
         match action {
             Action::Save(output) => self.save(output).unwrap_or_else(|error| self.fail(error.into())),
             Action::StopSaving => self.saving.iter_mut().for_each(|saving| saving.wanted = None),
+            Action::ListVariables => self.with_volume(|volume| volume.variables().map(Event::Variables)),
+            Action::Reopen(data_set) => {
+                self.with_volume(move |volume| volume.reopened(&data_set).map(Event::Reopened))
+            }
             Action::Help => self.dialog = Some(panels::Dialog::Help),
             Action::Browse | Action::Open(_) if self.place == Place::Page => {}
             Action::Browse => {

@@ -3,6 +3,7 @@
 use super::saving::Saved;
 use crate::state::View;
 use eframe::egui;
+use spt_volume::data_set::VariableDescription;
 use spt_volume::render::live::{FixedLook, Request};
 use spt_volume::render::{Picked, pick};
 use spt_volume::{Error, Indices, ReadOptions, Scene, Volume};
@@ -22,6 +23,10 @@ pub(crate) enum Event {
     Source(Volume, Arc<FixedLook>),
     /// Another volume, and its path.
     Opened(Volume, PathBuf),
+    /// Those that the volume can be reopened with.
+    Variables(Vec<VariableDescription>),
+    /// Other variables of the same files.
+    Reopened(Volume),
     /// The pixel, and what it shows.
     Picked(Pixel, Option<Picked>),
     Plotted(Series),

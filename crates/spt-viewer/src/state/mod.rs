@@ -1,8 +1,10 @@
 //! What the user has chosen.
 
+mod earlier;
 mod slices;
 mod views;
 
+pub(crate) use earlier::Earlier;
 pub(crate) use slices::{AXES, is_parallel};
 pub(crate) use views::View;
 
