@@ -78,7 +78,8 @@ pub fn run(arguments: &Arguments, matches: &ArgMatches, resources: &Resources<'_
         return Err(Failure::no_such_folder(&arguments.output));
     }
     let resources = &Resources { memory: drawing.bytes(), host: resources.host.clone(), ..*resources };
-    let volume = arguments.input.open(&arguments.paths, &std::env::temp_dir(), resources)?;
+    let volume =
+        arguments.input.open_to_draw(&arguments.paths, &std::env::temp_dir(), &arguments.scene, resources)?;
     let memory = volume.memory_to_draw(arguments.size)?;
     // A scene file or --labels takes the place of these.
     let annotations = Annotations { time: volume.info().steps > 1, ..Annotations::labels() };

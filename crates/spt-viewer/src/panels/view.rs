@@ -91,6 +91,7 @@ pub(super) fn volume(ui: &mut Ui, state: &mut State) {
         if state.scene.mode != Some(Mode::Mip) {
             let is_shaded = state.resolved_of(View::Volume).is_some_and(|scene| scene.shading == Some(true));
             state.scene.shading = check(ui, "Shading", is_shaded).or(state.scene.shading);
+            ui.checkbox(&mut state.scene.shadows, "Shadows").on_hover_text("While the view is at rest");
         }
     });
 }

@@ -164,8 +164,12 @@ impl Session {
         if !ui.input(|input| input.pointer.any_down()) && state.remember(ui.input(|input| input.time)) {
             ui.ctx().request_repaint_after(Duration::from_millis(200));
         }
+        let is_dragging = ui.input(|input| input.pointer.any_down() && input.pointer.is_decidedly_dragging());
+        let is_at_rest = !is_dragging && state.preview_start.is_none();
         for pane in &mut shown.panes {
-            if state.request(pane.view).is_some_and(|request| pane.request(&request)) {
+            let Some(mut request) = state.request(pane.view) else { continue };
+            request.scene.shadows &= is_at_rest;
+            if pane.request(&request) {
                 shown.pointed = None;
                 shown.picked = None;
                 ui.ctx().request_repaint();

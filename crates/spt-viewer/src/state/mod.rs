@@ -322,6 +322,7 @@ impl State {
         if self.active == View::Volume && self.scene.key_frames.iter().any(|key| key.frame > 0) {
             scene = Scene { camera: scene.camera, ..self.flown_scene() }.resolve(&*self.source, size)?;
         }
+        scene.data = self.volume.data_set().for_scene();
         scene.defaults = Defaults::new(self.playback.step, size, &self.accuracy);
         Ok(scene)
     }
