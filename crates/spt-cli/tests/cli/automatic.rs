@@ -325,6 +325,15 @@ fn a_stratified_field_is_separate_layers_and_a_level_of_it_is_not_flat() {
 }
 
 #[test]
+fn a_field_that_changes_only_with_height_is_sliced_from_top_to_bottom() {
+    let folder = Folder::with_every_kind(&field(|[_, _, z]| 250.0 - 40.0 * z));
+    for kind in KINDS {
+        assert!(folder.draw(&format!("{kind} --mode slice")).contrast() > 100, "{kind}");
+        assert_eq!(folder.draw(&format!("{kind} --slice z")).contrast(), 0, "{kind}");
+    }
+}
+
+#[test]
 fn even_layers_in_a_flat_domain_show_no_rings() {
     let folder = Folder::new();
     folder.save("a.npy", &Array4::from_shape_fn([1, 3, 9, 14], |(_, z, _, _)| 10.0 + 3.0 * z as f32));

@@ -6,7 +6,7 @@ use crate::ColourMap;
 use crate::camera::Outline;
 use crate::grid::Grid;
 use crate::resolve::ResolvedColour;
-use crate::scene::{ChannelStyle, Clip, Plane, Scene};
+use crate::scene::{Axis, ChannelStyle, Clip, Plane, Scene};
 use spt_core::{ChannelKind, ReadError};
 
 /// Whether the automatic look alone decides which values of a channel show.
@@ -106,12 +106,18 @@ pub(in crate::resolve) fn slice_plane(
     }
     let mut peak = None;
     let mut has_only_specks = false;
+    let mut has_only_even_layers = true;
     for &channel in sliced {
         let profile = profiles.profile(channel)?;
         let overview = profiles.overview_of_picture(channel)?;
         content.add_field(&profile, &overview);
         peak = peak.or(overview.peak_layer.filter(|_| axis == 2 && profile.peaks_in_a_feature()));
         has_only_specks |= profile.has_only_specks();
+        has_only_even_layers &= profile.has_only_even_layers();
+    }
+    let may_turn = plane.axis.is_none() && grid.flat_axis().is_none() && scene.camera.from.is_none();
+    if may_turn && has_only_even_layers && !sliced.is_empty() {
+        return Ok(Plane { axis: Some(Axis::Y), ..plane });
     }
     let through_peak = peak.map(|fraction| (fraction * grid.shape[axis] as f64) as usize);
     // Halfway down uneven layers, such as an ocean's, is below nearly all of them.

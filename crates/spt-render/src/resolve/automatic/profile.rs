@@ -100,6 +100,13 @@ impl Profile {
         }
     }
 
+    /// Whether it changes with nothing but height, so that any slice across z is one colour.
+    pub(super) fn has_only_even_layers(&self) -> bool {
+        // The rest is what a store's coarse bricks add by rounding.
+        const NEARLY_ALL: f64 = 1.0 - 1e-6;
+        matches!(self.kind, Kind::Dense { window, .. } if layering(&self.overview, &self.bulk.values, window) > NEARLY_ALL)
+    }
+
     /// Whether what shows is so rare that most slices have none of it. Its highest value is then one of them.
     pub(super) fn has_only_specks(&self) -> bool {
         self.peaks_in_a_feature() && matches!(self.kind, Kind::Features { tail, .. } if tail.share < 1e-3)
