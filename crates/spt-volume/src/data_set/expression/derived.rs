@@ -6,13 +6,14 @@ use super::program::{Inputs, Loaded, Program};
 use crate::Physical;
 use crate::data_set::alignment::Operand;
 use crate::data_set::reading::{Windowed, joined_access, split};
+use ndarray::ArrayViewMut3;
 use spt_core::{
     Access, Channel, ChannelKind, Hints, ReadError, Region, Reusable, SampleType, Source, SourceExt,
-    VolumeInfo, Voxels, VoxelsMut, parallel,
+    VolumeInfo, Voxels, VoxelsMut, lock, parallel,
 };
 use spt_io::Scratch;
 use std::array::from_fn;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 /// The most for one thread's registers, so that they stay in its cache.
 const REGISTER_BYTES: usize = 128 << 10;
@@ -22,6 +23,8 @@ const LEAST_COLUMNS: usize = 32;
 const MOST_BOX_BYTES: u64 = 24 << 20;
 /// A thread takes about so many voxels at a time.
 const TASK_VOXELS: usize = 1 << 15;
+/// The slices and rows of a tile, which one thread reads and computes while it is in its cache.
+const TILE: [usize; 2] = [16, 32];
 
 /// What to compute.
 pub(in crate::data_set) struct Formula {
@@ -63,6 +66,8 @@ pub(in crate::data_set) struct Derived {
     /// All that it holds.
     memory: u64,
     boxes: Reusable<Vec<Voxels>>,
+    /// The boxes of finished tiles, for the next. They take the place of `boxes`.
+    idle_tiles: Mutex<Vec<Vec<Voxels>>>,
 }
 
 enum Stencils {
@@ -121,6 +126,7 @@ impl Derived {
             box_bytes,
             memory: box_bytes + windows * window.memory + (registers * rayon::current_num_threads()) as u64,
             boxes: Reusable::default(),
+            idle_tiles: Mutex::default(),
             program,
             info,
         })
@@ -138,7 +144,8 @@ impl Derived {
         grown.intersection(&self.info.region())
     }
 
-    fn fits(&self, piece: Region) -> bool {
+    /// The bytes of all operands' boxes for `piece`.
+    fn bytes_for(&self, piece: Region) -> u64 {
         let size = self.info.sample_type.size();
         let bytes_of = |Reader { operand, .. }: &Reader| {
             let stored = operand.source.info().sample_type_of(operand.channel);
@@ -146,17 +153,26 @@ impl Derived {
             let converted = if stored == self.info.sample_type { 0 } else { stored.size() };
             (operand.box_for(0, self.with_halo(piece)).1.len() * (size + converted)) as u64
         };
-        self.readers.iter().flatten().map(bytes_of).sum::<u64>() <= self.box_bytes
+        self.readers.iter().flatten().map(bytes_of).sum()
     }
 
-    /// Reads each operand's box for `piece`, and returns where it lies.
-    fn load(&self, step: usize, piece: Region, boxes: &mut [Voxels]) -> Result<Vec<Region>, ReadError> {
+    /// Reads one operand's box for `piece`, and returns where it lies.
+    fn load_one(
+        &self,
+        reader: &Option<Reader>,
+        step: usize,
+        piece: Region,
+        voxels: &mut Voxels,
+    ) -> Result<Region, ReadError> {
+        let Some(Reader { operand, values }) = reader else { return Ok(Region::default()) };
         let has_whole_slices = piece.shape()[1..] == self.info.shape[1..];
-        let read = |(reader, voxels): (&Option<Reader>, &mut Voxels)| {
-            let Some(Reader { operand, values }) = reader else { return Ok(Region::default()) };
-            let (step, region) = operand.box_for(step, self.with_halo(piece));
-            values.source(has_whole_slices).read_into(step, operand.channel, region, voxels).map(|()| region)
-        };
+        let (step, region) = operand.box_for(step, self.with_halo(piece));
+        values.source(has_whole_slices).read_into(step, operand.channel, region, voxels).map(|()| region)
+    }
+
+    /// The same for all operands.
+    fn load(&self, step: usize, piece: Region, boxes: &mut [Voxels]) -> Result<Vec<Region>, ReadError> {
+        let read = |(reader, voxels)| self.load_one(reader, step, piece, voxels);
         let reads = self.readers.iter().zip(boxes);
         match self.access {
             Access::Random if piece.len() >= TASK_VOXELS => parallel::map(reads, read).into_iter().collect(),
@@ -176,52 +192,120 @@ impl Derived {
         let mut out = out.into_view::<F>();
         boxes.resize_with(self.readers.len(), Voxels::default);
         let most_columns = (REGISTER_BYTES / size_of::<F>() / self.program.registers()).max(LEAST_COLUMNS);
-        for piece in split(region, [Self::LEAST_SLAB, Self::LEAST_SLAB, 1], &|piece| self.fits(piece)) {
+        if region.shape()[2] <= most_columns && self.suits_tiles(region) {
+            boxes.clear();
+            return self.compute_tiles(step, region, stencils, out);
+        }
+        lock(&self.idle_tiles).clear();
+        for piece in split(region, [Self::LEAST_SLAB, Self::LEAST_SLAB, 1], &|piece| {
+            self.bytes_for(piece) <= self.box_bytes
+        }) {
             let regions = self.load(step, piece, boxes)?;
             for first in piece.range(2).step_by(most_columns) {
                 let strip = piece.with_range(2, first..piece.end[2].min(first + most_columns));
-                let operands = boxes.iter().zip(&regions);
-                let inputs = Inputs {
-                    operands: operands
-                        .map(|(voxels, &region)| Loaded { samples: samples_of(voxels), region })
-                        .collect(),
-                    stencils,
-                    grid: &self.info,
-                    columns: self.with_halo(strip).range(2),
-                };
+                let inputs = self.inputs(strip, boxes, &regions, stencils);
                 self.compute_strip(&inputs, strip, out.slice_mut(strip.relative_to(&region).slice()));
             }
         }
         Ok(())
     }
 
-    fn compute_strip<F: Float>(
+    /// Whether small reads of the operands are cheap, and the memory holds a tile for each thread.
+    fn suits_tiles(&self, region: Region) -> bool {
+        let is_local = self.readers.iter().flatten().all(|reader| !reader.operand.source.hints().is_remote);
+        let mut tiles = region.tiles([TILE[0], TILE[1], region.shape()[2]]);
+        let threads = rayon::current_num_threads();
+        self.access == Access::Random
+            && is_local
+            && tiles.all(|tile| self.bytes_for(tile) <= self.box_bytes / threads as u64)
+    }
+
+    fn compute_tiles<F: Float>(
         &self,
-        inputs: &Inputs<'_, F>,
+        step: usize,
+        region: Region,
+        stencils: &[Stencil<F>; 3],
+        mut out: ArrayViewMut3<'_, F>,
+    ) -> Result<(), ReadError> {
+        let mut slabs: Vec<_> = out.axis_chunks_iter_mut(ndarray::Axis(0), TILE[0]).collect();
+        let tiles = parts(&mut slabs, region, TILE);
+        let compute = |registers: &mut Vec<F>, part: Part<'_, F>| {
+            let mut boxes = lock(&self.idle_tiles).pop().unwrap_or_default();
+            boxes.resize_with(self.readers.len(), Voxels::default);
+            let reads = self.readers.iter().zip(&mut boxes);
+            let regions = reads.map(|(reader, voxels)| self.load_one(reader, step, part.region, voxels));
+            let regions = regions.collect::<Result<Vec<_>, _>>()?;
+            self.compute_part(&self.inputs(part.region, &boxes, &regions, stencils), part, registers);
+            lock(&self.idle_tiles).push(boxes);
+            Ok(())
+        };
+        parallel::map_with(tiles, compute).into_iter().collect()
+    }
+
+    /// What the program reads for `strip`, from `boxes` that lie in `regions`.
+    fn inputs<'a, F: Float>(
+        &'a self,
         strip: Region,
-        mut out: ndarray::ArrayViewMut3<'_, F>,
-    ) {
+        boxes: &'a [Voxels],
+        regions: &[Region],
+        stencils: &'a [Stencil<F>; 3],
+    ) -> Inputs<'a, F> {
+        let loaded = |(voxels, &region)| Loaded { samples: samples_of(voxels), region };
+        Inputs {
+            operands: boxes.iter().zip(regions).map(loaded).collect(),
+            stencils,
+            grid: &self.info,
+            columns: self.with_halo(strip).range(2),
+        }
+    }
+
+    fn compute_strip<F: Float>(&self, inputs: &Inputs<'_, F>, strip: Region, mut out: ArrayViewMut3<'_, F>) {
         let [_, rows, columns] = strip.shape();
         let band = TASK_VOXELS.div_ceil(columns).min(rows);
         let slab = TASK_VOXELS.div_ceil(band * columns);
         let mut slabs: Vec<_> = out.axis_chunks_iter_mut(ndarray::Axis(0), slab).collect();
-        let tasks = slabs.iter_mut().zip(strip.range(0).step_by(slab)).flat_map(|(slices, z)| {
-            let bands = slices.axis_chunks_iter_mut(ndarray::Axis(1), band);
-            bands.zip(strip.range(1).step_by(band)).map(move |(voxels, y)| (voxels, [z, y]))
-        });
-        let skipped = strip.start[2] - inputs.columns.start;
-        parallel::map_with(tasks, |registers: &mut Vec<F>, (mut voxels, [first_z, first_y])| {
-            self.program.prepare(inputs.columns.len(), registers);
-            for (z, mut slice) in (first_z..).zip(voxels.outer_iter_mut()) {
-                for (y, row) in (first_y..).zip(slice.outer_iter_mut()) {
-                    let result = self.program.run(inputs, [z, y], registers);
-                    row.into_slice()
-                        .expect("rows are contiguous")
-                        .copy_from_slice(&result[skipped..][..columns]);
-                }
-            }
-        });
+        let tasks = parts(&mut slabs, strip, [slab, band]);
+        parallel::map_with(tasks, |registers, part| self.compute_part(inputs, part, registers));
     }
+
+    fn compute_part<F: Float>(&self, inputs: &Inputs<'_, F>, mut part: Part<'_, F>, registers: &mut Vec<F>) {
+        let skipped = part.region.start[2] - inputs.columns.start;
+        let columns = part.region.shape()[2];
+        self.program.prepare(inputs.columns.len(), registers);
+        for (z, mut slice) in part.region.range(0).zip(part.voxels.outer_iter_mut()) {
+            for (y, row) in part.region.range(1).zip(slice.outer_iter_mut()) {
+                let result = self.program.run(inputs, [z, y], registers);
+                row.into_slice().expect("rows are contiguous").copy_from_slice(&result[skipped..][..columns]);
+            }
+        }
+    }
+}
+
+/// One thread's share of a result.
+struct Part<'a, F> {
+    region: Region,
+    voxels: ArrayViewMut3<'a, F>,
+}
+
+/// Cuts `region`, whose voxels are in `slabs` of so many `slices`, into parts of so many `rows`.
+fn parts<'a, F>(
+    slabs: &'a mut [ArrayViewMut3<'_, F>],
+    region: Region,
+    [slices, rows]: [usize; 2],
+) -> Vec<Part<'a, F>> {
+    let mut parts = Vec::new();
+    for (slab, z) in slabs.iter_mut().zip(region.range(0).step_by(slices)) {
+        for (voxels, y) in
+            slab.axis_chunks_iter_mut(ndarray::Axis(1), rows).zip(region.range(1).step_by(rows))
+        {
+            let (depth, height, _) = voxels.dim();
+            parts.push(Part {
+                region: region.with_range(0, z..z + depth).with_range(1, y..y + height),
+                voxels,
+            });
+        }
+    }
+    parts
 }
 
 fn samples_of<F: Float>(voxels: &Voxels) -> &[F] {
