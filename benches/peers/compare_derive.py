@@ -53,12 +53,14 @@ def with_spt(program: Path, source: Path, out: Path) -> None:
     )
 
 
-def seconds(work: Callable[[], None], out: Path, repeats: int) -> float:
+def seconds(work: Callable[[], None], out: Path, repeats: int, is_synced: bool) -> float:
     def once() -> float:
         out.unlink(missing_ok=True)
         os.sync()
         started = time.perf_counter()
         work()
+        if is_synced:
+            os.sync()
         return time.perf_counter() - started
 
     return statistics.median(once() for _ in range(repeats))
@@ -70,13 +72,14 @@ def main() -> None:
     parser.add_argument("--side", type=int, default=256)
     parser.add_argument("--repeats", type=int, default=5)
     parser.add_argument("--folder", type=Path, help="where the files go; /dev/shm leaves the disk out")
+    parser.add_argument("--sync", action="store_true", help="make xarray wait for the disk too, as spt does")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(dir=given.folder) as folder:
         source, ours, theirs = (Path(folder, f"{name}.nc") for name in ("flow", "spt", "xarray"))
         write_flow(source, given.side)
-        own = seconds(partial(with_spt, given.spt, source, ours), ours, given.repeats)
+        own = seconds(partial(with_spt, given.spt, source, ours), ours, given.repeats, given.sync)
         peers = {
-            slices: seconds(partial(with_xarray, source, theirs, slices), theirs, given.repeats)
+            slices: seconds(partial(with_xarray, source, theirs, slices), theirs, given.repeats, given.sync)
             for slices in (8, 32, 128)
         }
         with xr.open_dataset(ours) as found, xr.open_dataset(theirs) as expected:
