@@ -1,6 +1,7 @@
 """Building in parts on the workers of a dask.distributed cluster."""
 
 import dataclasses
+import importlib
 import time
 import uuid
 from collections.abc import Mapping
@@ -39,6 +40,9 @@ def build_in_parts(
         fingerprint=uuid.uuid4().int,
         is_persisted=bool(distributed.futures_of(source)),  # type: ignore[no-untyped-call]
     )
+    if job.is_persisted:
+        # Else a part and dask's own thread may import the array's package at once, which Python refuses as a deadlock.
+        client.run(_import, type(source).__module__)
     parts = [client.submit(_build, job, {"part": (part + 1, count)}, pure=False) for part in range(count)]
     merge = client.submit(_build, job, {"merge": count}, parts, pure=False)
     watcher = _progress.watcher(progress)
@@ -54,6 +58,10 @@ def build_in_parts(
     if watcher:
         watcher("building", count + 1, count + 1, time.monotonic() - started)
     return report
+
+
+def _import(module: str) -> None:
+    importlib.import_module(module)
 
 
 def _build(job: _Job, task: Mapping[str, Any], _after: object = None) -> BuildReport:

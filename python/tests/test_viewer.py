@@ -233,8 +233,16 @@ def test_variables_are_added_derived_and_shown_alone(show, sea):
     choose("Add salt")
     expect(viewer.control("Show salt")).to_be_checked()
     choose("Formula")
+    viewer.settle()
+    field = viewer.place("Formula")
     viewer.page.keyboard.type("twice=2*pepper\n")
     expect(viewer.text("pepper").first).to_be_attached()
+    # The message makes the dialog taller, so the field moves.
+    for _ in range(300):
+        if viewer.place("Formula") != field:
+            break
+        viewer.page.wait_for_timeout(100)
+    viewer.settle()
     viewer.click("Formula")
     viewer.press("Control+a")
     viewer.page.keyboard.type("twice=2*heat\n")
