@@ -1,5 +1,6 @@
 //! What each fuzz target does with its bytes. Any error is a fine outcome; a panic, a hang or a huge allocation is not.
 
+use spt_codec::stages::{MultilevelDecoder, MultilevelEncoder, Precision};
 use spt_codec::{BaseRef, Decoder};
 use spt_core::*;
 use spt_render::{ColourMap, CpuBackend, RenderOptions, Renderer, Scene};
@@ -145,6 +146,30 @@ pub fn brick(bytes: &[u8]) -> Outcome {
         (Decoder::new(), Brick::default(), Some(refinement).filter(|bytes| !bytes.is_empty()));
     decoder.base(BaseRef::Coded(base), shape, &mut brick)?;
     Ok(with_sample_type!(sample_type(number), T => decoder.samples::<T>(&brick, refinement, None).map(drop))?)
+}
+
+/// Takes a byte for the tolerance and three for the shape. The rest goes through the multilevel coding and back as
+/// codes, and is then decoded as a payload.
+pub fn grid(bytes: &[u8]) -> Outcome {
+    let (&[tolerance, z, y, x], mut rest) = bytes.split_first_chunk().ok_or("too short")?;
+    let shape = [z % 9, y % 33, x % 65].map(|n| usize::from(n) + 1);
+    let precision = Precision { tolerance: tolerance.into(), limits: [i16::MIN, i16::MAX] };
+    let mut given = rest.as_chunks().0.iter().map(|&pair| i16::from_le_bytes(pair)).chain([0]).cycle();
+    let codes: Vec<Vec<i16>> =
+        (0..shape[0]).map(|_| given.by_ref().take(shape[1] * shape[2]).collect()).collect();
+    let mut encoder = MultilevelEncoder::default();
+    let input = encoder.input(shape);
+    codes.iter().enumerate().for_each(|(z, codes)| input.slice_mut(z).copy_from_slice(codes));
+    let mut payload = Vec::new();
+    encoder.encode(precision, &mut payload);
+
+    let mut decoder = MultilevelDecoder::default();
+    let decoded = decoder.decode(&mut &payload[..], shape, precision).expect("an encoder's payload decodes");
+    for (z, codes) in codes.iter().enumerate() {
+        let is_kept = |(a, b): (&i16, &i16)| a.wrapping_sub(*b).unsigned_abs() <= precision.tolerance;
+        assert!(codes.iter().zip(decoded.slice(z)).all(is_kept));
+    }
+    Ok(decoder.decode(&mut rest, shape, precision).map(drop)?)
 }
 
 /// Writes files into one folder, and reads the first, or the inner folder that it is in.

@@ -44,6 +44,7 @@ def build(
             thread, and an exception in one is raised as it is.
         output: `.spt` to explore, `.tvp` to play in order, or `.wvt` for colour.
         max_error: The most that any voxel may change, such as `0.05`, `"1%"` or `{"T": 0.05, "cloud": "1%"}`.
+            `"noise"` is half of each channel's measured noise, and `"noise:0.25"` a quarter.
             By default nothing is lost.
         memory: The most for the build to hold, such as `"2G"`, beside what the source holds itself.
         force: Whether to replace an existing output, once the new store is whole.

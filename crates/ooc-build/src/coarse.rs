@@ -43,7 +43,8 @@ pub(crate) fn encode<T: Sample>(
 
     let mut decoded = std::mem::take(&mut workspace.bricks[2]);
     decoded.reset(shape, low_passed.map).copy_from_slice(low_passed.values());
-    let (base, quantisation) = workspace.encoder.base(&mut decoded, context.precision(node.range));
+    let (base, quantisation) =
+        workspace.encoder.using(context.coarse_codings()).base(&mut decoded, context.precision(node.range));
     decoded.remap(low_passed.map);
     // No value between the ends of the range is further than this from another.
     let mut spatial = match node.range.is_empty() {

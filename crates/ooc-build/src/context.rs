@@ -1,6 +1,7 @@
 //! What stays the same while the octrees of one channel are built.
 
 use crate::plan::Plan;
+use spt_codec::Codings;
 use spt_core::{Channel, NodeId, Octree, ReadError, SampleType, ValueRange};
 use spt_io::{RecordRef, Records};
 use spt_store::Metric;
@@ -16,6 +17,8 @@ pub(crate) struct Context<'a> {
     pub(crate) channel_index: usize,
     /// The build's bound in stored units.
     pub(crate) max_error: f64,
+    /// Those that the store's readers know.
+    pub(crate) codings: Codings,
     /// Everything that was written before this context was made.
     pub(crate) records: &'a Records,
 }
@@ -24,6 +27,11 @@ impl Context<'_> {
     /// The type of coarse samples, which are low-passed unless they are IDs.
     pub(crate) fn coarse_type(&self) -> SampleType {
         if self.channel.is_segments() { self.sample_type } else { self.sample_type.as_float() }
+    }
+
+    /// The codings of averages. Beside lossless floats they are so few of the bytes that they had better be quick.
+    pub(crate) fn coarse_codings(&self) -> Codings {
+        if self.sample_type.is_float() && self.max_error == 0.0 { Codings::Quick } else { self.codings }
     }
 
     /// How finely to quantise an average of samples in `range`.

@@ -3,7 +3,7 @@
 use crate::context::Context;
 use crate::workspace::{Encoded, Workspace};
 use ndarray::ArrayView3;
-use spt_core::{NodeId, Region, Sample, Statistics, Tally, ValueRange, copy_box, vectorized};
+use spt_core::{Channel, NodeId, Region, Sample, Statistics, Tally, ValueRange, copy_box, vectorized};
 use spt_store::layout::{Classes, Node};
 
 /// Encodes and counts the leaf `id`. `voxels` holds `region`, which contains the leaf's, in standard layout.
@@ -35,13 +35,18 @@ pub(crate) fn encode<T: Sample>(
         ),
     };
 
-    let unpacking = channel.unpacking_error(T::TYPE, range.physical(channel)) / channel.scale.abs();
+    let encoder = workspace.encoder.using(context.codings);
     let leaf = match channel.is_segments() {
-        true => workspace.encoder.ids(view, fill, range),
-        false => workspace.encoder.leaf(view, fill, range, (max_error - unpacking).max(0.0)),
+        true => encoder.ids(view, fill, range),
+        false => encoder.leaf(view, fill, range, leaf_bound::<T>(channel, range, max_error)),
     };
     // The base of segments is never read without its refinement.
     let error = if channel.is_segments() { 0.0 } else { leaf.base_error };
     let node = Node { range, classes, spatial: error, quantisation: error, ..Node::EMPTY };
     Encoded { node, base: Some(leaf.base), refinement: leaf.refinement }
+}
+
+/// What is left of `max_error` for a leaf of this `range`, once its unpacking is allowed for. All are in stored units.
+pub(crate) fn leaf_bound<T: Sample>(channel: &Channel, range: ValueRange, max_error: f64) -> f64 {
+    (max_error - channel.unpacking_error(T::TYPE, range.physical(channel)) / channel.scale.abs()).max(0.0)
 }

@@ -11,6 +11,7 @@ mod leaves;
 mod node_table;
 mod placement;
 mod plan;
+mod psnr;
 mod recipe;
 mod segments;
 mod space;

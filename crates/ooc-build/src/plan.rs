@@ -31,7 +31,7 @@ fn workspace_bytes(octree: &Octree, sample_type: SampleType) -> u64 {
     let size = sample_type.size() as u64;
     let footprint = samples_in(octree, footprint_edge(octree));
     let brick = samples_in(octree, octree.brick_cells() + 1);
-    (13 + size.max(4)) * footprint + (36 + 6 * size) * brick + (768 << 10)
+    (13 + size.max(4)) * footprint + (56 + 6 * size) * brick + (768 << 10)
 }
 
 /// One parent in the pipeline: two inputs, up to three outputs that may be a little larger, and low-passed samples.

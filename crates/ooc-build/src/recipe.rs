@@ -18,7 +18,9 @@ pub struct Recipe {
     pub max_error: Option<Bound>,
     /// The bounds of some channels, each by its name or index, in place of `max_error`.
     pub channel_errors: Vec<(String, Bound)>,
-    /// The range that a percentage is of. Without it, a first pass over the input finds each channel's.
+    /// In place of those, each channel's least PSNR in decibels. Finding its bound takes several passes.
+    pub psnr: Option<f64>,
+    /// The range that a percentage or a PSNR is of. Without it, a first pass over the input finds each channel's.
     pub range: Option<ValueRange>,
     /// The error metric; by default [`Metric::Bound`].
     pub metric: Option<Metric>,

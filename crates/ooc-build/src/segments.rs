@@ -32,7 +32,7 @@ pub(crate) fn encode_coarse<T: Sample>(
     commonest_ids(context.octree, id, fine, is_own, samples.as_mut().into_view());
 
     let range = ValueRange::of::<T>(bytemuck::cast_slice(samples.bytes()), fill);
-    let coded = workspace.encoder.ids(samples.view::<T>(), fill, range);
+    let coded = workspace.encoder.using(context.codings).ids(samples.view::<T>(), fill, range);
     // An ID is right or wrong, so no tolerance takes this brick for the voxels.
     let node = Node { spatial: f64::INFINITY, keeps_mask: false, ..node };
     (Encoded { node, base: Some(coded.base), refinement: coded.refinement }, samples)

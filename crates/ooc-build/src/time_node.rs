@@ -137,7 +137,7 @@ impl TimeNode {
                 #[inline(always)]
                 move || means.for_each(|(mean, (a, b))| *mean = 0.5 * a + 0.5 * b),
             );
-            let (base, _) = encoder.base_in(mean, range, precision);
+            let (base, _) = encoder.using(context.coarse_codings()).base_in(mean, range, precision);
             if base.bytes().len() as u64 <= allowance {
                 mean.remap(map);
                 let temporal =

@@ -6,9 +6,10 @@ use crate::plan::Plan;
 use crate::variation::VariationScan;
 use crate::workspace::Workspace;
 use crate::{space, time};
+use spt_codec::Codings;
 use spt_core::{Budget, Claim, Octree, ReadError, TimeSpan, Tolerance};
 use spt_io::appending::stamp;
-use spt_io::{BuildError, ContainerWriter, RecordRef, Records};
+use spt_io::{BuildError, ContainerWriter, Format, RecordRef, Records};
 use spt_store::layout::{Manifest, SpanRow, StepRow, VariationRow};
 use spt_store::{Metric, Store};
 use std::ops::Range;
@@ -169,6 +170,9 @@ impl TreeBuilder {
             return Ok(());
         }
         let channel = &manifest.info.channels[channel_index];
+        // An append keeps to what the store's header tells its readers.
+        let codings =
+            if container.format().has(Format::COMPACT_CODINGS) { Codings::Compact } else { Codings::Quick };
         let context = &Context {
             octree,
             plan,
@@ -177,6 +181,7 @@ impl TreeBuilder {
             channel,
             channel_index,
             max_error: manifest.bounds[channel_index] / channel.scale.abs(),
+            codings,
             records: &container.records()?,
         };
         let directory = |span| spans.directory(manifest, span, context);

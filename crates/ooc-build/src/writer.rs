@@ -2,13 +2,14 @@
 
 use crate::grouping::{HeldGroup, group_size, held_bytes};
 use crate::plan::{self, Plan};
+use crate::psnr::Trials;
 use crate::recipe::Recipe;
 use crate::space::Input;
 use crate::tree::{Group, TreeBuilder};
 use serde::Serialize;
 use spt_core::{Bound, Budget, Progress, ReadError, Source, SourceExt, Tolerance, ValueRange, VolumeInfo};
 use spt_io::appending::{Existing, LastInput};
-use spt_io::building::{BuildReport, Job, NewSteps, PartWriter, StepWriter, StoreWriter, scan_ranges};
+use spt_io::building::{BuildReport, Job, NewSteps, PartWriter, StepWriter, StoreWriter, bounds_for_psnr};
 use spt_io::{BuildError, Container, ContainerWriter, Format, Part, Retiled, Scratch};
 use spt_store::layout::{FORMAT, Manifest, StepRow};
 use spt_store::{Metric, Store};
@@ -34,7 +35,7 @@ impl StoreWriter for SptWriter {
     const FORMAT: Format = FORMAT;
 
     fn identity(recipe: &Recipe, info: &VolumeInfo) -> Result<impl Serialize, BuildError> {
-        /// The bounds of single channels are left out if there are none.
+        /// The bounds of single channels, and the PSNR, are left out if there are none.
         #[derive(Serialize)]
         struct Identity<'a>(
             &'a VolumeInfo,
@@ -42,15 +43,27 @@ impl StoreWriter for SptWriter {
             Metric,
             usize,
             #[serde(skip_serializing_if = "Vec::is_empty")] Vec<(Bound, f64)>,
+            #[serde(skip_serializing_if = "Option::is_none")] Option<(f64, Option<ValueRange>)>,
         );
 
         let limits = recipe.limits();
+        if recipe.psnr.is_some() && !limits.bounds.is_empty() {
+            return Err(BuildError::Options("a store takes a max error or a PSNR, not both".into()));
+        }
         // A percentage that is still to be resolved is told from others by what it makes of this range.
         let unit_range = ValueRange { min: 0.0, max: 1.0 };
         let general = recipe.max_error.map_or(0.0, |bound| bound.resolve(recipe.range.or(Some(unit_range))));
         let each = limits.check(info)?.into_iter().zip(limits.resolve(info, &[])?).collect();
         let cells = recipe.octree(info)?.brick_cells();
-        Ok(Identity(info, (limits.need_ranges(), general), recipe.metric.unwrap_or_default(), cells, each))
+        let psnr = recipe.psnr.map(|decibels| (decibels, recipe.range));
+        Ok(Identity(
+            info,
+            (limits.need_ranges(), general),
+            recipe.metric.unwrap_or_default(),
+            cells,
+            each,
+            psnr,
+        ))
     }
 
     fn budget(recipe: &Recipe, info: &VolumeInfo, memory: u64) -> Result<Budget, BuildError> {
@@ -58,7 +71,7 @@ impl StoreWriter for SptWriter {
     }
 
     fn needs_first_pass(recipe: &Recipe) -> bool {
-        recipe.limits().need_ranges()
+        recipe.psnr.is_some() || recipe.limits().need_voxels()
     }
 
     fn first_pass(
@@ -66,8 +79,17 @@ impl StoreWriter for SptWriter {
         job: &Job<'_, Recipe>,
         progress: Progress<'_>,
     ) -> Result<Vec<f64>, BuildError> {
-        let ranges = scan_ranges(source, &job.scratch, progress)?;
-        job.recipe.limits().resolve(source.info(), &ranges)
+        let limits = job.recipe.limits();
+        let Some(decibels) = job.recipe.psnr else {
+            return limits.measure(source, &job.scratch, progress);
+        };
+        let ranges = limits.ranges(source, &job.scratch, progress)?;
+        let octree = job.recipe.octree(source.info())?;
+        let mut trials = Trials::new(source, &octree, &job.scratch)?;
+        let found = bounds_for_psnr(source.info(), &ranges, decibels, |bounds, peaks| {
+            trials.errors(bounds, peaks, progress)
+        })?;
+        found.ok_or_else(|| BuildError::Options(format!("no bound gives a PSNR of {decibels} dB")))
     }
 
     fn start(
@@ -81,6 +103,7 @@ impl StoreWriter for SptWriter {
         let octree = recipe.octree(info)?;
         let mut manifest = Manifest::new(info, &octree, recipe.metric.unwrap_or_default(), bounds);
         manifest.asked = recipe.limits().check(info)?;
+        manifest.psnr = recipe.psnr;
         if let Some(Bound::Percent(percent)) = recipe.max_error {
             manifest.percent = Some(percent);
         }
@@ -133,7 +156,11 @@ impl StepWriter for SptWriter {
 
     fn conflict_with(&self, recipe: &Recipe) -> Option<String> {
         let own = &self.tree.manifest;
-        if let Some(channel) = recipe.limits().conflict(&own.info, &own.bounds, &own.asked, own.percent) {
+        let has_other_bound = match recipe.psnr {
+            Some(_) => (recipe.psnr != own.psnr).then_some(0),
+            None => recipe.limits().conflict(&own.info, &own.bounds, &own.asked, own.percent),
+        };
+        if let Some(channel) = has_other_bound {
             let whose = if own.bounds.len() > 1 {
                 format!(" for {}", own.info.channel_label(channel))
             } else {

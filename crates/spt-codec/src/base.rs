@@ -1,16 +1,22 @@
 //! The base layer: a brick quantised to a bound.
 
 use crate::bytes::{DecodeError, finish, take_array};
-use crate::lattice::Predictor;
+use crate::compact::{CodeRange, FEWEST_SAMPLES};
+use crate::keys::Key;
+use crate::lattice::{Predictor, choose};
 use crate::slices::Slices;
 use crate::step::{MAX_CODE, Step, round};
-use crate::{Decoder, Encoder, mask, room};
+use crate::value_list::{ValueList, put_keys, take_values};
+use crate::{Codings, Decoder, Encoder, mask, room};
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, vectorized};
 use std::hint::select_unpredictable;
 
 /// Flags in the first byte of a payload.
 const MASKED: u8 = 1;
 const MAPPED: u8 = 2;
+const MULTILEVEL: u8 = 4;
+/// Only with [`MULTILEVEL`].
+const LISTED: u8 = 8;
 
 /// Real values become codes this many times finer than the bound, so that prediction runs in integers.
 /// Rounding to a code costs half of one, and the lattice may use the rest.
@@ -65,6 +71,11 @@ impl Quantiser {
         select_unpredictable(value < self.high, value, self.high)
     }
 
+    /// The value that `key` stands for in a list: that of a code, or with no unit the float that has this key.
+    fn listed(self, key: i32) -> f32 {
+        if self.unit == 0.0 { key.sample(0) } else { self.value(key) }
+    }
+
     /// Replaces the finite `values` by those of their `codes`, and returns the largest change.
     fn replace(self, values: &mut [f32], codes: &[i32]) -> f32 {
         vectorized(
@@ -87,11 +98,13 @@ impl Quantiser {
     }
 }
 
-/// Whether the values of a brick are known to be whole numbers.
+/// What is known of the values of a brick.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Numbers {
     Whole,
     Real,
+    /// Real, and a refinement will follow. That is most of the bytes, so the base had better be quick than small.
+    Refined,
 }
 
 impl Encoder {
@@ -125,7 +138,7 @@ impl Encoder {
         let bound = (bound / map.scale.abs()).min(f32::MAX.into()) as f32;
         let (unit, step) = match numbers {
             Numbers::Whole => (1.0, Step::within(bound as u32)),
-            Numbers::Real => {
+            Numbers::Real | Numbers::Refined => {
                 let rounding = 4.0 * f32::EPSILON * low.abs().max(high.abs());
                 let finest = ((high - low) / MAX_CODE as f32).max(f32::MIN_POSITIVE);
                 (((bound - rounding) / CODES_IN_BOUND).max(finest), Step::within(CODES_IN_BOUND as u32))
@@ -157,7 +170,8 @@ impl Encoder {
         if masked {
             mask::bridge(values, shape, codes);
         }
-        self.lattice.encode(codes, shape, step, None, &mut out);
+        self.put_codes(shape, step, numbers, &mut out);
+        let codes = &mut self.codes[..values.len()];
         let is_unchanged = numbers == Numbers::Whole && step.is_lossless();
         let error = if is_unchanged { 0.0 } else { quantiser.replace(values, codes) };
         if masked {
@@ -195,9 +209,62 @@ impl Encoder {
                 })
             },
         );
-        self.lattice.encode(codes, shape, Step::within(0), None, &mut out);
+        self.put_codes(shape, Step::within(0), Numbers::Whole, &mut out);
         Base::Coded(out)
     }
+
+    /// A base that is exactly the floats of `brick`, if they are few and all finite.
+    pub(crate) fn base_of_few_floats(&mut self, brick: &Brick) -> Option<Base> {
+        let shape = brick.shape();
+        let values = brick.values();
+        if !self.may_compact(shape) || !ValueList::looks_short(shape, |index| i32::of(values[index], 0)) {
+            return None;
+        }
+        let codes = room(&mut self.codes, values.len());
+        codes.iter_mut().zip(values).for_each(|(code, &value)| *code = i32::of(value, 0));
+        let is_finite = |keys: &&[i32]| keys.iter().all(|key| key.sample::<f32>(0).is_finite());
+        let keys = self.list.rank(codes).filter(is_finite)?;
+        let mut out = self.spare.take(Layer::Base);
+        put_header(false, brick.map, Quantiser { low: 0.0, high: 0.0, unit: 0.0 }, &mut out);
+        put_listed(keys, codes, &mut out).encode(&mut self.multilevel, codes, shape, &mut out);
+        Some(Base::Coded(out))
+    }
+
+    fn may_compact(&self, shape: [usize; 3]) -> bool {
+        self.codings == Codings::Compact && shape.iter().product::<usize>() >= FEWEST_SAMPLES
+    }
+
+    /// Appends the codes in hand to the header in `out`. Unless they are exact, it leaves what a decoder will get.
+    fn put_codes(&mut self, shape: [usize; 3], step: Step, numbers: Numbers, out: &mut Vec<u8>) {
+        let may_compact = self.may_compact(shape) && numbers != Numbers::Refined;
+        let codes = &mut self.codes[..shape.iter().product()];
+        if may_compact
+            && step.is_lossless()
+            && ValueList::looks_short(shape, |index| codes[index])
+            && let Some(keys) = self.list.rank(codes)
+        {
+            return put_listed(keys, codes, out).encode(&mut self.multilevel, codes, shape, out);
+        }
+        let choice = choose(codes, shape, step);
+        if may_compact
+            && !choice.is_noise
+            && let Some(range) = CodeRange::of(codes, step)
+        {
+            out[0] |= MULTILEVEL;
+            range.put(out);
+            return range.encode(&mut self.multilevel, codes, shape, out);
+        }
+        self.lattice.encode(codes, shape, step, Some(choice.predictor), out);
+    }
+}
+
+/// Appends the range of `ranks` and the `keys` that they stand for to the header in `out`.
+fn put_listed(keys: &[i32], ranks: &[i32], out: &mut Vec<u8>) -> CodeRange {
+    let range = CodeRange::of(ranks, Step::within(0)).expect("a short list");
+    out[0] |= MULTILEVEL | LISTED;
+    range.put(out);
+    put_keys(keys, out);
+    range
 }
 
 fn put_header(masked: bool, map: ValueMap, Quantiser { low, high, unit }: Quantiser, out: &mut Vec<u8>) {
@@ -285,26 +352,35 @@ impl Decoder {
         let quantiser = Quantiser { low: float()?, high: float()?, unit: float()? };
         let numbers =
             [map.origin, map.scale, quantiser.low.into(), quantiser.high.into(), quantiser.unit.into()];
-        if flags & !(MASKED | MAPPED) != 0
+        if ![0, MULTILEVEL, MULTILEVEL | LISTED].contains(&(flags & !(MASKED | MAPPED)))
             || numbers.iter().any(|number| !number.is_finite())
             || quantiser.unit < 0.0
         {
             return Err(DecodeError::Malformed("a header that makes no sense"));
         }
         let values = brick.reset(shape, map);
-        let codes = room(&mut self.codes, values.len());
+        let len = values.len();
         let values = &mut values[wanted.samples()];
-        self.lattice.decode(input, wanted, codes)?;
-        vectorized(
-            #[inline(always)]
-            || {
-                values
-                    .iter_mut()
-                    .zip(&codes[wanted.samples()])
-                    .for_each(|(value, &code)| *value = quantiser.value(code))
-            },
-        );
+        if flags & LISTED != 0 {
+            let range = CodeRange::take(input)?;
+            take_values(input, range.last as usize + 1, |key| quantiser.listed(key), &mut self.listed)?;
+            let listed = &self.listed[..];
+            let value = |rank: i32| listed[(rank as usize).min(listed.len() - 1)];
+            range.decode(&mut self.multilevel, input, wanted, value, values)?;
+        } else if flags & MULTILEVEL != 0 {
+            let value = move |code| quantiser.value(code);
+            CodeRange::take(input)?.decode(&mut self.multilevel, input, wanted, value, values)?;
+        } else {
+            let codes = room(&mut self.codes, len);
+            self.lattice.decode(input, wanted, codes)?;
+            let pairs = values.iter_mut().zip(&codes[wanted.samples()]);
+            vectorized(
+                #[inline(always)]
+                || pairs.for_each(|(value, &code)| *value = quantiser.value(code)),
+            );
+        }
         if flags & MASKED != 0 {
+            let codes = room(&mut self.codes, len);
             self.lattice.decode(input, wanted, codes)?;
             vectorized(
                 #[inline(always)]

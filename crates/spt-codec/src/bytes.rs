@@ -40,6 +40,7 @@ pub(crate) fn put_number(out: &mut Vec<u8>, mut value: u32) {
 }
 
 /// Undoes [`put_number`].
+#[inline(always)]
 pub(crate) fn take_number(input: &mut &[u8]) -> Result<u32, DecodeError> {
     let mut value = 0;
     for shift in (0..32).step_by(7) {

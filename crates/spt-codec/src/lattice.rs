@@ -43,8 +43,15 @@ pub(crate) fn bits(residual: f32) -> f32 {
     ((1.0 + 2.0 * residual.abs()).to_bits() - 1f32.to_bits()) as f32 / (1 << 23) as f32
 }
 
-/// The predictor that looks cheapest at the probes.
-fn choose(codes: &[i32], shape: [usize; 3], step: Step) -> Predictor {
+/// What the probes of a grid tell.
+pub(crate) struct Choice {
+    /// The one that looks cheapest.
+    pub predictor: Predictor,
+    /// Whether the codes are noise about one level, which no other predictor and no context would make much smaller.
+    pub is_noise: bool,
+}
+
+pub(crate) fn choose(codes: &[i32], shape: [usize; 3], step: Step) -> Choice {
     /// An axis goes before a slower one only if it is clearly smoother, since it takes longer that way.
     const HANDICAPS: [f32; 3] = [1.0, 1.1, 1.3];
     let strides = [shape[1] * shape[2], shape[2], 1];
@@ -86,7 +93,12 @@ fn choose(codes: &[i32], shape: [usize; 3], step: Step) -> Predictor {
         (constant, Predictor::Constant(median)),
         (lorenzo, Predictor::Lorenzo),
     ];
-    costs.into_iter().min_by(|a, b| f32::total_cmp(&a.0, &b.0)).map_or(Predictor::Lorenzo, |best| best.1)
+    let best = costs.into_iter().min_by(|a, b| f32::total_cmp(&a.0, &b.0));
+    let has_background = counts.iter().filter(|&&count| count == median).count() > middle;
+    Choice {
+        predictor: best.map_or(Predictor::Lorenzo, |best| best.1),
+        is_noise: !has_background && constant < 1.15 * interpolation.min(lorenzo),
+    }
 }
 
 #[derive(Default)]
@@ -106,7 +118,7 @@ impl LatticeEncoder {
         predictor: Option<Predictor>,
         out: &mut Vec<u8>,
     ) {
-        let predictor = predictor.unwrap_or_else(|| choose(codes, shape, step));
+        let predictor = predictor.unwrap_or_else(|| choose(codes, shape, step).predictor);
         out.push(match predictor {
             Predictor::Constant(_) => 0,
             Predictor::Lorenzo => 1,

@@ -7,7 +7,7 @@ use crate::residual_bits::RUN;
 use crate::rounding::{round_values, to_samples};
 use crate::slices::Slices;
 use crate::step::MAX_CODE;
-use crate::{DecodeError, Decoder, Encoder};
+use crate::{Codings, DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, compiled_here, vectorized};
 use std::ops::Range;
@@ -119,12 +119,21 @@ impl Encoder {
         let rounding = T::TYPE.rounding_error(range.magnitude());
         let lossy = max_error > 4.0 * rounding;
         let small = range.width() <= MAX_CODE.into() && range.magnitude() < (1u64 << 53) as f64;
-        let whole = small && (!T::TYPE.is_float() || (!lossy && are_whole(samples, fill)));
+        // Under a loose bound, codes that are coarser than integers lose next to nothing, and fit in 16 bits.
+        let is_loose = max_error >= 64.0 && range.width() + 2.0 * max_error > u16::MAX.into();
+        let whole = small && if T::TYPE.is_float() { !lossy && are_whole(samples, fill) } else { !is_loose };
+        if const { T::TYPE.is_float() && T::TYPE.fits_f32() }
+            && !(lossy || whole)
+            && map == ValueMap::IDENTITY
+            && let Some(base) = self.base_of_few_floats(brick)
+        {
+            return Leaf { base, base_error: 0.0, refinement: None };
+        }
         let single = lossy && max_error - rounding >= range.width() * TIGHTEST_BASE;
         let (numbers, bound) = match (whole, single) {
             (true, _) => (Numbers::Whole, if T::TYPE.is_float() { 0.0 } else { max_error.floor() }),
             (false, true) => (Numbers::Real, max_error - 2.0 * rounding - conversion_error::<T>(range, map)),
-            (false, false) => (Numbers::Real, under_power_of_two(range.radius() * 2.0 * BASE_PRECISION)),
+            (false, false) => (Numbers::Refined, under_power_of_two(range.radius() * 2.0 * BASE_PRECISION)),
         };
         if whole && T::TYPE.is_float() {
             // No code stands for -0, so it is left to the refinement.
@@ -206,6 +215,9 @@ impl Encoder {
         }
         let mut bytes = self.spare.take(Layer::Refined);
         exact.encode(rounded, &mut self.words, &mut self.lattice, &mut bytes);
+        if self.codings == Codings::Compact {
+            exact.try_spaced_slices(&mut self.lattice.packer, &mut bytes);
+        }
         Some(RefinementLayer { bytes, error: 0.0 })
     }
 }

@@ -3,6 +3,7 @@
 
 mod base;
 mod bytes;
+mod compact;
 mod entropy;
 mod interpolation;
 mod keys;
@@ -10,13 +11,17 @@ mod lattice;
 mod leaf;
 mod lorenzo;
 mod mask;
+mod multilevel;
 mod packing;
 mod palette;
 mod refinement;
 mod residual_bits;
 mod rounding;
 mod slices;
+mod spaced_slices;
+mod spacing;
 mod step;
+mod value_list;
 
 pub use base::{Base, BaseRef};
 pub use bytes::DecodeError;
@@ -25,23 +30,39 @@ pub use packing::{Packer, Unpacker};
 
 /// The stages one at a time, for codecs that predict in their own way.
 pub mod stages {
+    pub use crate::compact::FEWEST_SAMPLES;
     pub use crate::entropy::{EntropyDecoder, EntropyEncoder};
     pub use crate::interpolation::weights as interpolation_weights;
     pub use crate::lattice::scattered;
     pub use crate::leaf::are_whole;
     pub use crate::mask::{addend, class_of};
+    pub use crate::multilevel::{CodeGrid, MultilevelDecoder, MultilevelEncoder, Precision};
     pub use crate::packing::{BLOCK, OVERREAD, Packed, STREAMS, pack_blocks, stream_bytes, unpack_narrow};
     pub use crate::palette::palette_layer;
     pub use crate::rounding::missing;
+    pub use crate::spacing::{distinct_values, even_spacing};
     pub use crate::step::Step;
 }
 
 use spt_core::{Brick, Layer, SampleType, Voxels};
 
+/// Which codings an [`Encoder`] chooses from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Codings {
+    /// Those of release 0.1.0, which are the quickest.
+    Quick,
+    /// Also multilevel coding, lists of values and evenly spaced slices, where they make a brick smaller.
+    #[default]
+    Compact,
+}
+
 /// Encodes bricks. It holds only buffers, so keep one for each thread.
 #[derive(Default)]
 pub struct Encoder {
+    codings: Codings,
     lattice: lattice::LatticeEncoder,
+    multilevel: multilevel::MultilevelEncoder,
+    list: value_list::ValueList,
     codes: Vec<i32>,
     brick: Brick,
     words: refinement::Words,
@@ -53,6 +74,12 @@ impl Encoder {
     /// An encoder with empty buffers.
     pub fn new() -> Self {
         Self::default()
+    }
+
+    /// This encoder, which from now on chooses from `codings`.
+    pub fn using(&mut self, codings: Codings) -> &mut Self {
+        self.codings = codings;
+        self
     }
 
     /// Takes back a payload of `layer` that is done with, to put a later one in. Fresh memory is slow to touch.
@@ -81,6 +108,8 @@ impl Spare {
 #[derive(Default)]
 pub struct Decoder {
     lattice: lattice::LatticeDecoder,
+    multilevel: multilevel::MultilevelDecoder,
+    listed: Vec<f32>,
     codes: Vec<i32>,
     words: refinement::Words,
     samples: SampleBuffer,

@@ -7,9 +7,10 @@ use crate::lorenzo::{self, Word};
 use crate::residual_bits::{Intervals, Magnitudes, mantissa};
 use crate::rounding::{missing, to_sample, to_samples};
 use crate::slices::Slices;
+use crate::spaced_slices::{self, SPACED_SLICES};
 use crate::step::Step;
 use crate::{Packer, room};
-use spt_core::{Brick, Sample, vectorized};
+use spt_core::{Brick, Sample, SampleType, vectorized};
 use std::ops::Range;
 
 /// The first byte of a payload: what its residuals are measured from.
@@ -56,6 +57,21 @@ impl<T: Sample> Exact<'_, T> {
             self.encode_in::<i64>(rounded, words, lattice, out);
         } else {
             self.encode_in::<i32>(rounded, words, lattice, out);
+        }
+    }
+
+    /// Replaces `payload` by one of evenly spaced slices, if the samples have those and it is shorter.
+    pub(crate) fn try_spaced_slices(&self, packer: &mut Packer, payload: &mut Vec<u8>) {
+        let Self { samples, fill, base, .. } = *self;
+        let spaced = if const { matches!(T::TYPE, SampleType::F32) } {
+            spaced_slices::encode::<T, i32>(samples, base, fill, packer)
+        } else if const { matches!(T::TYPE, SampleType::F64) } {
+            spaced_slices::encode::<T, i64>(samples, base, fill, packer)
+        } else {
+            None
+        };
+        if let Some(spaced) = spaced.filter(|spaced| spaced.len() < payload.len()) {
+            *payload = spaced;
         }
     }
 
@@ -234,6 +250,12 @@ pub(crate) fn apply<T: Sample>(
             finish(input)
         }
         [crate::palette::PALETTE] => crate::palette::apply(input, samples),
+        [SPACED_SLICES] if const { matches!(T::TYPE, SampleType::F32) } => {
+            spaced_slices::apply::<T, i32>(input, base, fill, &mut lattice.unpacker, samples)
+        }
+        [SPACED_SLICES] if const { matches!(T::TYPE, SampleType::F64) } => {
+            spaced_slices::apply::<T, i64>(input, base, fill, &mut lattice.unpacker, samples)
+        }
         [kind @ ..=BITS_AND_MAGNITUDES] => {
             if const { size_of::<T>() == 8 } {
                 apply_exact::<T, i64>(kind, input, base, fill, buffers, lattice, Output { samples, wanted })

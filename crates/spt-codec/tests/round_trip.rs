@@ -1,5 +1,7 @@
 //! What goes into the codec comes out, exactly or within the bound.
 
+mod compact;
+
 use ndarray::Array3;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -12,14 +12,17 @@ pub enum Bound {
     Absolute(f64),
     /// In hundredths of a channel's value range.
     Percent(f64),
+    /// This multiple of the standard deviation of a channel's noise, which is measured from a sample of its slices.
+    Noise(f64),
 }
 
 impl Bound {
-    /// The limit in physical units, for a channel whose values span `range`.
+    /// The limit in physical units, for a channel whose values span `range`. It is 0 for [`Bound::Noise`].
     pub fn resolve(self, range: Option<ValueRange>) -> f64 {
         match self {
             Self::Absolute(error) => error,
             Self::Percent(percent) => range.map_or(0.0, |range| range.radius() * (percent / 50.0)),
+            Self::Noise(_) => 0.0,
         }
     }
 
@@ -41,6 +44,7 @@ impl FromStr for Bound {
 }
 
 /// A limit on the error of each channel. It parses from text such as `1%`, `T=0.05,cloud=1%` or `1%,T=0.05`.
+/// A bound may also be `noise:K`, which is [`Bound::Noise`], or `noise` for half of it.
 ///
 /// ```
 /// use spt_core::{Bound, Bounds, SampleType, VolumeInfo};
@@ -69,6 +73,14 @@ impl Bounds {
     /// Whether any is a percentage.
     pub fn is_relative(&self) -> bool {
         self.general.iter().chain(self.named.iter().map(|(_, bound)| bound)).any(|bound| bound.is_relative())
+    }
+
+    /// Whether any is a multiple of the noise.
+    pub fn has_noise(&self) -> bool {
+        self.general
+            .iter()
+            .chain(self.named.iter().map(|(_, bound)| bound))
+            .any(|bound| matches!(bound, Bound::Noise(_)))
     }
 
     /// For each channel, the bound that names it.
@@ -145,13 +157,25 @@ impl FromStr for Bounds {
         let mut bounds = Self::default();
         for part in text.split(',') {
             match part.rsplit_once('=') {
-                Some((name, bound)) => bounds.named.push((name.trim().into(), bound.parse()?)),
-                None if bounds.general.is_none() => bounds.general = Some(part.parse()?),
+                Some((name, bound)) => bounds.named.push((name.trim().into(), parse_with_noise(bound)?)),
+                None if bounds.general.is_none() => bounds.general = Some(parse_with_noise(part)?),
                 None => {
                     return Err(format!("`{text}` has several bounds with no name; write T=0.05,cloud=1%"));
                 }
             }
         }
         Ok(bounds)
+    }
+}
+
+/// A bound for a build, which may be a multiple of the noise.
+fn parse_with_noise(text: &str) -> Result<Bound, String> {
+    match text.trim().strip_prefix("noise") {
+        None => text.parse(),
+        Some("") => Ok(Bound::Noise(0.5)),
+        Some(rest) => match rest.strip_prefix(':').map(str::parse) {
+            Some(Ok(Bound::Absolute(share))) => Ok(Bound::Noise(share)),
+            _ => Err(format!("`{text}` is not `noise`, or a multiple of it such as noise:0.25")),
+        },
     }
 }

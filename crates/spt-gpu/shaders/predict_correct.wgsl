@@ -102,6 +102,17 @@ fn correct(first: u32, rows: u32, passes: u32, thread: vec2u) {
     }
 }
 
+// Adds a block's corrections, which the host has decoded, from the row `first` on.
+fn add_from_patch(first: u32, start: vec3u, size: vec3u, thread: vec2u) {
+    let most = constants.patch_height;
+    let height = min(most, constants.shape.y - start.y / most * most);
+    for (var z = 0u; z < size.z && 2u * thread.x < size.x && thread.y < size.y; z++) {
+        let at = word_of(start + vec3u(2u * thread.x, thread.y, z));
+        let own = unpacked(words[(first + z * height + thread.y) * ROW_WORDS + thread.x]);
+        frame[at] = packed(limited(wrapped(unpacked(frame[at]) + own)));
+    }
+}
+
 @compute @workgroup_size(ROW_WORDS, EDGE)
 fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) thread: vec3u) {
     let block = group.y * FOLD + group.x;
@@ -110,6 +121,10 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_id) threa
     }
     let start = block_start(block, EDGE);
     let size = min(constants.shape - start, vec3u(EDGE));
+    if constants.patch_height != 0u {
+        add_from_patch(words[block] >> 4u, start, size, thread.xy);
+        return;
+    }
     let rows = size.y * size.z;
     let kind = 2u * u32(size.z < EDGE) + u32(size.y < EDGE);
     let first = (3u * kind + (words[block] >> 2u & 3u) - 1u) * EDGE * EDGE;

@@ -33,6 +33,13 @@ impl Format {
     pub const MIXED_TYPES: u64 = 1;
     /// The feature bit of a store with a channel of segments.
     pub const SEGMENTS: u64 = 2;
+    /// The feature bit of a store that may use the compact codings of `spt-codec`.
+    pub const COMPACT_CODINGS: u64 = 4;
+
+    /// Whether it has the bit `feature`.
+    pub fn has(self, feature: u64) -> bool {
+        self.features & feature != 0
+    }
 
     /// This format with only those of its features that a volume uses, so that older readers take what they can.
     #[must_use]
@@ -40,6 +47,7 @@ impl Format {
         let uses = [
             (Self::MIXED_TYPES, info.has_mixed_types()),
             (Self::SEGMENTS, info.channels.iter().any(spt_core::Channel::is_segments)),
+            (Self::COMPACT_CODINGS, true),
         ];
         let used: u64 = uses.into_iter().filter_map(|(bit, is_used)| is_used.then_some(bit)).sum();
         Self { features: self.features & used, ..self }
@@ -83,7 +91,7 @@ impl Header {
         unseal(&bytes)
     }
 
-    fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> Format {
         Format { kind: self.kind, version: self.version.get(), features: self.features.get() }
     }
 }

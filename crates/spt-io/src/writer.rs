@@ -10,6 +10,7 @@ use zerocopy::{Immutable, IntoBytes};
 /// The only writer of a container. What it has not committed is not part of the file.
 pub struct ContainerWriter {
     store: Arc<dyn ByteStore>,
+    format: Format,
     /// What has been written. `pending` belongs at its end.
     written: Records,
     /// Up to here the bytes are on their way to the disk.
@@ -31,24 +32,22 @@ impl ContainerWriter {
 
     fn at(
         store: Arc<dyn ByteStore>,
-        written: Records,
+        header: &Header,
+        end: u64,
         sequence: u64,
         good_slot: usize,
     ) -> Result<Self, WriteError> {
-        let (mut zstd, end) = (zstd::bulk::Compressor::default(), written.end);
-        store
-            .truncate(end)
-            .and(zstd.set_compression_level(1))
-            .map_err(|error| WriteError::io(store.name(), error))?;
+        store.truncate(end).map_err(|error| WriteError::io(store.name(), error))?;
         Ok(Self {
+            written: Records::new(store.clone(), header, end),
             store,
-            written,
+            format: header.format(),
             syncing: end,
             bulk: Vec::new(),
             pending: Vec::new(),
             sequence,
             good_slot,
-            zstd,
+            zstd: zstd::bulk::Compressor::default(),
         })
     }
 
@@ -61,7 +60,7 @@ impl ContainerWriter {
     }
 
     pub(crate) fn start(store: Arc<dyn ByteStore>, header: &Header) -> Result<Self, WriteError> {
-        let mut writer = Self::at(store.clone(), Records::new(store, header, 0), 0, 0)?;
+        let mut writer = Self::at(store, header, 0, 0, 0)?;
         writer.pending = seal(header);
         writer.pending.resize(HEAD_BYTES, 0);
         writer.flush()?;
@@ -73,12 +72,17 @@ impl ContainerWriter {
     /// # Errors
     /// If `store` cannot be written.
     pub fn resume(store: Arc<dyn ByteStore>, container: &Container) -> Result<Self, WriteError> {
-        let written = Records::new(store.clone(), &container.header, container.commit.end.get());
-        Self::at(store, written, container.commit.sequence.get(), container.slot)
+        let Slot { end, sequence, .. } = container.commit;
+        Self::at(store, &container.header, end.get(), sequence.get(), container.slot)
     }
 
     fn failed(&self, error: std::io::Error) -> WriteError {
         WriteError::io(self.store.name(), error)
+    }
+
+    /// What the container's header says that it holds.
+    pub fn format(&self) -> Format {
+        self.format
     }
 
     /// The bytes in the container, committed or not.
@@ -111,8 +115,9 @@ impl ContainerWriter {
     ///
     /// # Errors
     /// As [`ContainerWriter::append`].
-    fn append_content(&mut self, content: &[u8]) -> Result<RecordRef, WriteError> {
-        let compressed = self.zstd.compress(content).map_err(|error| self.failed(error))?;
+    fn append_content(&mut self, content: &[u8], level: i32) -> Result<RecordRef, WriteError> {
+        let compressed = self.zstd.set_compression_level(level).and_then(|()| self.zstd.compress(content));
+        let compressed = compressed.map_err(|error| self.failed(error))?;
         match compressed.len() < content.len() && !crate::faults::is_trusting() {
             true => self.append(Codec::ZSTD, &compressed),
             false => self.append(Codec::RAW, content),
@@ -127,7 +132,7 @@ impl ContainerWriter {
     pub fn append_rows<Row: IntoBytes + Immutable>(&mut self, rows: &[Row]) -> Result<RecordRef, WriteError> {
         let mut columns = Vec::with_capacity(size_of_val(rows));
         (0..size_of::<Row>()).for_each(|byte| columns.extend(rows.iter().map(|row| row.as_bytes()[byte])));
-        self.append_content(&columns)
+        self.append_content(&columns, 1)
     }
 
     fn flush(&mut self) -> Result<(), WriteError> {
@@ -157,7 +162,8 @@ impl ContainerWriter {
     /// # Errors
     /// If it cannot be written. The file then has this commit or the last.
     pub fn commit(&mut self, root: &[u8]) -> Result<(), WriteError> {
-        let root = self.append_content(root)?;
+        // A short root is much of a small file, and takes under a millisecond to compress well.
+        let root = self.append_content(root, if root.len() < 8 << 10 { 15 } else { 1 })?;
         self.flush()?;
         self.sequence += 1;
         let slot = seal(&Slot { sequence: self.sequence.into(), end: self.written.end.into(), root });

@@ -60,7 +60,7 @@ impl Volume {
             .iter()
             .map(|channel| channel.range().unwrap_or(ValueRange { min: 0.0, max: 0.0 }))
             .collect();
-        encoding.bounds = limits.resolve(self.info(), &ranges)?;
+        encoding.bounds = limits.resolve_with_noise(&*self.source(&[]), &ranges, &spt_core::no_progress)?;
         encoding.memory = encoder.bytes();
         options.memory = packets.bytes();
         Ok(Server::start(&self.encoded(encoding)?, options)?)

@@ -1,7 +1,8 @@
 //! Tolerances as users give them: in physical units, or as a percentage of each channel's range.
 
 use crate::{Bound, Error, Volume};
-use spt_core::Tolerance;
+use spt_core::{ReadError, Tolerance, no_progress};
+use spt_io::building::measure_noise;
 
 /// How far the voxels that are read may be from the source's. By default nothing is asked for.
 ///
@@ -40,6 +41,11 @@ impl Volume {
             Bound::Absolute(error) => vec![error; self.info().channels.len()],
             Bound::Percent(_) => {
                 self.sampled_statistics()?.iter().map(|channel| bound.resolve(channel.range())).collect()
+            }
+            Bound::Noise(share) => {
+                let reader = self.source(&[]);
+                let noise = |channel| Ok(share * measure_noise(&*reader, channel, &no_progress)?);
+                (0..self.info().channels.len()).map(noise).collect::<Result<_, ReadError>>()?
             }
         })
     }

@@ -1,12 +1,13 @@
 //! The host's half of a decoder that runs on a GPU.
 //!
-//! The host undoes only the entropy stage. The device holds the last two frames, takes each [`DevicePacket`], and
-//! makes the same codes as a [`Decoder`](crate::Decoder). `docs/streaming.md` gives the arithmetic.
+//! The host undoes the entropy stage, which in a frame of patches includes their interpolation. The device holds the last two frames, takes each [`DevicePacket`], and
+//! makes the same codes as a [`Decoder`](crate::Decoder). `docs/stream-format.md` gives the arithmetic.
 //!
 //! A frame is [`Layout::rows`] rows of [`LANES`] 16-bit codes. With `first = z / 16 * 16`, the voxel (z, y, x) is
 //! lane `x % 16` of row `(first * strips + x / 16 * min(16, nz - first) + z - first) * ny + y`.
 
 pub use crate::codec::grid::{EDGE, LANES};
+pub use crate::codec::patches::PATCH;
 pub use crate::codec::schedule::Link;
 
 use crate::codec::Unpacked;
@@ -72,6 +73,8 @@ pub enum MaskChange<'a> {
 pub struct DevicePacket<'a> {
     /// In paper mode, the edge of its blocks.
     pub paper_edge: Option<usize>,
+    /// Whether bounded mode's corrections are in patches of [`PATCH`] voxels, and not in blocks of rows.
+    pub has_patches: bool,
     /// What a code stands for, in stored units.
     pub map: ValueMap,
     /// The codes in one step of a residual.
@@ -92,7 +95,9 @@ pub struct DevicePacket<'a> {
     ///
     /// In bounded mode a block's word has its mode in four bits, and above them the index of its record if it has
     /// residuals. A record has the byte at which the block's widths start, and the words at which it starts in each of
-    /// the five streams of top bits and in the low bits. In paper mode it is 0, or the index of the block's codes.
+    /// the five streams of top bits and in the low bits. With patches it has in place of that index the row of
+    /// [`LANES`] codes, counted from the first word, at which its corrections start. Each of its slices has those a
+    /// patch's height after the last. In paper mode it is 0, or the index of the block's codes.
     pub words: &'a [u32],
 }
 
@@ -135,9 +140,11 @@ impl Unpacker {
     fn unpack_base(&mut self, base: &[u8]) -> Result<DevicePacket<'_>, PacketError> {
         let header =
             self.unpacked.read(self.grid, self.sample_types[self.channel], base, self.last.as_ref())?;
-        let Header { lattice, limits, level, filter, paper, masking, .. } = *self.last.insert(header);
+        let Header { lattice, limits, level, filter, paper, has_patches, masking, .. } =
+            *self.last.insert(header);
         Ok(DevicePacket {
             paper_edge: paper.map(|size| size.edge()),
+            has_patches,
             map: lattice.map,
             step_codes: 2 * lattice.tolerance + 1,
             limits,

@@ -1,10 +1,11 @@
 //! Frames to packets.
 
-use crate::codec::Order;
+use crate::codec::{Order, patches};
 use crate::decoder::{check_frame, check_size};
 use crate::packet::Layers;
 use crate::{Decoder, Error, Packet, Paper};
 use ndarray::{ArrayView3, ArrayView4, Axis};
+use spt_codec::Codings;
 use spt_core::{
     Budget, Coordinates, ReadError, Sample, Source, SourceExt, Statistics, VolumeInfo, Voxels,
     with_sample_type,
@@ -50,6 +51,8 @@ pub struct Encoder {
     pub(crate) mirror: Decoder,
     /// With a bound for each channel.
     pub(crate) options: EncoderOptions,
+    /// Fewer than all only in a file that an earlier release must still read.
+    pub(crate) codings: Codings,
     /// The next step, and whether it must be a key frame.
     pub(crate) step: usize,
     wants_key: bool,
@@ -84,12 +87,23 @@ impl Encoder {
         }
         let mirror = Decoder::new(info, options.memory)?;
         let input = Voxels::zeros(info.sample_type, [0; 3]);
-        Ok(Self { mirror, options, step: 0, wants_key: true, times: [None; 2], statistics: None, input })
+        Ok(Self {
+            mirror,
+            options,
+            codings: Codings::Compact,
+            step: 0,
+            wants_key: true,
+            times: [None; 2],
+            statistics: None,
+            input,
+        })
     }
 
-    /// About the most bytes that an encoder holds, with a frame of noise and its packet.
+    /// About the most bytes that an encoder holds on the caller's rayon pool, with a frame of noise and its packet.
     pub fn memory(info: &VolumeInfo) -> u64 {
-        Decoder::memory(info).saturating_add(3 * info.step_bytes())
+        Decoder::memory(info)
+            .saturating_add(3 * info.step_bytes())
+            .saturating_add(patches::encoder_memory(info.shape))
     }
 
     /// `memory`, with what an encoder needs set aside.
@@ -244,7 +258,7 @@ impl Encoder {
     }
 
     fn encode_channel<T: Sample>(&mut self, index: usize, frame: ArrayView3<'_, T>, time: f64) -> Layers {
-        let Self { mirror: Decoder { info, references, refinements, .. }, options, step, .. } = self;
+        let Self { mirror: Decoder { info, references, refinements, .. }, options, codings, step, .. } = self;
         let channel = &info.channels[index];
         let is_key = self.wants_key || step.is_multiple_of(options.key_interval);
         refinements[index] = Default::default();
@@ -256,6 +270,7 @@ impl Encoder {
             bound: options.bounds[index],
             // The paper's method cannot keep IDs exact.
             paper: options.paper.as_ref().filter(|_| !channel.is_segments()),
+            codings: *codings,
         };
         let layers = references[index].encode(frame, &order);
         refinements[index] = layers.refinement.clone();

@@ -10,12 +10,13 @@ static ALLOCATOR: peak_alloc::PeakAlloc = peak_alloc::PeakAlloc;
 
 type Target = (&'static str, fn(&[u8]) -> Outcome, fn() -> Vec<Vec<u8>>);
 
-const TARGETS: [Target; 7] = [
+const TARGETS: [Target; 8] = [
     ("store", spt_fuzz::store, seeds::store),
     ("stream", spt_fuzz::stream, seeds::stream),
     ("tree", spt_fuzz::tree, seeds::tree),
     ("packet", spt_fuzz::packet, seeds::packet),
     ("brick", spt_fuzz::brick, seeds::brick),
+    ("grid", spt_fuzz::grid, seeds::grid),
     ("header", spt_fuzz::header, seeds::header),
     ("scene", spt_fuzz::scene, seeds::scene),
 ];

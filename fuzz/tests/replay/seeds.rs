@@ -110,7 +110,42 @@ pub fn brick() -> Vec<Vec<u8>> {
             leaf.refinement.as_ref().map_or(&[], |layer| &layer.bytes),
         )
     };
-    [1, 7, 8, 9, 10].into_iter().flat_map(|number| cases.map(|case| encode(number, case))).collect()
+    let mut seeds: Vec<_> =
+        [1, 7, 8, 9, 10].into_iter().flat_map(|number| cases.map(|case| encode(number, case))).collect();
+    // Few floats are listed, and many that are evenly spaced have a refinement of their own.
+    let float = SampleType::ALL.iter().position(|&own| own == SampleType::F32).unwrap() as u8;
+    for count in [5, 2003] {
+        let samples = ndarray::Array3::from_shape_fn((2, 16, 17), |(z, y, x)| {
+            0.1 + ((z + y * y * 7 + x * x * x) % count) as f32 / 1024.0
+        });
+        let leaf = spt_codec::Encoder::new().leaf(
+            samples.view(),
+            None,
+            ValueRange::of(samples.as_slice().unwrap(), None),
+            0.0,
+        );
+        seeds.push(joined(
+            &[float, 1, 15, 16],
+            leaf.base.bytes(),
+            leaf.refinement.as_ref().map_or(&[], |layer| &layer.bytes),
+        ));
+    }
+    seeds
+}
+
+pub fn grid() -> Vec<Vec<u8>> {
+    use spt_codec::stages::{MultilevelEncoder, Precision};
+    let encode = |(tolerance, gain): (u8, f64)| {
+        let mut encoder = MultilevelEncoder::default();
+        let input = encoder.input([5, 9, 17]);
+        for (z, slice) in field::<f64>(1, [5, 9, 17], true).index_axis(Axis(0), 0).outer_iter().enumerate() {
+            input.slice_mut(z).iter_mut().zip(slice).for_each(|(code, value)| *code = (gain * value) as i16);
+        }
+        let mut seed = vec![tolerance, 4, 8, 16];
+        encoder.encode(Precision { tolerance: tolerance.into(), limits: [i16::MIN, i16::MAX] }, &mut seed);
+        seed
+    };
+    [(7, 1.0), (0, 3.0), (0, 300.0)].map(encode).into()
 }
 
 pub fn header() -> Vec<Vec<u8>> {

@@ -2,7 +2,7 @@
 
 use crate::fields::export;
 use ndarray::Array4;
-use ooc_build::{Bound, BuildOptions, Part, build, build_part, merge_parts};
+use ooc_build::{Appender, Bound, BuildOptions, Part, build, build_part, merge_parts};
 use spt_core::Hints;
 use spt_core::*;
 use spt_store::{Metric, Store};
@@ -90,6 +90,72 @@ fn stored_files_have_the_same_voxels_as_ever() {
         |value| 200.0 * value - 100.0,
     );
     check::<u8>("parts.spt", 2, |_| {}, |value| 250.0 * value);
+}
+
+/// Checks the file `name` of one brick, which holds `value` of each voxel, and whose first layer on disk has this coding.
+fn check_compact<T: Sample>(
+    name: &str,
+    loss: f64,
+    first_byte: u8,
+    value: impl Fn((usize, usize, usize, usize)) -> f64,
+) {
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored").join(name);
+    let source = Array4::from_shape_fn((1, 5, 14, 21), |at| T::from_f64(value(at)));
+    if !path.exists() && std::env::var_os("WRITE_STORED_FILES").is_some() {
+        let mut settings = BuildOptions::default();
+        settings.max_error = Some(Bound::Absolute(loss));
+        build(&ArraySource::series(source.view()).unwrap(), &path, &settings, &no_progress).unwrap();
+    }
+    let read = export::<T>(&Store::open(&path, 1 << 20).unwrap(), Tolerance::EXACT);
+    assert!(
+        read.dim() == source.dim() && read.iter().zip(&source).all(|(a, b)| a.distance(*b) <= loss),
+        "{name}"
+    );
+    // Records start after the head.
+    assert_eq!(std::fs::read(path).unwrap()[1536], first_byte, "{name}");
+}
+
+#[test]
+fn stored_compact_codings_have_the_same_voxels_as_ever() {
+    check_compact::<f32>("multilevel.spt", 0.0005, 4, bump);
+    check_compact::<u16>("listed.spt", 0.0, 12, |at| (40.0 * bump(at)).floor().powi(2) * 3.0);
+    check_compact::<f32>("spaced.spt", 0.0, 6, |at| {
+        (1.0 + at.1 as f64) / 7.0 + (4000.0 * bump(at)).floor() / 4096.0
+    });
+}
+
+#[test]
+fn an_append_to_a_released_file_keeps_to_the_codings_that_its_header_announces() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("a.spt");
+    std::fs::copy(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/stored/bounded.spt"), &path).unwrap();
+    let source = Array4::from_shape_fn((3, 4, 7, 21), |at| bump(at) as f32);
+    let step = source.index_axis(ndarray::Axis(0), 2);
+    Appender::open(&path, &BuildOptions::default()).unwrap().push(step, None).unwrap();
+    let read = export::<f32>(&Store::open(&path, 1 << 20).unwrap(), Tolerance::EXACT);
+    assert!(read.dim() == source.dim() && read.iter().zip(&source).all(|(a, b)| (a - b).abs() <= 0.004));
+
+    // Those bricks are too small for the compact codings, so larger ones go into a store that lacks their bit.
+    let step = ndarray::Array3::from_shape_fn((9, 20, 21), |(z, y, x)| (900.0 * bump((0, z, y, x))) as u16);
+    let flags = [0, spt_io::Format::COMPACT_CODINGS].map(|features| {
+        let path = folder.path().join(format!("{features}.spt"));
+        drop(
+            Appender::create(
+                &path,
+                ArraySource::volume(step.view()).unwrap().info(),
+                &BuildOptions::default(),
+            )
+            .unwrap(),
+        );
+        let mut bytes = std::fs::read(&path).unwrap();
+        bytes[16..24].copy_from_slice(&features.to_le_bytes());
+        let checksum = twox_hash::XxHash3_64::oneshot(&bytes[..56]);
+        bytes[56..64].copy_from_slice(&checksum.to_le_bytes());
+        std::fs::write(&path, &bytes).unwrap();
+        Appender::open(&path, &BuildOptions::default()).unwrap().push(step.view(), None).unwrap();
+        std::fs::read(&path).unwrap()[bytes.len()]
+    });
+    assert_eq!(flags, [0, 4]);
 }
 
 #[test]

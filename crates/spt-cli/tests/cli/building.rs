@@ -138,14 +138,61 @@ fn a_lossy_build_gives_its_bound_and_warns_of_a_stuck_pixel() {
 }
 
 #[test]
+fn a_tree_just_meets_its_psnr_and_appends_keep_it() {
+    let folder = Folder::new();
+    let source = ball(3);
+    folder.save("ball.npy", &source);
+    folder.ok("build ball.npy -o a.spt --psnr 50");
+    folder.ok("export a.spt -o out.npy");
+    let range = f64::from(source.fold(f32::MIN, |a, &b| a.max(b)) - source.fold(f32::MAX, |a, &b| a.min(b)));
+    let errors = (folder.load::<f32>("out.npy") - source).mapv(f64::from);
+    let psnr = 10.0 * (range * range / errors.pow2().mean().unwrap()).log10();
+    assert!((50.0..51.0).contains(&psnr), "{psnr} dB");
+    folder.ok("build ball.npy -o a.spt --append --psnr 50");
+    folder.fails("build ball.npy -o a.spt --append --psnr 40", 1, &["max error"]);
+}
+
+#[test]
+fn a_bound_from_noise_is_measured_said_and_kept() {
+    let folder = Folder::new();
+    // The sum of twelve even draws is nearly normal, with a deviation of 1.
+    let mut state = 1u64;
+    let mut draw = || {
+        state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (state >> 40) as f32 / (1 << 24) as f32 - 0.5
+    };
+    let noisy = ball(2).mapv(|value| 100.0 * value + 4.0 * (0..12).map(|_| draw()).sum::<f32>());
+    folder.save("noisy.npy", &noisy);
+    for (store, flag, share) in [("a.spt", "noise", 0.5), ("a.tvp", "noise:0.25", 0.25)] {
+        let said = folder.ok(&format!("build noisy.npy -o {store} --max-error {flag}"));
+        let noise: f64 =
+            said.split_once("of its noise of ").expect(&said).1.lines().next().unwrap().parse().unwrap();
+        assert!((3.7..4.3).contains(&noise), "{said}");
+        folder.ok(&format!("export {store} -o out.npy --force"));
+        let worst =
+            (folder.load::<f32>("out.npy") - &noisy).fold(0f32, |worst, error| worst.max(error.abs()));
+        assert!((0.9..1.000_01).contains(&(f64::from(worst) / (share * noise))), "{worst} for {said}");
+        folder.ok(&format!("build noisy.npy -o {store} --append --max-error {flag}"));
+        folder.fails(&format!("build noisy.npy -o {store} --append --max-error noise:2"), 1, &[store]);
+    }
+    folder.save("flat.npy", &ball(1).mapv(|value| f32::from(value > 0.5)));
+    assert!(folder.ok("build flat.npy -o flat.spt --max-error noise").contains("no noise was found"));
+    folder.fails("build noisy.npy -o b.spt --max-error noise:1%", 2, &["noise:0.25"]);
+    folder.fails("build noisy.npy -o b.wvt --max-error noise", 2, &["--max-error noise"]);
+    folder.fails("export a.spt -o b.npy --tolerance noise", 2, &["noise"]);
+}
+
+#[test]
 fn a_psnr_holds_at_the_ends_of_f64() {
     for scale in [1e-320, 1.79e308] {
         let folder = Folder::new();
         let wave = ndarray::Array3::from_shape_fn((8, 9, 10), |(z, y, x)| ((z * y + x) as f64 / 7.0).sin());
         ndarray_npy::write_npy(folder.path("a.npy"), &(&wave * scale)).unwrap();
-        folder.ok("build a.npy -o a.tvp --psnr 60");
-        folder.ok("export a.tvp -o out.npy");
-        let errors = folder.load::<f64>("out.npy") / scale - &wave * scale / scale;
-        assert!(errors.powi(2).mean().unwrap().sqrt() <= 2e-3, "{scale}");
+        for kind in ["spt", "tvp"] {
+            folder.ok(&format!("build a.npy -o a.{kind} --psnr 60"));
+            folder.ok(&format!("export a.{kind} -o out.npy --force"));
+            let errors = folder.load::<f64>("out.npy") / scale - &wave * scale / scale;
+            assert!(errors.powi(2).mean().unwrap().sqrt() <= 2e-3, "{scale} as {kind}");
+        }
     }
 }

@@ -8,7 +8,7 @@ use bytemuck::Zeroable;
 use spt_core::{ValueMap, VolumeInfo};
 use spt_render::RenderError;
 use spt_render::backend::MAX_CHANNELS;
-use tvpredict::device::{DevicePacket, LANES, Layout, MaskChange, Unpacker};
+use tvpredict::device::{DevicePacket, LANES, Layout, MaskChange, PATCH, Unpacker};
 
 /// The most storage buffers that one of the shaders binds.
 const STORAGE_BUFFERS: u32 = 8;
@@ -143,6 +143,7 @@ impl Common {
             shift: packet.shift.into(),
             is_moving: packet.is_moving.into(),
             paper_edge: packet.paper_edge.unwrap_or(0) as u32,
+            patch_height: if packet.has_patches { PATCH[1] as u32 } else { 0 },
             count: blocks as u32,
             ..self.constants(channel)
         };

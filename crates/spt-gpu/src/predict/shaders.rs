@@ -44,7 +44,9 @@ shared_struct! {
         /// The workgroups of a folded dispatch.
         count: u32,
         block_cells: u32,
-        padding: [u32; 2],
+        /// The most rows along y in a patch, or 0 if the packet has blocks of rows.
+        patch_height: u32,
+        padding: u32,
     }
 }
 

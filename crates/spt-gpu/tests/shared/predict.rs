@@ -5,7 +5,7 @@
 mod fields;
 
 use crate::{backend, gpu};
-use fields::{Weather, assert_within, noise, smooth};
+use fields::{Weather, assert_within, noise, seldom_saved, smooth};
 use ndarray::{Array3, Array4, Array5, Axis};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -82,6 +82,14 @@ fn they_agree_on_odd_shapes_and_residuals_of_every_width() {
         };
         assert_agreement(&VolumeInfo::new(0, shape, u16::TYPE), settings(0.0, paper), (0..20).map(frame));
     }
+}
+
+#[test]
+#[ignore = "needs a GPU or a software driver"]
+fn they_agree_on_patches_with_each_prediction_in_time() {
+    let shape = [35, 67, 70];
+    let frames = (0..4).map(|step| seldom_saved(step, shape));
+    assert_agreement(&VolumeInfo::new(0, shape, f32::TYPE), settings(0.002, None), frames);
 }
 
 fn recorded<T: Sample>(series: Array5<T>, options: EncoderOptions) -> Stream {

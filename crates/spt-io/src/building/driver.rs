@@ -186,7 +186,7 @@ pub(super) fn identity<W: StoreWriter>(
 fn identity_of_parts<W: StoreWriter>(recipe: &W::Recipe, source: &dyn Source) -> Result<u128, BuildError> {
     let refusal = match source.fingerprint() {
         _ if W::needs_first_pass(recipe) => {
-            "a part does not see the whole value range: give a range, or an absolute max error"
+            "a part does not see the whole value range or noise: give a range, or an absolute max error"
         }
         None => "parts need a source with a fingerprint, by which they know that they belong together",
         fingerprint => return identity::<W>(recipe, source.info(), fingerprint),

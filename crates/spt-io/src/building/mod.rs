@@ -13,15 +13,19 @@
 mod appender;
 mod driver;
 mod limits;
+mod noise;
 mod options;
 mod pipeline;
 mod scan;
+mod search;
 mod steps;
 
 pub use appender::Appender;
 pub use driver::{PartWriter, StoreWriter, build, build_part, least_memory, merge_parts};
 pub use limits::ErrorLimits;
+pub use noise::measure_noise;
 pub use options::{BuildOptions, BuildReport, Job};
 pub use pipeline::pipeline;
 pub use scan::{scan, scan_ranges};
+pub use search::{SquaredError, bounds_for_psnr, search_epsilon};
 pub use steps::{NewSteps, StepWriter};

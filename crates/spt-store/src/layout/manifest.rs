@@ -8,8 +8,11 @@ use zerocopy::little_endian::{F64, U64, U128};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The newest `.spt` format.
-pub const FORMAT: Format =
-    Format { kind: *b"spt ", version: 1, features: Format::MIXED_TYPES | Format::SEGMENTS };
+pub const FORMAT: Format = Format {
+    kind: *b"spt ",
+    version: 1,
+    features: Format::MIXED_TYPES | Format::SEGMENTS | Format::COMPACT_CODINGS,
+};
 
 /// What separate spatial and temporal tolerances are compared with.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -62,7 +65,10 @@ pub struct Manifest {
     pub bounds: Vec<f64>,
     /// The percentage of the value range that the bounds came from, if they did.
     pub percent: Option<f64>,
-    /// What was asked for each channel, if any had a bound of its own.
+    /// The PSNR that the bounds came from, if they did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub psnr: Option<f64>,
+    /// What was asked for each channel, if any had a bound of its own or one from its noise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub asked: Vec<Bound>,
     /// Each channel over all steps.
@@ -88,6 +94,7 @@ impl Manifest {
             metric,
             bounds,
             percent: None,
+            psnr: None,
             asked: Vec::new(),
             statistics: Statistics::of_channels(&info),
             spans: Table::default(),

@@ -20,6 +20,7 @@ impl BuildOptions {
         let mut recipe = ooc_build::Recipe::default();
         recipe.max_error = self.max_error;
         recipe.channel_errors = self.channel_errors.clone();
+        recipe.psnr = self.psnr;
         recipe.range = self.range;
         recipe.metric = self.metric;
         recipe.brick_cells = self.brick_cells;

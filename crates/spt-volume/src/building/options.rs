@@ -99,7 +99,7 @@ pub struct BuildOptions {
     pub max_error: Option<Bound>,
     /// The bounds of some channels, each by its name or index, in place of `max_error`.
     pub channel_errors: Vec<(String, Bound)>,
-    /// The least peak signal-to-noise ratio of a `.tvp` or `.wvt`, in decibels.
+    /// The least peak signal-to-noise ratio, in decibels.
     pub psnr: Option<f64>,
     /// The range that a percentage or a PSNR is of. Without it, a first pass over the input finds each channel's, and
     /// a `.wvt` takes its type's.
@@ -191,7 +191,7 @@ impl BuildOptions {
         let options: &[(&str, bool, &[StoreKind])] = &[
             ("--append", self.task == Task::Append, &[Spt, Tvp]),
             ("a --max-error for each channel", !self.channel_errors.is_empty(), &[Spt, Tvp]),
-            ("--psnr", self.psnr.is_some(), &[Tvp, Wvt]),
+            ("--max-error noise", matches!(self.max_error, Some(Bound::Noise(_))), &[Spt, Tvp]),
             ("--metric", self.metric.is_some(), &[Spt]),
             ("--brick", self.brick_cells.is_some(), &[Spt]),
             ("--key-interval", self.key_interval.is_some(), &[Tvp]),

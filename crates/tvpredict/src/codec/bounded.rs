@@ -3,12 +3,14 @@
 use super::grid::{Block, EDGE, Grid, LANES, Piece, Row, Tile};
 use super::header::Header;
 use super::mask::{Classes, is_hidden};
+use super::patches::PATCH;
 use super::schedule::{Link, Schedules, Spatial};
 use super::unpacked::Unpacked;
 use fearless_simd::{Level, dispatch, f32x16, i16x16, i32x16, prelude::*, u16x16};
 use fearless_simd_macros::simd;
 use rayon::prelude::*;
 use spt_codec::stages::{BLOCK, Packed, Step, pack_blocks, unpack_narrow};
+use std::ops::Range;
 
 /// Rows in one of the packer's blocks, which is called a *group* here.
 const GROUP_ROWS: usize = BLOCK / LANES;
@@ -29,7 +31,7 @@ pub(crate) enum Temporal {
 pub(crate) struct Mode(pub Temporal, pub Option<Spatial>);
 
 impl Mode {
-    fn to_byte(self) -> u8 {
+    pub fn to_byte(self) -> u8 {
         self.0 as u8 | self.1.map_or(0, |spatial| spatial as u8) << 2
     }
 
@@ -61,18 +63,17 @@ pub(crate) struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// Writes the prediction of neighbouring `blocks` of `piece`, which is one column, into `column`.
+    /// Writes the prediction of some `rows` along y of `piece`, which is one column, into `column`.
     #[inline(always)]
-    fn predict<S: Simd>(
+    pub fn predict<S: Simd>(
         &self,
         simd: S,
         temporal: Temporal,
         piece: &Piece,
-        blocks: [Block; 2],
+        rows: Range<usize>,
         column: &mut [Row],
     ) {
         let Self { grid, header, past, .. } = *self;
-        let rows = blocks[0].y..blocks[1].y + blocks[1].height;
         let slices = column.chunks_exact_mut(grid.shape[1]);
         match temporal {
             Temporal::Level => slices.for_each(|slice| slice[rows.clone()].fill(Row([header.level; LANES]))),
@@ -134,6 +135,24 @@ impl Context<'_> {
         }
     }
 
+    /// As [`Context::apply`], for `corrections` that start with the block's and are laid out as its patch's lines.
+    #[inline(always)]
+    fn apply_from_patch<S: Simd>(
+        &self,
+        simd: S,
+        block: Block,
+        corrections: &[[i16; LANES]],
+        column: &mut [Row],
+    ) {
+        let [low, high] = self.header.limits;
+        let height = PATCH[1].min(self.grid.shape[1] - block.y / PATCH[1] * PATCH[1]);
+        for ([rows, _], line) in block.slices(self.grid).zip(corrections.chunks(height)) {
+            for (row, correction) in column[rows].iter_mut().zip(line) {
+                row.store((row.load(simd) + i16x16::load_array_ref(simd, correction)).max(low).min(high));
+            }
+        }
+    }
+
     #[inline(always)]
     fn pad(&self, piece: &Piece, column: &mut [Row]) {
         if let lanes @ ..LANES = self.grid.lanes(piece.strips.start) {
@@ -171,8 +190,12 @@ fn decode_column<S: Simd>(
         |block: Block| (block, Mode::from_byte(packet.modes[block.index]).expect("modes were checked"));
     let blocks: Vec<_> = context.grid.blocks(piece).map(with_mode).collect();
     for run in blocks.chunk_by(|(_, a), (_, b)| a.0 == b.0) {
-        context.predict(simd, run[0].1.0, piece, [run[0].0, run[run.len() - 1].0], column);
+        context.predict(simd, run[0].1.0, piece, run[0].0.rows_to(run[run.len() - 1].0), column);
         for (block, spatial) in run.iter().filter_map(|&(block, mode)| Some((block, mode.1?))) {
+            if context.header.has_patches {
+                context.apply_from_patch(simd, block, packet.corrections(block.index), column);
+                continue;
+            }
             let (widths, bytes, starts) = packet.streams(block.index);
             unpack_narrow(
                 simd,
@@ -268,8 +291,7 @@ fn encode_column<S: Simd>(
     }
     for run in blocks.chunk_by(|a, b| a.1 == b.1) {
         let temporal = if run[0].1 { resting } else { moving };
-        let ends = [run[0].0, run[run.len() - 1].0];
-        context.predict(simd, temporal, piece, ends, column);
+        context.predict(simd, temporal, piece, run[0].0.rows_to(run[run.len() - 1].0), column);
         for &(block, is_still) in run {
             let mut mode = Mode(temporal, None);
             if !is_still && subtract(simd, grid, block, Guess::Column(column), workspace) > lattice.tolerance
@@ -277,7 +299,7 @@ fn encode_column<S: Simd>(
                 let before = last_modes.get(block.index).copied().and_then(Mode::from_byte);
                 let (best, spatial) = choose(simd, context, (block, before), [last, column], workspace);
                 if best != temporal {
-                    context.predict(simd, best, piece, [block; 2], column);
+                    context.predict(simd, best, piece, block.rows_to(block), column);
                 }
                 let Trial { residuals, corrections } = &mut *workspace.trials[0];
                 let residuals = &mut residuals[..group_count(block) * GROUP_ROWS];

@@ -64,6 +64,12 @@ pub(crate) struct Block {
 }
 
 impl Block {
+    /// The rows along y from this block to the `last` of the same column.
+    #[inline(always)]
+    pub fn rows_to(self, last: Self) -> Range<usize> {
+        self.y..last.y + last.height
+    }
+
     /// For each slice, its rows in the column and in a [`Tile`].
     #[inline(always)]
     pub fn slices(self, grid: Grid) -> impl Iterator<Item = [Range<usize>; 2]> {

@@ -30,8 +30,13 @@ pub(crate) struct Header {
     pub filter: Filter,
     /// The paper's blocks, in paper mode.
     pub paper: Option<BlockSize>,
+    /// Whether bounded mode's corrections are in patches, and not in blocks of rows.
+    pub has_patches: bool,
     pub masking: Masking,
 }
+
+/// What stands for patches in place of the edge of the paper's blocks.
+const PATCHES: u8 = 1;
 
 #[derive(FromBytes, IntoBytes, Immutable)]
 #[repr(C)]
@@ -63,7 +68,7 @@ impl Header {
             weights: self.filter.weights.map(|frame| frame.map(I16::new)),
             shift: self.filter.shift,
             is_moving: self.filter.is_moving.into(),
-            paper: self.paper.map_or(0, |size| size.edge() as u8),
+            paper: self.paper.map_or(if self.has_patches { PATCHES } else { 0 }, |size| size.edge() as u8),
             masking: self.masking as u8,
         };
         stored.as_bytes().into()
@@ -87,9 +92,10 @@ impl Header {
                 is_moving: stored.is_moving != 0,
             },
             paper: match stored.paper {
-                0 => None,
+                0 | PATCHES => None,
                 edge => Some(BlockSize::with_edge(edge.into()).ok_or(SENSELESS)?),
             },
+            has_patches: stored.paper == PATCHES,
             masking: *[Masking::None, Masking::Same, Masking::New]
                 .get(usize::from(stored.masking))
                 .ok_or(SENSELESS)?,
@@ -99,12 +105,12 @@ impl Header {
             && map.scale.is_finite()
             && map.scale > 0.0
             && header.lattice.tolerance < 1 << 15
- && filter.shift < 15
+            && filter.shift < 15
             && [low, level, high].is_sorted()
             && age <= step
             // Nothing may depend on what came before the key frame.
             && (age > 1 || !filter.is_moving)
- && filter.weights.iter().skip(age).all(|frame| *frame == [0; 4])
+            && filter.weights.iter().skip(age).all(|frame| *frame == [0; 4])
             && (age > 0 || masking != Masking::Same);
         if makes_sense { Ok(header) } else { Err(SENSELESS) }
     }

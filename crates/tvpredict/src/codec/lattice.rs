@@ -1,5 +1,6 @@
 //! The 16-bit codes that stand for samples, and how fine they are made.
 
+use super::spaced::Spacing;
 use spt_codec::stages::are_whole;
 use spt_core::{Channel, Sample, SampleType, ValueMap, ValueRange, parallel, with_sample_type};
 
@@ -20,7 +21,9 @@ pub(crate) struct Needs {
     pub range: ValueRange,
     pub all_valid: bool,
     /// Whether each sample can be its own code.
-    is_whole: bool,
+    pub is_whole: bool,
+    /// Of samples that are to be kept exactly, if they are evenly spaced.
+    pub spacing: Option<Spacing>,
     /// The max error, or the paper's ε.
     pub bound: f64,
 }
@@ -40,7 +43,7 @@ impl Needs {
             && range.magnitude() < (1u64 << 48) as f64
             && (const { !T::TYPE.is_float() }
                 || (bound == 0.0 && !parallel::map(parts(), |part| are_whole(part, fill)).contains(&false)));
-        Self { sample_type: T::TYPE, range, all_valid, is_whole, bound }
+        Self { sample_type: T::TYPE, range, all_valid, is_whole, spacing: None, bound }
     }
 
     /// The most that is added to an `error` by `f64` arithmetic and by rounding to the sample type.
@@ -89,6 +92,9 @@ impl Lattice {
 
     /// The lattice for a key frame of bounded mode.
     pub fn bounded(needs: &Needs) -> Self {
+        if let Some(Spacing { map, .. }) = needs.spacing {
+            return Self { map, tolerance: 0 };
+        }
         if needs.is_whole {
             return Self::whole(needs, needs.bound as u16);
         }
@@ -116,6 +122,13 @@ impl Lattice {
     pub fn error(&self, needs: &Needs) -> f64 {
         if needs.is_whole && self.map.scale == 1.0 && self.map.origin.fract() == 0.0 {
             return self.tolerance.into();
+        }
+        if let Some(spacing) =
+            needs.spacing.filter(|spacing| *self == Self { map: spacing.map, tolerance: 0 })
+        {
+            // The error was measured in f64, which does not hold every wide integer.
+            let is_exact = spacing.error == 0.0 && needs.range.magnitude() < (1u64 << 48) as f64;
+            return if is_exact { 0.0 } else { spacing.error + needs.rounding(spacing.error) };
         }
         // The small part allows for the rounding of a code in f64.
         let error = (f64::from(self.tolerance) + 0.5 + 1e-6) * self.map.scale;

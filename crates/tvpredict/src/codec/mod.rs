@@ -1,4 +1,4 @@
-//! One channel's frames to payloads and back. `docs/streaming.md` describes the stages and the bytes.
+//! One channel's frames to payloads and back. `docs/stream-format.md` describes the bytes.
 
 mod bounded;
 mod encode;
@@ -9,9 +9,11 @@ pub(crate) mod header;
 mod lattice;
 mod mask;
 pub(crate) mod paper;
+pub(crate) mod patches;
 mod reference_frames;
 mod refinement;
 pub(crate) mod schedule;
+mod spaced;
 mod unpacked;
 
 pub(crate) use encode::Order;

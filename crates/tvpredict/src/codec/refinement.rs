@@ -1,13 +1,14 @@
 //! The second layer of a frame, which nothing is predicted from: from its base to the samples themselves, or to
 //! within a bound that the base cannot meet.
 
+use super::Order;
 use super::frame::split;
 use super::reference_frames::ReferenceFrames;
 use super::unpacked::check_len;
 use crate::PacketError;
 use ndarray::{ArrayView3, ArrayViewMut3};
 use spt_codec::stages::palette_layer;
-use spt_core::{Brick, Channel, Region, Sample, ValueRange, copy_box, copy_view, parallel};
+use spt_core::{Brick, Region, Sample, ValueRange, copy_box, copy_view, parallel};
 use std::array::from_fn;
 
 /// Each tile of this shape is refined alone. It is part of the format.
@@ -17,7 +18,7 @@ pub(crate) const TILE: [usize; 3] = [8, 32, 128];
 pub(crate) fn encode<T: Sample>(
     reference: &ReferenceFrames,
     samples: ArrayView3<'_, T>,
-    channel: &Channel,
+    &Order { channel, codings, .. }: &Order<'_>,
     range: ValueRange,
     bound: f64,
 ) -> Vec<u8> {
@@ -30,6 +31,7 @@ pub(crate) fn encode<T: Sample>(
         }
         reference.cut(tile, base);
         encoder
+            .using(codings)
             .refine(source, base, channel.fill_as(), range, bound)
             .map_or_else(Vec::new, |layer| layer.bytes)
     };

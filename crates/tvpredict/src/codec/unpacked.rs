@@ -1,14 +1,16 @@
 //! A base payload, and the form without its entropy stage from which CPUs and GPUs both decode.
 
 use super::bounded::{Coded, Mode, Temporal, group_count};
-use super::grid::Grid;
+use super::grid::{Grid, LANES};
 use super::header::{Header, Masking};
 use super::mask::Classes;
 use super::paper::{Cubes, code_sent};
+use super::patches::{self, CodedPatch, Encoded, Patch};
+use super::schedule::Spatial;
 use crate::PacketError;
 use rayon::prelude::*;
 use spt_codec::stages::{EntropyDecoder, EntropyEncoder, OVERREAD, STREAMS, stream_bytes};
-use spt_core::{SampleType, with_sample_type};
+use spt_core::{SampleType, parallel, with_sample_type};
 use std::array::from_fn;
 
 /// Streams are entropy coded in pieces of this many bytes, so that threads can share them. It is part of the format.
@@ -17,6 +19,8 @@ const PIECE: usize = 64 << 10;
 const MAX_WIDTH: u8 = 16;
 /// Words in the record of a block with residuals: where its widths are, and where it starts in each stream.
 const RECORD: usize = STREAMS + 2;
+/// Words in a row of codes.
+const ROW_WORDS: usize = LANES / 2;
 
 /// Appends `streams`, each through the entropy stage.
 pub(crate) fn put_streams(streams: &[&[u8]], out: &mut Vec<u8>) {
@@ -49,11 +53,17 @@ pub(crate) fn put_mask(mask: &[Classes], out: &mut Vec<u8>) {
     out.extend(frame);
 }
 
-fn take_mask(input: &mut &[u8], mask: &mut [Classes]) -> Result<(), PacketError> {
+/// Splits a `u32` length and that many bytes off the front of `input`.
+fn take_counted<'a>(input: &mut &'a [u8]) -> Result<&'a [u8], PacketError> {
     let (len, rest) = input.split_first_chunk().ok_or(PacketError::Truncated)?;
-    let frame;
-    (frame, *input) =
+    let bytes;
+    (bytes, *input) =
         rest.split_at_checked(u32::from_le_bytes(*len) as usize).ok_or(PacketError::Truncated)?;
+    Ok(bytes)
+}
+
+fn take_mask(input: &mut &[u8], mask: &mut [Classes]) -> Result<(), PacketError> {
+    let frame = take_counted(input)?;
     let bytes: &mut [u8] = bytemuck::cast_slice_mut(mask);
     match zstd::bulk::decompress_to_buffer(frame, bytes).ok() == Some(bytes.len()) {
         true => Ok(()),
@@ -70,6 +80,22 @@ pub(crate) fn put_blocks(runs: &[Coded], out: &mut Vec<u8>) -> Vec<u8> {
     put_streams(&[&modes, &widths].into_iter().chain(&tops).map(Vec::as_slice).collect::<Vec<_>>(), out);
     out.reserve_exact(runs.iter().map(|run| run.packed.lows.len()).sum());
     runs.iter().for_each(|run| out.extend(&run.packed.lows));
+    modes
+}
+
+/// Appends the `patches` of `grid`, and returns the modes of its blocks.
+pub(crate) fn put_patches(grid: Grid, patches: &[Encoded], out: &mut Vec<u8>) -> Vec<u8> {
+    put_streams(&[&patches.iter().map(|patch| patch.mode.to_byte()).collect::<Vec<_>>()], out);
+    let payloads = patches.iter().filter(|patch| patch.mode.1.is_some()).map(|patch| &patch.payload);
+    out.reserve_exact(payloads.clone().map(|payload| 4 + payload.len()).sum());
+    for payload in payloads {
+        out.extend((payload.len() as u32).to_le_bytes());
+        out.extend(payload);
+    }
+    let mut modes = vec![0; grid.block_count()];
+    for (patch, encoded) in Patch::all(grid).zip(patches) {
+        patch.blocks(grid).for_each(|[block, _]| modes[block] = encoded.mode.to_byte());
+    }
     modes
 }
 
@@ -115,6 +141,9 @@ impl Unpacked {
             self.mask.resize(grid.rows(), 0);
             take_mask(input, &mut self.mask)?;
         }
+        if header.has_patches {
+            return self.read_patches(grid, &header, input).map(|()| header);
+        }
         let cubes = header.paper.map(|size| Cubes::new(grid, size));
         self.modes.resize(cubes.map_or(grid.block_count(), Cubes::count), 0);
         take_streams(input, [&mut self.modes[..]])?;
@@ -123,6 +152,40 @@ impl Unpacked {
             None => self.read_blocks(grid, &header, input)?,
         }
         Ok(header)
+    }
+
+    fn read_patches(&mut self, grid: Grid, header: &Header, input: &mut &[u8]) -> Result<(), PacketError> {
+        let mut modes = vec![0; Patch::all(grid).count()];
+        take_streams(input, [&mut modes[..]])?;
+        let mut table = vec![0; grid.block_count().next_multiple_of(ROW_WORDS)];
+        let mut coded = Vec::new();
+        let mut rows = table.len() / ROW_WORDS;
+        self.modes.resize(grid.block_count(), 0);
+        for (patch, byte) in Patch::all(grid).zip(modes) {
+            let Mode(temporal, spatial) = Mode::from_byte(byte)
+                .filter(|mode| header.age > 0 || mode.0 == Temporal::Level)
+                .filter(|mode| mode.1.is_none_or(|spatial| spatial == Spatial::Flat))
+                .ok_or(UNKNOWN_MODE)?;
+            for [block, first] in patch.blocks(grid) {
+                self.modes[block] = byte;
+                table[block] = u32::from(byte) | ((rows + first) as u32) << 4;
+            }
+            if spatial.is_some() {
+                coded.push(CodedPatch { patch, temporal, payload: take_counted(input)? });
+                rows += patch.rows();
+            }
+        }
+        check_len(input, 0)?;
+        let (head, rest) = self.resize(rows * ROW_WORDS).split_at_mut(table.len());
+        head.copy_from_slice(&table);
+        let mut rest: &mut [[i16; LANES]] = bytemuck::cast_slice_mut(rest);
+        let jobs = coded.into_iter().map(|coded| {
+            let corrections = rest.split_off_mut(..coded.patch.rows()).expect("room for each patch");
+            (coded, corrections)
+        });
+        let decode =
+            |decoder: &mut _, (coded, corrections)| patches::decode(decoder, header, coded, corrections);
+        parallel::map_with(jobs, decode).into_iter().collect()
     }
 
     fn read_cubes(
@@ -213,6 +276,12 @@ impl Unpacked {
         check_len(input, lows.len())?;
         lows.copy_from_slice(input);
         Ok(())
+    }
+
+    /// For a block of a patch that has corrections: its first row of those, and all that follow.
+    #[inline(always)]
+    pub fn corrections(&self, block: usize) -> &[[i16; LANES]] {
+        bytemuck::cast_slice(&self.words()[(self.words[block] as usize >> 4) * ROW_WORDS..])
     }
 
     /// For a block that has residuals: its widths and what follows them, all the bytes, and where its streams start.

@@ -10,8 +10,11 @@ use zerocopy::little_endian::U128;
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 /// The newest `.tvp` format.
-pub const FORMAT: Format =
-    Format { kind: *b"tvp ", version: 1, features: Format::MIXED_TYPES | Format::SEGMENTS };
+pub const FORMAT: Format = Format {
+    kind: *b"tvp ",
+    version: 1,
+    features: Format::MIXED_TYPES | Format::SEGMENTS | Format::COMPACT_CODINGS,
+};
 /// A record of references to the pieces of a payload that is too long for one.
 const PIECES: Codec = Codec(32);
 /// The most bytes of a payload that are written as one record.
@@ -25,6 +28,8 @@ pub(super) enum Target {
     Absolute(f64),
     /// It is so many hundredths of the channel's value range.
     Percent(f64),
+    /// It is this multiple of the channel's noise.
+    Noise(f64),
     /// It is the one that gave the channel this PSNR.
     Psnr(f64),
 }
@@ -46,7 +51,7 @@ pub(super) struct Manifest {
     pub description: Description,
     /// What the bounds were found from.
     pub target: Target,
-    /// What was asked for each channel, if any had a bound of its own.
+    /// What was asked for each channel, if any had a bound of its own or one from its noise.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub asked: Vec<Bound>,
     /// A row for each step, and for each channel within it.

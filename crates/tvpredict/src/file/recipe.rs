@@ -36,6 +36,7 @@ impl Recipe {
             (None, None) => Ok(Target::Absolute(0.0)),
             (Some(Bound::Absolute(error)), None) => Ok(Target::Absolute(error)),
             (Some(Bound::Percent(percent)), None) => Ok(Target::Percent(percent)),
+            (Some(Bound::Noise(share)), None) => Ok(Target::Noise(share)),
             (None, Some(decibels)) if self.channel_errors.is_empty() => Ok(Target::Psnr(decibels)),
             (_, Some(_)) => Err(BuildError::Options("a stream takes a max error or a PSNR, not both".into())),
         }

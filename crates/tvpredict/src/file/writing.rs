@@ -12,7 +12,7 @@ use spt_core::{
     Bound, Budget, Layer, Progress, ReadError, Source, SourceExt, Statistics, ValueRange, VolumeInfo, Voxels,
 };
 use spt_io::appending::{Existing, LastInput};
-use spt_io::building::{self, BuildReport, Job, NewSteps, StepWriter, StoreWriter, pipeline, scan_ranges};
+use spt_io::building::{self, BuildReport, Job, NewSteps, StepWriter, StoreWriter, pipeline};
 use spt_io::{BuildError, Container, ContainerWriter, Format, Part, Scratch};
 use std::ops::Range;
 use std::path::Path;
@@ -195,7 +195,7 @@ impl StoreWriter for TvpWriter {
     }
 
     fn needs_first_pass(recipe: &Recipe) -> bool {
-        recipe.psnr.is_some() || recipe.limits().need_ranges()
+        recipe.psnr.is_some() || recipe.limits().need_voxels()
     }
 
     fn first_pass(
@@ -204,17 +204,12 @@ impl StoreWriter for TvpWriter {
         progress: Progress<'_>,
     ) -> Result<Vec<f64>, BuildError> {
         let recipe = job.recipe;
-        let ranges = match recipe.range {
-            Some(range) => vec![range; source.info().channels.len()],
-            None => scan_ranges(source, &job.scratch, progress)?,
-        };
         let Some(decibels) = recipe.psnr else {
-            return recipe.limits().resolve(source.info(), &ranges);
+            return recipe.limits().measure(source, &job.scratch, progress);
         };
+        let ranges = recipe.limits().ranges(source, &job.scratch, progress)?;
         let options = recipe.encoder_options(Vec::new(), job.scratch.memory);
-        let found = search_psnr(source, &options, &ranges, decibels, progress)?.into_iter();
-        let channels = found.zip(&source.info().channels);
-        Ok(channels.map(|(bound, channel)| if channel.is_segments() { 0.0 } else { bound }).collect())
+        Ok(search_psnr(source, &options, &ranges, decibels, progress)?)
     }
 
     fn start(
@@ -248,7 +243,10 @@ impl StoreWriter for TvpWriter {
             key_interval: own.key_interval,
             memory: job.scratch.memory,
         };
-        let encoder = Encoder::new(&own.info, options)?;
+        let mut encoder = Encoder::new(&own.info, options)?;
+        if !container.format().has(Format::COMPACT_CODINGS) {
+            encoder.codings = spt_codec::Codings::Quick;
+        }
         Ok(Self::new(container, manifest, encoder, job))
     }
 

@@ -1,4 +1,4 @@
-//! The bytes between a client and a server. `docs/streaming.md` describes them.
+//! The bytes between a client and a server. `docs/stream-format.md` describes them.
 
 use crate::feed::{Address, Held};
 use spt_core::Layer;

@@ -25,6 +25,16 @@ pub fn smooth(step: usize, [z, y, x]: [usize; 3]) -> f64 {
     wave(0.05 * x + 0.03 * y - 0.02 * t) * wave(0.04 * z - 0.03 * y + 0.013 * t + 0.3)
 }
 
+/// A frame of a run that time predicts only in part: on one side all is new, and on the other a rough pattern drifts.
+/// One corner never changes.
+pub fn seldom_saved(step: usize, shape: [usize; 3]) -> Array3<f32> {
+    Array3::from_shape_fn(shape, |(z, y, x)| match (z < 32 || y < 64, x < 64) {
+        (true, true) => smooth(37 * step, [z, y + 23 * step, x]) + noise(1, &[step, z]),
+        (true, false) => 0.02 * noise(2, &[z, y, x]) + 0.1 * smooth(9 * step, [z, y, x]),
+        (false, _) => 0.5,
+    } as f32)
+}
+
 /// A series that goes through all that a predictor dislikes, in spells of a few steps.
 #[derive(Clone, Copy, Debug)]
 pub struct Weather {

@@ -6,4 +6,5 @@ mod fields;
 mod files;
 mod network;
 mod paper;
+mod patches;
 mod stored;

@@ -10,7 +10,7 @@ use crate::resources::Resources;
 use crate::selection::SelectionArguments;
 use indicatif::HumanBytes;
 use spt_volume::build::BuildError;
-use spt_volume::core::{Bounds, SampleType, ValueRange};
+use spt_volume::core::{Bound, Bounds, SampleType, ValueRange};
 use spt_volume::io::folder_of;
 use spt_volume::{BuildOptions, BuildReport, Error, ErrorKind, Part, StoreKind, Task, Volume};
 use std::num::NonZeroU16;
@@ -25,7 +25,7 @@ pub struct Arguments {
     /// The store to write: .spt to explore, .tvp to play in order, .wvt for colour
     #[arg(short, long, value_name = "OUT.spt|OUT.tvp|OUT.wvt")]
     output: PathBuf,
-    /// The most that any voxel may change, such as 0.05, 1% or T=0.05,cloud=1% [default: lossless]
+    /// The most that any voxel may change, such as 0.05, 1%, T=0.05,cloud=1%, or noise[:K] for K (0.5) times the measured noise [default: lossless]
     #[arg(long, value_name = "E|E%")]
     max_error: Option<Bounds>,
     /// The least peak signal-to-noise ratio, in decibels
@@ -140,7 +140,7 @@ pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failu
             volume.build(output, options, &progress).map_err(|error| arguments.explain(error, kind))?;
         resources.host.built(&report);
         report_work(output, options.task, &report, started, resources);
-        if matches!(options.task, Task::Part(_)) { Ok(()) } else { report_losses(output, resources) }
+        if matches!(options.task, Task::Part(_)) { Ok(()) } else { report_losses(output, options, resources) }
     };
     build(&options, started)?;
     let Some((rank, _)) = resources.cluster.part().zip(resources.cluster.gather(&[])) else { return Ok(()) };
@@ -174,22 +174,33 @@ fn report_work(output: &Path, task: Task, report: &BuildReport, started: Instant
         .say(format_args!("{}: {work}{quality} in {seconds:.2} s; {made} takes {size}", output.display()));
 }
 
-/// Says what each channel's bound came to, if the store is lossy.
-fn report_losses(store: &Path, resources: &Resources<'_>) -> Result<(), Failure> {
+/// Says what each channel's bound came to, if the store is lossy or its noise was measured.
+fn report_losses(store: &Path, options: &BuildOptions, resources: &Resources<'_>) -> Result<(), Failure> {
     let store = Volume::open_within(store, resources.memory)?;
     let channels = &store.info().channels;
-    if channels.iter().all(|channel| channel.max_error == 0.0) {
+    let asked = Bounds { general: options.max_error, named: options.channel_errors.clone() };
+    if !asked.has_noise() && channels.iter().all(|channel| channel.max_error == 0.0) {
         return Ok(());
     }
+    let asked = asked.of_channels(store.info()).unwrap_or_default();
     for (index, (channel, loss)) in channels.iter().zip(store.losses()?).enumerate() {
         let name = store.info().channel_label(index);
         if channel.error_bound().is_none() {
             resources.say(format_args!("{name}: no bound, since it is computed from a lossy store"));
             continue;
         }
-        // To six digits, as a percentage of a range seldom comes out round.
-        let bound: f64 = format!("{:.5e}", loss.bound).parse().unwrap_or(loss.bound);
-        resources.say(format!("{name}: max error {bound:?} {}", channel.units).trim_end());
+        // A percentage of a range seldom comes out round.
+        let six_digits = |number: f64| format!("{number:.5e}").parse().unwrap_or(number);
+        let bound = six_digits(loss.bound);
+        let said = format!("{name}: max error {bound:?} {}", channel.units);
+        let reason = match asked.get(index) {
+            Some(Bound::Noise(_)) if bound == 0.0 => ", since no noise was found".into(),
+            Some(Bound::Noise(share)) => {
+                format!(", {share} of its noise of {:?}", six_digits(loss.bound / share))
+            }
+            _ => String::new(),
+        };
+        resources.say(format_args!("{}{reason}", said.trim_end()));
         if loss.is_flattened {
             resources.host.warn(&format!(
                 "that bound flattens most of {name}: it leaves nearly all voxels with a few levels; \
