@@ -128,7 +128,7 @@ pub fn resolve_clip([z, y, x]: &[Extent; 3], info: &VolumeInfo) -> Result<Region
 pub fn parse_corner(text: &str) -> Result<Corner, String> {
     match numbers(text, ',') {
         None if !text.is_empty() => Err(format!("`{text}` is not a point X,Y,Z")),
-        point => Ok(Corner { point }),
+        point => Ok(Corner { point, side: None }),
     }
 }
 

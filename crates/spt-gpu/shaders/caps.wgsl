@@ -12,9 +12,9 @@ fn cap_of_fields(point: vec3f) -> vec4f {
         if is_among(SURFACES, channel) {
             let outside = frame.outsides[channel];
             let is_inside = value > MISSING && (value <= outside.x || value >= outside.y);
-            rgba = recoloured(rgba, channel, point) * f32(is_inside);
+            rgba = recoloured(rgba, channel, point) * f32(is_inside) * vec4(vec3(facet), 1.0);
         } else if SOLID_SEGMENTS != 0u && is_among(SOLID_SEGMENTS, channel) {
-            rgba = segment_entry(channel, point) * f32(value >= 0.5 * LAST_ENTRY);
+            rgba = segment_entry(channel, point) * f32(value >= 0.5 * LAST_ENTRY) * vec4(vec3(facet), 1.0);
         } else {
             rgba /= max(rgba.a, 1.0 / frame.cap_steps);
         }

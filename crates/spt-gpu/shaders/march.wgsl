@@ -5,6 +5,10 @@ var<private> extent: Extent;
 // Sample 0, and the reciprocal of the way from one sample to the next.
 var<private> origin: vec3f;
 var<private> per_unit: vec3f;
+// The samples of the ray's part before the notch, once it is beyond that.
+var<private> samples_before: f32;
+// The factor on the colour of a solid's cap.
+var<private> facet: f32 = 1.0;
 // Each channel's largest value if it is a projection, and its latest if it is a surface.
 var<private> values: array<f32, CHANNELS>;
 // In the mip mode, the largest of those.
@@ -24,14 +28,34 @@ fn crossing(low: vec3f, high: vec3f) -> vec2f {
     return box_crossing(origin, per_unit, low, high);
 }
 
-fn aim(pixel: vec2u) {
+// Keeps the part of the ray before the notch, or that beyond it.
+fn cut_notch(is_beyond: bool) {
+    let apex = frame.notch_apex;
+    let inside = box_crossing(ray.start, per_unit, apex, apex + frame.notch_signs * FAR);
+    let gap = select(vec2(FAR), inside, inside.x < inside.y);
+    if !is_beyond {
+        ray.limits.y = min(ray.limits.y, gap.x);
+        return;
+    }
+    ray.limits.x = max(ray.limits.x, gap.y);
+    if CAPS && gap.y >= extent.enter {
+        let leave = select(vec3(FAR), (apex - ray.start) * per_unit, per_unit * frame.notch_signs < vec3(0.0));
+        let shades = frame.facets;
+        facet = select(select(shades.z, shades.y, leave.y <= leave.z), shades.x, leave.x <= min(leave.y, leave.z));
+    }
+}
+
+fn aim(pixel: vec2u, is_beyond_notch: bool) {
     ray = ray_of(pixel);
+    per_unit = finite_recip(ray.stride);
+    if NOTCH {
+        cut_notch(is_beyond_notch);
+    }
     if layer_has(DEPTH_16 | DEPTH_24 | DEPTH_FLOAT) {
         ray.limits.y = min(ray.limits.y, obstacle(pixel) / ray.ahead);
     }
     extent = extent_of(ray, frame.most_samples);
     origin = ray.start + ray.stride * distance_to(0.0);
-    per_unit = finite_recip(ray.stride);
 }
 
 fn is_open() -> bool {
@@ -199,6 +223,9 @@ fn integrate(first: f32, end: f32) -> bool {
         }
         return true;
     }
+    if CHANNELS == 1u && (LIT || SHADOWS) {
+        return integrate_runs(first, end);
+    }
     var sample = first;
     for (; sample < end && is_open(); sample += 1.0) {
         let fraction = min(extent.steps - sample, 1.0);
@@ -260,8 +287,8 @@ fn enter_page(sample: f32) -> f32 {
 fn march() -> bool {
     // A step to spare at each end allows for rounding, and for a last sample that is clamped into the volume.
     let drawn = crossing(frame.drawn_low, frame.drawn_high);
-    let stop = min(min(drawn.y + 1.0, extent.steps), frame.end_sample);
-    var sample = max(floor(drawn.x - 1.0), frame.first_sample);
+    let stop = min(min(drawn.y + 1.0, extent.steps), frame.end_sample - samples_before);
+    var sample = max(max(floor(drawn.x - 1.0), frame.first_sample - samples_before), 0.0);
     var page_end = 0.0;
     var prepared = 0u;
     var through = true;
@@ -383,11 +410,14 @@ fn main(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index) la
     }
     let index = pixel.y * frame.width + pixel.x;
     resume(index * CARRY);
-    aim(pixel + vec2(0u, frame.first_row));
-    if MODE == SLICE {
-        slice();
-    } else if (frame.root & DRAWN) != 0u && !march() {
-        atomicOr(&stalled, 1u);
+    for (var part = 0u; part <= u32(NOTCH); part++) {
+        aim(pixel + vec2(0u, frame.first_row), part == 1u);
+        if MODE == SLICE {
+            slice();
+        } else if (frame.root & DRAWN) != 0u && !march() {
+            atomicOr(&stalled, 1u);
+        }
+        samples_before = max(ceil(extent.steps), 0.0);
     }
     if frame.finishes != 0u {
         finish(index);

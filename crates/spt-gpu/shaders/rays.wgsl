@@ -69,11 +69,6 @@ fn ray_of(pixel: vec2u) -> Ray {
         let inside = sphere_crossing(frame.view.sphere.xyz - offset, direction);
         ray.limits = vec2(max(ray.limits.x, inside.x), min(ray.limits.y, inside.y));
     }
-    if frame.view.has_notch != 0u {
-        let signs = frame.view.notch[1].xyz;
-        let leave = (ray.start - frame.view.notch[0].xyz) * signs / max(ray.stride * -signs, vec3(1e-20));
-        ray.limits.x = max(ray.limits.x, min(leave.x, min(leave.y, leave.z)));
-    }
     return ray;
 }
 

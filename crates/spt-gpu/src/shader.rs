@@ -135,6 +135,7 @@ pub(crate) fn shared_constants() -> String {
     let numbers = [
         ("LAST_ENTRY", (backend::TABLE_LEN - 1) as f32),
         ("OPAQUE", backend::OPAQUE),
+        ("HEAVIEST_RUN", backend::RunLimit::HEAVIEST),
         ("MIDWAY", backend::MIDWAY),
         ("SLICE_MARGIN", backend::SLICE_MARGIN),
         ("END_MARGIN", backend::END_MARGIN),

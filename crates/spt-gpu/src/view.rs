@@ -30,10 +30,9 @@ shared_struct! {
         surface_depth: f32,
         is_nearest: u32,
         light_direction: [f32; 3],
-        has_notch: u32,
-        halfway: [f32; 3],
         padding: u32,
-        notch: [[f32; 4]; 2],
+        halfway: [f32; 3],
+        more_padding: u32,
     }
 }
 
@@ -62,10 +61,9 @@ impl From<&View> for ViewTerms {
             surface_depth: view.colour.and_then(|colour| colour.surface_depth).unwrap_or_default(),
             is_nearest: view.is_nearest.into(),
             light_direction: view.lighting.map(|lighting| lighting.direction).unwrap_or_default(),
-            has_notch: rays.notch.is_some().into(),
-            halfway: view.lighting.map(|lighting| lighting.halfway).unwrap_or_default(),
             padding: 0,
-            notch: rays.notch.unwrap_or_default().map(|[x, y, z]| [x, y, z, 0.0]),
+            halfway: view.lighting.map(|lighting| lighting.halfway).unwrap_or_default(),
+            more_padding: 0,
         }
     }
 }

@@ -25,6 +25,19 @@ pub enum Accuracy {
     Within(Vec<Tolerance>),
 }
 
+impl Accuracy {
+    /// Whether it allows no error at all.
+    pub(crate) fn is_exact(&self) -> bool {
+        match self {
+            Self::Invisible | Self::Draft => false,
+            Self::Exact => true,
+            Self::Within(tolerances) => tolerances.iter().all(|tolerance| {
+                tolerance.total == 0.0 || [tolerance.spatial, tolerance.temporal] == [0.0; 2]
+            }),
+        }
+    }
+}
+
 /// What stays the same for all the frames of a [`Renderer`](crate::Renderer).
 #[derive(Clone, Debug, PartialEq)]
 pub struct RenderOptions {

@@ -6,7 +6,7 @@ use crate::pool::{MOST_TEXTURES, Pool};
 use crate::shared::{Columns, shared_struct};
 use crate::view::ViewTerms;
 use bytemuck::Zeroable;
-use spt_render::backend::{LightGrid, MAX_CHANNELS, PageTable, PiecewiseLinear, View};
+use spt_render::backend::{Caps, LightGrid, MAX_CHANNELS, PageTable, PiecewiseLinear, View};
 use std::array::from_fn;
 
 shared_struct! {
@@ -42,7 +42,14 @@ shared_struct! {
         starts: u32,
         finishes: u32,
         widest_outline: f32,
-        more_padding: [u32; 2],
+        spread_per_step: f32,
+        spread_per_value: f32,
+        notch_apex: [f32; 3],
+        padding: u32,
+        notch_signs: [f32; 3],
+        more_padding: u32,
+        facets: [f32; 3],
+        last_padding: u32,
         /// The reciprocal of each texture's size.
         per_texel: [[f32; 4]; MOST_TEXTURES],
         /// The start and length among the rows of each axis's map.
@@ -96,6 +103,7 @@ impl Frame {
         for (reciprocals, texture) in per_texel.iter_mut().zip(&pool.textures) {
             reciprocals[..3].copy_from_slice(&texture.size.map(|side| 1.0 / side as f32));
         }
+        let [notch_apex, notch_signs] = view.rays.notch.unwrap_or_default();
         let light = view.shadows.as_deref();
         let pixel = view.rays.pixel[0].abs().min(view.rays.pixel[1].abs());
         let per_step = |axis: usize| view.rays.axes.iter().map(|step| step[axis].powi(2)).sum::<f32>().sqrt();
@@ -120,6 +128,11 @@ impl Frame {
             styles,
             outline_axes: view.outlines.axes.map(|[x, y, z]| [x, y, z, 0.0]),
             widest_outline: view.outlines.widest,
+            spread_per_step: view.run_limit().per_step,
+            spread_per_value: view.run_limit().per_value,
+            notch_apex,
+            notch_signs,
+            facets: Caps::FACETS,
             light_scale: light.map(|grid| grid.scale).unwrap_or_default(),
             cap_steps: view.caps.map_or(1.0, |caps| caps.steps),
             light_offset: light.map(|grid| grid.offset).unwrap_or_default(),

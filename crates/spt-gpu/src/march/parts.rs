@@ -18,6 +18,8 @@ const BAND_ROWS: usize = 64;
 const SOFTWARE_LOOP_CAP: u32 = 65_535;
 /// The most samples of a ray in one dispatch on a GPU.
 const HARDWARE_WINDOW: u32 = 4096;
+/// Runs of samples that are lit together end at each multiple of this, and so do windows if they can.
+pub(super) const LONGEST_RUN: u32 = 16;
 
 /// The rows in each band of a picture of `size`, but for the last.
 pub(super) fn band_rows([width, height]: [usize; 2]) -> usize {
@@ -57,8 +59,9 @@ pub(super) fn window(view: &View, depth: u32, facts: &Facts) -> u32 {
         8 + locate + search(&channel.table.entry_map) + probes * (descent + 2 * locate + 2) + levels
     });
     // A mix goes through its channels for crossings, for clouds and for projections.
-    let per_sample = descent + 4 + per_channel.sum::<u32>() * if view.is_mixed { 2 } else { 1 };
-    (SOFTWARE_LOOP_CAP / facts.subgroup_size.max(1) / per_sample).max(1)
+    let per_sample = descent + 5 + per_channel.sum::<u32>() * if view.is_mixed { 2 } else { 1 };
+    let most = (SOFTWARE_LOOP_CAP / facts.subgroup_size.max(1) / per_sample).max(1);
+    if most < LONGEST_RUN { most } else { most - most % LONGEST_RUN }
 }
 
 #[cfg(test)]

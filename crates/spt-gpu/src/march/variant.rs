@@ -34,6 +34,7 @@ pub(crate) struct Variant {
     is_lit: bool,
     has_shadows: bool,
     has_caps: bool,
+    has_notch: bool,
     is_nearest: bool,
     is_uneven: bool,
     has_entry_maps: bool,
@@ -66,6 +67,7 @@ impl Variant {
             is_lit: view.lighting.is_some(),
             has_shadows: view.shadows.is_some(),
             has_caps: view.caps.is_some(),
+            has_notch: view.rays.notch.is_some(),
             is_nearest: view.is_nearest,
             is_uneven: view.axis_maps.iter().any(Option::is_some),
             has_entry_maps: view.channels.iter().any(|channel| channel.table.entry_map.is_some()),
@@ -77,7 +79,7 @@ impl Variant {
     }
 
     /// Some that between them use all of the shader, with their names.
-    pub fn examples(format: Format) -> [(&'static str, Self); 16] {
+    pub fn examples(format: Format) -> [(&'static str, Self); 17] {
         let plain = Self {
             mode: Mode::Composite,
             content: Content::Fields,
@@ -86,6 +88,7 @@ impl Variant {
             is_lit: false,
             has_shadows: false,
             has_caps: false,
+            has_notch: false,
             is_nearest: false,
             is_uneven: false,
             has_entry_maps: false,
@@ -103,6 +106,7 @@ impl Variant {
             ("every technique", mix(&Technique::ALL)),
             ("plain", plain),
             ("shadows and caps", Self { has_shadows: true, has_caps: true, ..shaded }),
+            ("corner", Self { has_caps: true, has_notch: true, ..shaded }),
             ("shaded", shaded),
             ("projection", Self { mode: Mode::Mip, ..plain }),
             ("iso", Self { mode: Mode::Iso, ..shaded }),
@@ -161,6 +165,7 @@ impl Variant {
             ("LIT", self.is_lit),
             ("SHADOWS", self.has_shadows),
             ("CAPS", self.has_caps),
+            ("NOTCH", self.has_notch),
             ("NEAREST", self.is_nearest),
             ("UNEVEN", self.is_uneven),
             ("ENTRY_MAPS", self.has_entry_maps),
@@ -171,6 +176,7 @@ impl Variant {
         [
             &constants("u", &numbers),
             &constants("", &switches),
+            &constants("f", &[("LONGEST_RUN", super::parts::LONGEST_RUN)]),
             &output::flag_constants(),
             &crate::view::source(),
             &Frame::wgsl(),
@@ -182,6 +188,7 @@ impl Variant {
             wgsl!("shadows"),
             wgsl!("caps"),
             wgsl!("mixed"),
+            wgsl!("runs"),
             wgsl!("march"),
         ]
         .concat()

@@ -20,6 +20,10 @@ pub struct Caps {
 }
 
 impl Caps {
+    /// The factors on the colours of surfaces and solids, on the faces of a [notch](super::Rays::notch) across x, y and z.
+    /// Unlit, those could not be told apart. Clouds and colours keep theirs, which stand for values.
+    pub const FACETS: [f32; 3] = [0.6, 0.78, 1.0];
+
     pub(super) fn of(resolved: &ResolvedScene) -> Option<Self> {
         resolved
             .has_caps()

@@ -8,6 +8,7 @@ use crate::transfer::{stacked, steepest_slope};
 use crate::{Measure, PixelFormat};
 use glam::DVec3;
 use spt_core::ValueRange;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// The thinnest feature in which a change of opacity is noticed, as a fraction of the volume's diameter.
@@ -42,6 +43,8 @@ pub struct ChannelView {
     pub outline: f32,
     /// For segments, what gives their codes.
     pub(crate) palette: Option<Arc<Palette>>,
+    /// The longest range of the table's entries that are all zeros.
+    pub(crate) gap: Range<u32>,
     /// The most that the picture changes, from 0 to 1, for a physical unit of error.
     slope: f64,
     /// The same for the colours alone.
@@ -105,6 +108,7 @@ impl ChannelView {
         Self {
             channel: drawn.channel,
             technique,
+            gap: table.longest_gap(),
             table,
             levels,
             outside,

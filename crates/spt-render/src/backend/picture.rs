@@ -126,6 +126,21 @@ impl Picture {
         appended.expect("bands of one picture have one width");
     }
 
+    /// Only some of its `rows`. Float pictures are never marched with more than are wanted.
+    pub(crate) fn cropped(self, rows: std::ops::Range<usize>) -> Self {
+        match self {
+            Self::Rgb8(image) if rows.len() < image.dim().0 => {
+                let width = image.dim().1;
+                let (mut bytes, _) = image.into_raw_vec_and_offset();
+                bytes.truncate(3 * width * rows.end);
+                bytes.drain(..3 * width * rows.start);
+                bytes.shrink_to_fit();
+                Self::Rgb8(Array3::from_shape_vec((rows.len(), width, 3), bytes).expect("those rows"))
+            }
+            whole => whole,
+        }
+    }
+
     /// The means of blocks of `factor` by `factor` pixels.
     pub(crate) fn reduced(self, factor: usize) -> Self {
         let count = factor * factor;

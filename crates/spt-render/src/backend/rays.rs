@@ -34,8 +34,8 @@ pub struct Rays {
     pub planes: Vec<[f32; 4]>,
     /// The centre, in the camera's frame, and the radius.
     pub sphere: Option<[f32; 4]>,
-    /// The innermost point of the corner that is cut out, and the sign of each axis that leads into it. No ray moves
-    /// into it, so each counts from where it has left.
+    /// The innermost point of the corner that is cut out, and the sign of each axis that leads into it. It cuts a ray into
+    /// the parts before and beyond it, each of which is sampled as a ray of its own.
     pub notch: Option<[[f32; 3]; 2]>,
     /// With `[a, b, c, d]`, what has `depth` in an application's depth buffer lies `(a + b * depth) / (c + d * depth)`
     /// ahead. The divisor is not negative.
@@ -52,16 +52,18 @@ impl Rays {
     }
 
     /// The first and the last column and row in which a ray can come within a few steps of a box.
-    pub(crate) fn outline(&self, [low, high]: [[f32; 3]; 2]) -> [Vec2; 2] {
-        let axes = Mat3::from_cols_array_2d(&self.axes);
-        let reach = 2.0 * axes.abs() * Vec3::ONE + 1.0;
-        let to_camera = axes.inverse();
+    pub(crate) fn wide_outline(&self, [low, high]: [[f32; 3]; 2]) -> [Vec2; 2] {
+        let reach = 2.0 * Mat3::from_cols_array_2d(&self.axes).abs() * Vec3::ONE + 1.0;
+        self.outline([Vec3::from(low) - reach, Vec3::from(high) + reach])
+    }
+
+    /// The first and the last column and row in which a ray can meet a box.
+    pub(crate) fn outline(&self, [low, high]: [Vec3; 2]) -> [Vec2; 2] {
+        let to_camera = Mat3::from_cols_array_2d(&self.axes).inverse();
         let mut outline = [Vec2::MAX, Vec2::MIN];
         for corner in 0..8 {
             let is_high = BVec3::new(corner & 1 != 0, corner & 2 != 0, corner & 4 != 0);
-            let point = to_camera
-                * (Vec3::select(is_high, Vec3::from(high) + reach, Vec3::from(low) - reach)
-                    - Vec3::from(self.eye));
+            let point = to_camera * (Vec3::select(is_high, high, low) - Vec3::from(self.eye));
             let ahead = if self.is_parallel { 1.0 } else { point.z };
             let pixel = point.truncate() / ahead / Vec2::from(self.pixel) + Vec2::from(self.middle);
             if !(ahead > 0.0 && pixel.is_finite()) {

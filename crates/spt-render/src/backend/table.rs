@@ -120,6 +120,20 @@ impl Table {
         }
     }
 
+    /// The longest range of entries that are all zeros.
+    pub(crate) fn longest_gap(&self) -> std::ops::Range<u32> {
+        let mut longest = 0..0;
+        let mut start = 0;
+        for (end, entry) in (1..).zip(self.entries.iter()) {
+            if *entry != [0.0; 4] {
+                start = end;
+            } else if end - start > longest.end - longest.start {
+                longest = start..end;
+            }
+        }
+        longest
+    }
+
     /// A physical value in table units.
     pub fn value(&self, physical: f64) -> f32 {
         (((physical - self.units.origin) / self.units.scale) as f32).clamp(-VALUE_LIMIT, VALUE_LIMIT)

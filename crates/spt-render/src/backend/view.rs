@@ -27,6 +27,9 @@ pub struct View {
     /// number `h`, sample `k` counts for `clamp(h - k, 0, 1)` of a step. The entries of a projection are a *veil*: a sample
     /// that raises its largest value from entry `a` to `b` is blended as `(b - a) / (1 - a.alpha)`, after the clouds.
     pub is_mixed: bool,
+    /// Whether every pixel must get a ray, and every sample its own light. Otherwise a back end may interpolate
+    /// pixels where that cannot be seen, and lights [runs](super::RunLimit) of samples.
+    pub is_exact: bool,
     /// Where each pixel's ray runs.
     pub rays: Rays,
     /// The world length of a step.
@@ -133,6 +136,7 @@ impl View {
             format: resolved.format,
             mode: *mode,
             is_mixed: resolved.is_mixed,
+            is_exact: resolved.is_exact,
             rays: Rays::new(resolved),
             step: *step,
             from_world: from_fn(|row| grid.from_world.to_cols_array_2d().map(|column| column[row])),

@@ -144,11 +144,8 @@ pub(super) fn pose(
     if !is_parallel && zoom != 1.0 {
         eye = target + (eye - target) / zoom;
     }
-    if let Some(degrees) = camera.orbit_degrees.filter(|degrees| degrees % 360.0 != 0.0) {
-        eye = target + turn(degrees) * (eye - target);
-    }
 
-    let lens = Lens {
+    let lens_at = |eye| Lens {
         eye,
         axes: frame(target - eye, up),
         pixel: DVec2::splat(if is_parallel { height } else { 2.0 * slope } / size[1] as f64),
@@ -157,6 +154,10 @@ pub(super) fn pose(
         near: 0.0,
         depth: None,
     };
+    let before_orbit = lens_at(eye);
+    if let Some(degrees) = camera.orbit_degrees.filter(|degrees| degrees % 360.0 != 0.0) {
+        eye = target + turn(degrees) * (eye - target);
+    }
     let camera = Camera {
         eye: Some(eye.into()),
         target: Some(target.into()),
@@ -166,7 +167,7 @@ pub(super) fn pose(
         height: is_parallel.then_some(height),
         ..Camera::default()
     };
-    Ok(Pose { camera, target, lens })
+    Ok(Pose { camera, target, lens: lens_at(eye), before_orbit })
 }
 
 /// What just holds some points: the eye's distance from the target, or the height of a parallel view.

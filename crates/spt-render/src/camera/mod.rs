@@ -21,17 +21,23 @@ pub(crate) struct Pose {
     pub camera: Camera,
     pub target: DVec3,
     pub lens: Lens,
+    /// The same without the camera's `orbit_degrees`.
+    pub before_orbit: Lens,
 }
 
 impl Pose {
     /// Completes `camera`, so that it frames `subject`.
     pub fn new(camera: &Camera, subject: &Subject, grid: &Grid, size: [usize; 2]) -> Result<Self, String> {
         let pose = match &camera.matrices {
-            Some(matrices) => Self {
-                camera: Camera { matrices: camera.matrices, ..Camera::default() },
-                target: subject.corners[0].midpoint(subject.corners[7]),
-                lens: Lens::from_matrices(matrices, size)?,
-            },
+            Some(matrices) => {
+                let lens = Lens::from_matrices(matrices, size)?;
+                Self {
+                    camera: Camera { matrices: camera.matrices, ..Camera::default() },
+                    target: subject.corners[0].midpoint(subject.corners[7]),
+                    lens,
+                    before_orbit: lens,
+                }
+            }
             None => framing::pose(camera, subject, grid, size)?,
         };
         let Lens { eye, axes, pixel, .. } = pose.lens;

@@ -1,10 +1,10 @@
-//! The field of the bricks in the pool: values, gradients and empty space.
+//! The field of the bricks in the pool: values and empty space.
 
 use super::field::{BATCH, Batch, Field};
 use super::lanes::{Lanes, Mask, Triple, first_of, truncate, within};
 use super::lookup::mapped;
 use super::rays::Rays;
-use super::trilinear::{Choice, Located, Placement, can_read_neighbours, codes, read_neighbours, sample};
+use super::trilinear::{Choice, Located, Placement, codes, sample};
 use super::walk::Segment;
 use crate::backend::{BLOCKS, Encoding, Link, MIDWAY, MISSING, PageTable, PoolBrick, View};
 use fearless_simd::{Simd, prelude::*, u32x16};
@@ -15,22 +15,22 @@ type Blocks = [u32; 2];
 
 pub(super) struct BrickField<'a, S: Simd> {
     simd: S,
-    view: &'a View,
+    pub view: &'a View,
     pub table: &'a PageTable,
-    slots: &'a [Vec<u16>],
+    pub slots: &'a [Vec<u16>],
     /// Whether a point of grid space is the position among voxels to sample.
-    is_direct: bool,
+    pub is_direct: bool,
     pub rays: Rays<S>,
     pub segment: Segment<S>,
-    /// The rows of the segment that no batch has taken or skipped.
-    pub rows: std::ops::Range<usize>,
+    /// How many of each ray's samples in the segment have been taken or skipped.
+    pub passed: Lanes<S>,
     /// The positions among voxels that [`Field::read`] samples.
     voxels: [Triple<S>; BATCH],
+    /// The lanes of those that matter. The others may come out missing.
+    wanted: Mask<S>,
     /// The cells of `voxels`, in the brick `located_in`.
     located: Located<S>,
     located_in: Option<&'a PoolBrick>,
-    /// The samples before and after a position, along each axis.
-    neighbours: [[Lanes<S>; 2]; 3],
 }
 
 impl<'a, S: Simd> BrickField<'a, S> {
@@ -46,17 +46,17 @@ impl<'a, S: Simd> BrickField<'a, S> {
             is_direct: !view.is_nearest && view.axis_maps.iter().all(Option::is_none),
             rays: Rays::none(simd),
             segment: Segment { page: 0, bounds: [[0.0; 3]; 2], first: zero, steps: zero },
-            rows: 0..0,
+            passed: zero,
+            wanted: Mask::splat(simd, false),
             voxels: [[zero; 3]; BATCH],
             located: Located::new(simd),
             located_in: None,
-            neighbours: [[zero; 2]; 3],
         }
     }
 
     #[inline(always)]
     pub fn enter(&mut self, segment: Segment<S>) {
-        self.rows = 0..segment.steps.reduce_max().ceil() as usize;
+        self.passed = Lanes::splat(self.simd, 0.0);
         self.segment = segment;
     }
 
@@ -94,41 +94,58 @@ impl<'a, S: Simd> BrickField<'a, S> {
         if self.view.is_nearest { each!(a => (voxel[a] + (1.0 - MIDWAY)).floor()) } else { voxel }
     }
 
-    /// The rays whose sample number `sample` lies in one of `blocks` of `brick`.
+    /// Each ray's `sample` if that lies in one of `blocks` of `brick`, and else the next that may.
     #[inline(always)]
-    fn in_blocks(&self, brick: &PoolBrick, blocks: Blocks, sample: Lanes<S>) -> Mask<S> {
-        if let [0, 0] | [u32::MAX, u32::MAX] = blocks {
-            return Mask::splat(self.simd, blocks[0] != 0);
+    fn next_in_blocks(&self, brick: &PoolBrick, blocks: Blocks, sample: Lanes<S>) -> Lanes<S> {
+        match blocks {
+            [0, 0] => return Lanes::splat(self.simd, f32::MAX),
+            [u32::MAX, u32::MAX] => return sample,
+            _ => {}
         }
-        let local = Placement::new(brick).apply(&self.voxel(self.rays.at(sample)));
-        let [x, y, z] = each!(a => (local[a] * self.view.blocks_per_cell).floor());
+        let placement = Placement::new(brick);
+        let local = placement.apply(&self.voxel(self.rays.at(sample)));
+        let in_blocks = each!(a => local[a] * self.view.blocks_per_cell);
+        let place @ [x, y, z] = each!(a => in_blocks[a].floor());
         let block = z.mul_add(BLOCKS as f32, y).mul_add(BLOCKS as f32, x);
         let [low, high] = each!(word in [0, 1] => u32x16::splat(self.simd, blocks[word]));
-        (block.simd_lt(32.0).select(low, high) >> (truncate(block) & 31) & 1).simd_eq(1)
+        let is_among = (block.simd_lt(32.0).select(low, high) >> (truncate(block) & 31) & 1).simd_eq(1);
+        if !self.is_direct || placement.has_short_cell {
+            return is_among.select(sample, sample + 1.0);
+        }
+        let [x, y, z] = each!(a => {
+            let per_block = self.rays.per_unit[a] * (brick.scale[a] * self.view.blocks_per_cell).recip();
+            // A little short of the block's face, so that rounding skips no sample beyond it.
+            let face = per_block.simd_gt(0.0).select(place[a] + 0.999, place[a] + 0.001);
+            (face - in_blocks[a]) * per_block
+        });
+        is_among.select(sample, sample + x.min(y).min(z).ceil().max(1.0))
     }
 
-    /// Skips the rows in which `matters` holds for the sample of no `open` ray, and takes up to `most`.
+    /// Moves each `open` ray on for as long as `next` gives a later sample than its own, and takes up to `most` rows.
     #[inline(always)]
     fn take_rows(
         &mut self,
         open: Mask<S>,
         most: usize,
-        matters: impl Fn(&Self, Lanes<S>) -> Mask<S>,
+        next: impl Fn(&Self, Lanes<S>) -> Lanes<S>,
     ) -> Option<Batch<S>> {
-        let mut row = self.rows.start;
+        let mut first = self.segment.first + self.passed;
         loop {
-            let first = self.segment.first + row as f32;
-            let steps = self.segment.steps - row as f32;
-            let active = open & steps.simd_gt(0.0);
-            if !active.any_true() {
+            let steps = self.segment.steps - self.passed;
+            let lanes = open & steps.simd_gt(0.0);
+            if !lanes.any_true() {
                 return None;
             }
-            if (active & matters(self, first)).any_true() {
-                let rows = most.min(self.rows.end - row);
-                self.rows.start = row + rows;
-                return Some(Batch { first, steps, rows });
+            let later = next(self, first);
+            let skips = lanes & later.simd_gt(first);
+            if !skips.any_true() {
+                let longest = lanes.select(steps, Lanes::splat(self.simd, 0.0)).reduce_max();
+                let rows = most.min(longest.ceil() as usize);
+                self.passed += rows as f32;
+                return Some(Batch { lanes, first, steps, rows });
             }
-            row += 1;
+            first = skips.select(later.min(self.segment.first + self.segment.steps.ceil()), first);
+            self.passed = first - self.segment.first;
         }
     }
 
@@ -140,12 +157,12 @@ impl<'a, S: Simd> BrickField<'a, S> {
             most,
             #[inline(always)]
             |field, sample| {
-                let mut any = Mask::splat(field.simd, false);
+                let mut next = Lanes::splat(field.simd, f32::MAX);
                 for channel in 0..field.view.channels.len() {
                     let brick = field.brick(channel);
-                    any |= field.in_blocks(brick, brick.occupancy, sample);
+                    next = next.min(field.next_in_blocks(brick, brick.occupancy, sample));
                 }
-                any
+                next
             },
         )
     }
@@ -157,7 +174,7 @@ impl<'a, S: Simd> BrickField<'a, S> {
             open,
             BATCH,
             #[inline(always)]
-            |field, sample| field.in_blocks(brick, blocks, sample),
+            |field, sample| field.next_in_blocks(brick, blocks, sample),
         )?;
         self.aim(&batch);
         Some(batch)
@@ -167,6 +184,7 @@ impl<'a, S: Simd> BrickField<'a, S> {
     #[inline(always)]
     pub fn aim(&mut self, batch: &Batch<S>) {
         self.located_in = None;
+        self.wanted = batch.lanes;
         for row in 0..batch.rows {
             self.voxels[row] = self.voxel(self.rays.at(batch.first + row as f32));
         }
@@ -181,15 +199,16 @@ impl<'a, S: Simd> BrickField<'a, S> {
         // Channels mostly have bricks of the same node, which share their cells.
         let is_same_node = |other: &PoolBrick| other.offset == brick.offset && other.scale == brick.scale;
         if !self.located_in.replace(brick).is_some_and(is_same_node) {
-            self.located.find(self.simd, brick, &self.voxels[..values.len()]);
+            self.located.find(self.simd, brick, &self.voxels[..values.len()], self.wanted);
         }
         sample(self.simd, brick, self.slots, &self.located, values);
     }
 
     /// Fills the `lanes` of `values` from a channel at `points`, which are mostly in the segment's page.
     #[simd]
-    fn read_at(&mut self, lanes: Mask<S>, channel: usize, points: &[Triple<S>], values: &mut [Lanes<S>]) {
+    pub fn read_at(&mut self, lanes: Mask<S>, channel: usize, points: &[Triple<S>], values: &mut [Lanes<S>]) {
         self.located_in = None;
+        self.wanted = lanes;
         for (row, &point) in points.iter().enumerate() {
             self.voxels[row] = self.voxel(point);
         }
@@ -240,7 +259,7 @@ impl<'a, S: Simd> BrickField<'a, S> {
                 if brick.encoding == Encoding::Constant {
                     return Lanes::splat(field.simd, brick.slots[1] as f32);
                 }
-                field.located.find(field.simd, brick, &field.voxels[..1]);
+                field.located.find(field.simd, brick, &field.voxels[..1], field.wanted);
                 codes(field.simd, brick, field.slots, &field.located, choice)
             },
         )
@@ -270,35 +289,12 @@ impl<'a, S: Simd> BrickField<'a, S> {
             let inside = left & within(point, &bounds);
             if link.is(Link::PAGE | flags) {
                 self.located_in = None;
+                self.wanted = inside;
                 value = inside.select(read(self, link.index()), value);
             }
             left &= !inside;
         }
         value
-    }
-
-    /// The gradient from six separate samples, which works in any brick.
-    #[simd]
-    fn probed_gradient(
-        &mut self,
-        lanes: Mask<S>,
-        channel: usize,
-        point: &Triple<S>,
-        centre: Lanes<S>,
-    ) -> Triple<S> {
-        let [low, high] = self.view.bounds;
-        let point = each!(a => point[a].max(low[a]).min(high[a]));
-        let mut around = [point; 6];
-        for a in 0..3 {
-            around[2 * a][a] = (point[a] - 1.0).max(low[a]);
-            around[2 * a + 1][a] = (point[a] + 1.0).min(high[a]);
-        }
-        let mut values = [centre; 6];
-        self.read_at(lanes, channel, &around, &mut values);
-        each!(a => {
-            let places = [around[2 * a][a], point[a], around[2 * a + 1][a]];
-            slope(lanes, places, [values[2 * a], centre, values[2 * a + 1]])
-        })
     }
 }
 
@@ -328,52 +324,6 @@ impl<S: Simd> Field<S> for BrickField<'_, S> {
 
     #[inline(always)]
     fn gradient(&mut self, lanes: Mask<S>, channel: usize, sample: Lanes<S>, centre: Lanes<S>) -> Triple<S> {
-        let point = self.rays.at(sample);
-        let brick = self.brick(channel);
-        if !(self.is_direct && can_read_neighbours(brick)) {
-            let [low, high] = self.segment.bounds;
-            let interior = [each!(a => low[a] + 1.0), each!(a => high[a] - 1.0)];
-            if brick.encoding == Encoding::Constant && !(lanes & !within(&point, &interior)).any_true() {
-                return [Lanes::splat(self.simd, 0.0); 3];
-            }
-            return self.probed_gradient(lanes, channel, &point, centre);
-        }
-        let local = each!(a => point[a] + brick.offset[a]);
-        read_neighbours(self.simd, lanes, brick, self.slots, &local, &mut self.neighbours);
-        let ends = each!(a => brick.cells[a] as f32);
-        let interior = each!(a => local[a].simd_ge(1.0) & local[a].simd_lt(ends[a] - 1.0));
-        if !(lanes & !(interior[0] & interior[1] & interior[2])).any_true() {
-            return each!(a => (self.neighbours[a][1] - self.neighbours[a][0]) * (0.5 * brick.gain));
-        }
-        if (lanes & !within(&local, &[[0.0; 3], each!(a => ends[a].next_up())])).any_true() {
-            return self.probed_gradient(lanes, channel, &point, centre);
-        }
-        // Within a cell of a face, one neighbour lies in the next brick.
-        each!(a => {
-            let [mut before, mut after] = each!(side in [0, 1] => self.neighbours[a][side].mul_add(brick.gain, brick.bias));
-            if (lanes & !interior[a]).any_true() {
-                let [low, high] = self.view.bounds;
-                let mut places = [point; 2];
-                places[0][a] = (point[a] - 1.0).max(low[a]);
-                places[1][a] = (point[a] + 1.0).min(high[a]);
-                let outside = [lanes & local[a].simd_lt(1.0), lanes & local[a].simd_ge(ends[a] - 1.0)];
-                [before, after] = each!(side in [0, 1] => match outside[side].any_true() {
-                    true => outside[side].select(self.anywhere(outside[side], channel, &places[side], 0), [before, after][side]),
-                    false => [before, after][side],
-                });
-                slope(lanes, [places[0][a], point[a], places[1][a]], [before, centre, after])
-            } else {
-                (after - before) * 0.5
-            }
-        })
+        self.gradient_at(lanes, channel, &self.rays.at(sample), Some(&centre))
     }
-}
-
-/// The slope across three `places`. Where an outer one's value is missing, the middle one takes its place.
-#[inline(always)]
-fn slope<S: Simd>(lanes: Mask<S>, places: Triple<S>, values: Triple<S>) -> Lanes<S> {
-    let known = each!(side in [0, 2] => lanes & values[side].simd_gt(MISSING));
-    let [from, to] = each!(side in [0, 1] => known[side].select(places[2 * side], places[1]));
-    let [first, second] = each!(side in [0, 1] => known[side].select(values[2 * side], values[1]));
-    (second - first) / (to - from).max(1e-3)
 }

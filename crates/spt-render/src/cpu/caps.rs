@@ -70,6 +70,9 @@ impl<S: Simd> Integrator<'_, S> {
                 let is_inside = value.simd_le(channel.outside[0]) | value.simd_ge(channel.outside[1]);
                 is_inside.select(self.splat(1.0), self.splat(0.0))
             };
+            if channel.technique != Technique::Composite {
+                each!(c => rgba[c] *= field.rays.facet);
+            }
             sum = each!(c in [0, 1, 2, 3] => rgba[c].mul_add(gain, sum[c]));
             opacity = (-opacity + 1.0).mul_add(rgba[3] * gain, opacity);
         }

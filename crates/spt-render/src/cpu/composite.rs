@@ -9,7 +9,7 @@ use super::lanes::{Lanes, Mask, Rgba, Triple, dot, saturate};
 use super::light::lit;
 use super::lookup::{classify, entries, index, opacities};
 use crate::Measure;
-use crate::backend::{ColourView, Encoding, LAST_ENTRY, LUMA, Lighting, MAX_CHANNELS, MISSING};
+use crate::backend::{ColourView, Encoding, LAST_ENTRY, LUMA, MAX_CHANNELS, MISSING};
 use fearless_simd::{Simd, prelude::*};
 use fearless_simd_macros::simd;
 
@@ -18,11 +18,11 @@ impl<S: Simd> Integrator<'_, S> {
     #[inline(always)]
     pub fn composite(&mut self, simd: S, field: &mut BrickField<'_, S>) {
         let view = self.view;
-        match (&view.colour, view.channels.len(), &view.lighting) {
-            (Some(colour), ..) => self.composite_colours(simd, field, colour),
-            (None, 1, None) if view.shadows.is_none() => self.composite_unlit(simd, field),
-            (None, 1, lighting) => self.composite_lit(simd, field, lighting.as_ref()),
-            (None, ..) => self.composite_channels(simd, field),
+        match (&view.colour, view.channels.len()) {
+            (Some(colour), _) => self.composite_colours(simd, field, colour),
+            (None, 1) if self.runs.is_empty() => self.composite_unlit(simd, field),
+            (None, 1) => self.composite_lit(simd, field),
+            (None, _) => self.composite_channels(simd, field),
         }
     }
 
@@ -43,7 +43,7 @@ impl<S: Simd> Integrator<'_, S> {
         if brick.encoding == Encoding::Constant {
             let entry = table.entries[table.index(brick.min)];
             let sample = each!(c in [0, 1, 2, 3] => self.splat(entry[c]));
-            for row in field.rows.clone() {
+            for row in 0..field.segment.steps.reduce_max().ceil() as usize {
                 let depth = field.rays.depth(field.segment.first + row as f32);
                 self.blend(sample, field.segment.steps - row as f32, depth);
             }
@@ -51,74 +51,90 @@ impl<S: Simd> Integrator<'_, S> {
         }
         while let Some(batch) = field.next_batch(self.light.open(), BATCH) {
             self.read_only_channel(field, batch.rows);
-            let mut steps = batch.steps;
             for row in 0..batch.rows.min(BATCH) {
-                let counted = self.values[row].simd_gt(MISSING).select(steps, self.splat(0.0));
-                let depth = field.rays.depth(batch.first + row as f32);
-                self.blend(entries(simd, table, &self.indices[row]), counted, depth);
-                steps -= 1.0;
-            }
-        }
-    }
-
-    /// One channel with shading or shadows. Those are slow, so they are taken only where they show.
-    #[simd]
-    fn composite_lit(&mut self, simd: S, field: &mut BrickField<'_, S>, lighting: Option<&Lighting>) {
-        let table = &self.view.channels[0].table;
-        while let Some(batch) = field.next_batch(self.light.open(), BATCH) {
-            self.read_only_channel(field, batch.rows);
-            for row in 0..batch.rows {
-                let value = self.values[row];
-                let mut rgba = entries(simd, table, &self.indices[row]);
-                let steps = value.simd_gt(MISSING).select(batch.steps - row as f32, self.splat(0.0));
-                let seen = self.seen(steps, rgba[3]);
-                if seen.any_true() {
-                    let sample = batch.first + row as f32;
-                    if let Some(lighting) = lighting {
-                        rgba = lit(lighting, field.gradient(seen, 0, sample, value), rgba);
-                    }
-                    self.blend(self.shadowed(rgba, &field.rays, sample), steps, field.rays.depth(sample));
+                let steps = batch.steps - row as f32;
+                let shows = self.may_show(row, steps);
+                if shows.any_true() {
+                    let depth = field.rays.depth(batch.first + row as f32);
+                    self.blend(
+                        entries(simd, table, &self.indices[row]),
+                        shows.select(steps, self.splat(0.0)),
+                        depth,
+                    );
                 }
             }
         }
     }
 
+    /// The rays to which a `row` of the only channel may add anything, if they have so many `steps` left.
+    #[inline(always)]
+    fn may_show(&self, row: usize, steps: Lanes<S>) -> Mask<S> {
+        let gap = &self.view.channels[0].gap;
+        let is_in_gap = (self.indices[row] - gap.start).simd_lt(gap.end - gap.start);
+        self.light.open() & steps.simd_gt(0.0) & self.values[row].simd_gt(MISSING) & !is_in_gap
+    }
+
+    /// One channel with shading or shadows.
+    #[simd]
+    fn composite_lit(&mut self, simd: S, field: &mut BrickField<'_, S>) {
+        let table = &self.view.channels[0].table;
+        while let Some(batch) = field.next_batch(self.light.open(), BATCH) {
+            self.read_only_channel(field, batch.rows);
+            for row in 0..batch.rows.min(BATCH) {
+                let steps = batch.steps - row as f32;
+                let shows = self.may_show(row, steps);
+                if shows.any_true() {
+                    let sample = batch.first + row as f32;
+                    let rgba = entries(simd, table, &self.indices[row]);
+                    let weight =
+                        self.absorb(rgba[3], shows.select(steps, self.splat(0.0)), field.rays.depth(sample));
+                    self.runs[0].add(
+                        field,
+                        sample,
+                        self.values[row],
+                        each!(c in [0, 1, 2, 3] => rgba[c] * weight),
+                    );
+                }
+            }
+        }
+        self.runs[0].finish(simd, field, &mut self.light.rgb);
+    }
+
     /// Any number of channels, lit or not. Each colours a sample in proportion to its opacity.
     #[simd]
-    fn composite_channels(&mut self, _: S, field: &mut BrickField<'_, S>) {
+    fn composite_channels(&mut self, simd: S, field: &mut BrickField<'_, S>) {
         const ROWS: usize = BATCH / 2;
         let view = self.view;
+        let count = view.channels.len();
         let mut values = [[self.splat(MISSING); ROWS]; MAX_CHANNELS];
+        let mut colours = [[self.splat(0.0); 4]; MAX_CHANNELS];
         while let Some(batch) = field.next_batch(self.light.open(), ROWS) {
-            for (channel, values) in values[..view.channels.len()].iter_mut().enumerate() {
+            for (channel, values) in values[..count].iter_mut().enumerate() {
                 if field.brick(channel).occupancy != [0; 2] {
                     field.read(channel, &mut values[..batch.rows]);
                 }
             }
             for row in 0..batch.rows {
-                let sample = batch.first + row as f32;
-                let steps = batch.steps - row as f32;
                 let mut sum = [self.splat(0.0); 4];
                 let mut opacity = self.splat(0.0);
-                for (index, (channel, values)) in view.channels.iter().zip(&values).enumerate() {
-                    let mut rgba = classify(values[row], &channel.table);
-                    if let Some(lighting) = &view.lighting
-                        && let seen = self.seen(steps, rgba[3])
-                        && seen.any_true()
-                    {
-                        rgba = lit(lighting, field.gradient(seen, index, sample, values[row]), rgba);
-                    }
+                for ((channel, values), rgba) in view.channels.iter().zip(&values).zip(&mut colours) {
+                    *rgba = classify(values[row], &channel.table);
                     sum = each!(c in [0, 1, 2, 3] => sum[c] + rgba[c]);
                     opacity = (-opacity).mul_add(rgba[3], opacity + rgba[3]);
                 }
+                let sample = batch.first + row as f32;
                 let share = opacity / sum[3].max(f32::MIN_POSITIVE);
-                let [r, g, b] = each!(c => sum[c] * share);
-                self.blend(
-                    self.shadowed([r, g, b, opacity], &field.rays, sample),
-                    steps,
-                    field.rays.depth(sample),
-                );
+                let weight = self.absorb(opacity, batch.steps - row as f32, field.rays.depth(sample)) * share;
+                if self.runs.is_empty() {
+                    self.light.rgb = each!(c => sum[c].mul_add(weight, self.light.rgb[c]));
+                }
+                for ((runs, values), rgba) in self.runs.iter_mut().zip(&values).zip(&colours) {
+                    runs.add(field, sample, values[row], each!(c in [0, 1, 2, 3] => rgba[c] * weight));
+                }
             }
+        }
+        for runs in &mut self.runs {
+            runs.finish(simd, field, &mut self.light.rgb);
         }
     }
 

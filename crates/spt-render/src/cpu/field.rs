@@ -9,6 +9,8 @@ pub(super) const BATCH: usize = 8;
 
 /// Consecutive samples of a packet. A *row* is one sample of each ray.
 pub(super) struct Batch<S: Simd> {
+    /// The rays that have any.
+    pub lanes: Mask<S>,
     /// The number of each ray's sample in the first row.
     pub first: Lanes<S>,
     /// How many steps count from there on. A sample counts in proportion if less than one is left.
@@ -20,7 +22,7 @@ pub(super) struct Batch<S: Simd> {
 pub(super) trait Field<S: Simd> {
     fn rays(&self) -> &Rays<S>;
 
-    /// Skips the rows in which no `open` ray can meet anything that shows, and takes up to `most` of those that follow.
+    /// Skips samples in which the `open` rays can meet nothing that shows, and takes up to `most` rows of those that follow.
     fn next_batch(&mut self, open: Mask<S>, most: usize) -> Option<Batch<S>>;
 
     /// Fills `values` with a channel's rows of the last batch.

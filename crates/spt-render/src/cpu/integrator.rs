@@ -2,10 +2,11 @@
 
 use super::bricks::BrickField;
 use super::field::{BATCH, Field};
-use super::lanes::{LANES, Lanes, Rgba, Triple};
+use super::lanes::{LANES, Lanes, Rgba, Triple, truncate};
 use super::light::Light;
 use super::lookup::classify;
 use super::rays::Rays;
+use super::runs::Runs;
 use super::shadows::shadowed;
 use super::walk::Walk;
 use crate::Mode;
@@ -24,6 +25,8 @@ pub(super) struct Integrator<'a, S: Simd> {
     /// If depth is wanted, the sum of the samples' depths times the opacity that each added; in the mip mode, the depth
     /// of the largest value. It is in steps.
     pub depth: Option<Lanes<S>>,
+    /// Each channel's runs, if they are lit or shadowed.
+    pub runs: Vec<Runs<S>>,
     /// Room for a batch's values, and for their entries in a table.
     pub values: [Lanes<S>; BATCH],
     pub indices: [u32x16<S>; BATCH],
@@ -33,8 +36,11 @@ impl<'a, S: Simd> Integrator<'a, S> {
     #[inline(always)]
     pub fn new(simd: S, view: &'a View) -> Self {
         let zero = Lanes::splat(simd, 0.0);
+        let is_lit = view.lighting.is_some() || view.shadows.is_some();
+        let lit_channels = if is_lit && view.mode == Mode::Composite { view.channels.len() } else { 0 };
         Self {
             simd,
+            runs: (0..lit_channels).map(|channel| Runs::new(simd, channel, view.run_limit())).collect(),
             view,
             light: Light::none(simd),
             maxima: [zero; MAX_CHANNELS],
@@ -69,8 +75,19 @@ impl<'a, S: Simd> Integrator<'a, S> {
 
     /// Takes the rays of `field` through the pages of this pass.
     #[inline(always)]
-    pub fn march(&mut self, field: &mut BrickField<'_, S>) {
-        let Self { simd, view, .. } = *self;
+    pub fn march(&mut self, simd: S, field: &mut BrickField<'_, S>) {
+        if let Some(notch) = self.view.rays.notch {
+            let [before, beyond] = field.rays.around(self.view, notch);
+            field.rays = before;
+            self.march_part(simd, field);
+            field.rays = beyond;
+        }
+        self.march_part(simd, field);
+    }
+
+    #[simd]
+    fn march_part(&mut self, simd: S, field: &mut BrickField<'_, S>) {
+        let view = self.view;
         if view.mode == Mode::Slice {
             return self.slice(simd, field);
         }
@@ -94,10 +111,18 @@ impl<'a, S: Simd> Integrator<'a, S> {
     /// Adds a sample at `depth` behind what the rays have gathered. `steps` of it counts, up to one.
     #[inline(always)]
     pub fn blend(&mut self, sample: Rgba<S>, steps: Lanes<S>, depth: Lanes<S>) {
-        let gained = self.light.blend(sample, steps);
+        let weight = self.absorb(sample[3], steps, depth);
+        self.light.rgb = each!(c => sample[c].mul_add(weight, self.light.rgb[c]));
+    }
+
+    /// The same, but for the sample's colour. Returns the weight that this has in the pixel.
+    #[inline(always)]
+    pub fn absorb(&mut self, opacity: Lanes<S>, steps: Lanes<S>, depth: Lanes<S>) -> Lanes<S> {
+        let weight = self.light.absorb(opacity, steps);
         if let Some(sum) = &mut self.depth {
-            *sum = gained.mul_add(depth, *sum);
+            *sum = (opacity * weight).mul_add(depth, *sum);
         }
+        weight
     }
 
     /// `rgba` in the light that shadows leave at the sample number `sample` of `rays`.
@@ -118,6 +143,14 @@ impl<'a, S: Simd> Integrator<'a, S> {
             Mode::Mip => self.added(self.simd, &self.maxima),
             _ => self.light.completed().over(self.view.background),
         }
+    }
+
+    /// The same as bytes, with red the lowest.
+    #[inline(always)]
+    pub fn bytes(&self) -> u32x16<S> {
+        let colour = self.colour();
+        let [r, g, b] = each!(c => truncate(colour[c].mul_add(255.0, 0.5)));
+        r | g << 8 | b << 16
     }
 
     /// The finished pixels' red, green, blue, alpha and depth, as in a [`FloatPicture`](crate::FloatPicture).
@@ -158,7 +191,7 @@ impl<'a, S: Simd> Integrator<'a, S> {
             }
             let least = open.select(best, self.splat(f32::INFINITY)).reduce_min();
             let blocks = field.blocks_above(channel, least);
-            field.rows.start = 0;
+            field.passed = self.splat(0.0);
             while let Some(batch) = field.next_batch_in(open, brick, blocks) {
                 let values = &mut self.values[..batch.rows];
                 field.read(channel, values);

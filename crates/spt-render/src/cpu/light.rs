@@ -24,14 +24,13 @@ impl<S: Simd> Light<S> {
         self.transmittance.simd_gt(OPAQUE)
     }
 
-    /// Adds a sample behind, of which `steps` counts, up to one. Returns the opacity that each ray gains.
+    /// Takes the rays through a sample of which `steps` counts, up to one. Returns the weight of its colour.
     #[inline(always)]
-    pub fn blend(&mut self, sample: Rgba<S>, steps: Lanes<S>) -> Lanes<S> {
+    pub fn absorb(&mut self, opacity: Lanes<S>, steps: Lanes<S>) -> Lanes<S> {
         let weight = saturate(steps) * self.transmittance;
         let weight = self.open().select(weight, Lanes::splat(weight.token(), 0.0));
-        self.rgb = each!(c => sample[c].mul_add(weight, self.rgb[c]));
-        self.transmittance = (-sample[3]).mul_add(weight, self.transmittance);
-        sample[3] * weight
+        self.transmittance = (-opacity).mul_add(weight, self.transmittance);
+        weight
     }
 
     /// The same, with the rays that stopped early made opaque: what they would still have met is most likely more

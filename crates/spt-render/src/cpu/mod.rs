@@ -13,16 +13,20 @@ macro_rules! each {
     ($axis:ident => $body:expr) => { each!($axis in [0, 1, 2] => $body) };
 }
 
+mod adaptive;
 mod bricks;
 mod caps;
 mod composite;
+mod coverage;
 mod field;
+mod gradient;
 mod integrator;
 mod lanes;
 mod light;
 mod lookup;
 mod mixed;
 mod rays;
+mod runs;
 mod sampled;
 mod shadows;
 mod slice;
@@ -33,6 +37,7 @@ mod walk;
 
 use crate::RenderError;
 use crate::backend::{Backend, PageTable, Pass, Picture, Reservation, View};
+use adaptive::Sampling;
 use bricks::BrickField;
 use fearless_simd::{Level, Simd, dispatch};
 use fearless_simd_macros::simd;
@@ -66,6 +71,26 @@ impl CpuBackend {
     /// A back end that uses one instruction set, to compare it with others.
     pub fn with_level(level: Level) -> Self {
         Self { level, slots: Mutex::default(), slot_len: 0, carried: Vec::new(), pictures: VecDeque::new() }
+    }
+
+    /// Takes a ray for every pixel through one pass.
+    fn march_tiles(&mut self, view: &View, table: &PageTable, pass: Pass, picture: Option<&mut Picture>) {
+        let mut tiles = tiles(view.size, picture);
+        if pass != Pass::ONLY {
+            let per_tile = PACKETS_IN_TILE * view.carry();
+            self.carried.resize(self.carried.len().max(tiles.len() * per_tile), [0.0; LANES]);
+            for (tile, carried) in tiles.iter_mut().zip(self.carried.chunks_mut(per_tile)) {
+                tile.carried = carried;
+                tile.resumes = !pass.first;
+            }
+        }
+        let slots = self.slots.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let [from, to] = view.rays.wide_outline(table.drawn_bounds);
+        tiles.into_par_iter().with_max_len(4).for_each(|tile| {
+            let corner = tile.corner.map(|place| place as f32);
+            let may_show = (0..2).all(|a| from[a] <= corner[a] + TILE as f32 && corner[a] <= to[a]);
+            dispatch!(self.level, simd => march_tile(simd, view, table, slots, tile, may_show));
+        });
     }
 }
 
@@ -103,22 +128,15 @@ impl Backend for CpuBackend {
 
     fn march(&mut self, view: &View, table: &PageTable, pass: Pass) -> Result<(), RenderError> {
         let mut picture = pass.last.then(|| Picture::zeros(view.format, view.size));
-        let mut tiles = tiles(view.size, picture.as_mut());
-        if pass != Pass::ONLY {
-            let per_tile = PACKETS_IN_TILE * view.carry();
-            self.carried.resize(self.carried.len().max(tiles.len() * per_tile), [0.0; LANES]);
-            for (tile, carried) in tiles.iter_mut().zip(self.carried.chunks_mut(per_tile)) {
-                tile.carried = carried;
-                tile.resumes = !pass.first;
-            }
+        let adaptive = view.adaptive();
+        let is_marched = adaptive.is_none() || pass != Pass::ONLY;
+        if is_marched {
+            self.march_tiles(view, table, pass, picture.as_mut());
         }
-        let slots = self.slots.get_mut().unwrap_or_else(PoisonError::into_inner);
-        let [from, to] = view.rays.outline(table.drawn_bounds);
-        tiles.into_par_iter().with_max_len(4).for_each(|tile| {
-            let corner = tile.corner.map(|place| place as f32);
-            let may_show = (0..2).all(|a| from[a] <= corner[a] + TILE as f32 && corner[a] <= to[a]);
-            dispatch!(self.level, simd => march_tile(simd, view, table, slots, tile, may_show));
-        });
+        if let (Some(adaptive), Some(Picture::Rgb8(image))) = (adaptive, &mut picture) {
+            let slots = self.slots.get_mut().unwrap_or_else(PoisonError::into_inner);
+            Sampling { view, adaptive, table, slots, is_marched }.draw(self.level, image);
+        }
         self.pictures.extend(picture);
         Ok(())
     }
@@ -145,8 +163,8 @@ fn march_tile<S: Simd>(
         #[inline(always)]
         |integrator, corner| {
             if may_show {
-                field.rays = Rays::of_pixels(simd, view, corner);
-                integrator.march(&mut field);
+                field.rays = Rays::of_packet(simd, view, corner);
+                integrator.march(simd, &mut field);
             }
         },
     );

@@ -1,7 +1,7 @@
 //! Where the rays of a packet run, and which part of them the clips keep.
 
 use super::lanes::{Lanes, PACKET, Triple, dot};
-use crate::backend::{END_MARGIN, View};
+use crate::backend::{Caps, END_MARGIN, View};
 use fearless_simd::{Simd, prelude::*};
 
 /// Keeping it finite keeps NaN out of a ray that runs along a face.
@@ -24,6 +24,8 @@ pub(super) struct Rays<S: Simd> {
     /// The same with the clip box.
     pub enter: Lanes<S>,
     pub leave: Lanes<S>,
+    /// The factor on the colour of a solid's cap.
+    pub facet: Lanes<S>,
     /// Sample 0.
     pub origin: Triple<S>,
     /// The steps that count; 0 or less for a ray that misses the volume.
@@ -36,19 +38,26 @@ impl<S: Simd> Rays<S> {
     pub fn none(simd: S) -> Self {
         let zero = Lanes::splat(simd, 0.0);
         let [start, stride, per_unit, origin] = [[zero; 3]; 4];
-        let [forward, enter, leave, length] = [zero; 4];
-        Self { start, stride, per_unit, forward, limits: [zero; 2], enter, leave, origin, length }
+        let [forward, enter, leave, facet, length] = [zero; 5];
+        Self { start, stride, per_unit, forward, limits: [zero; 2], enter, leave, facet, origin, length }
     }
 
     /// The packet whose first pixel is at this column and row.
     #[inline(always)]
-    pub fn of_pixels(simd: S, view: &View, corner: [usize; 2]) -> Self {
-        let camera = &view.rays;
+    pub fn of_packet(simd: S, view: &View, corner: [usize; 2]) -> Self {
         let in_packet = [
             Lanes::from_fn(simd, |lane| (lane % PACKET) as f32),
             Lanes::from_fn(simd, |lane| (lane / PACKET) as f32),
         ];
-        let from_middle = each!(a in [0, 1] => in_packet[a] + (corner[a] as f32 + 0.5 - camera.middle[a]));
+        Self::of_pixels(view, each!(a in [0, 1] => in_packet[a] + corner[a] as f32))
+    }
+
+    /// The rays of the pixels in these columns and rows.
+    #[inline(always)]
+    pub fn of_pixels(view: &View, pixels: [Lanes<S>; 2]) -> Self {
+        let simd = pixels[0].token();
+        let camera = &view.rays;
+        let from_middle = each!(a in [0, 1] => pixels[a] + 0.5 - camera.middle[a]);
         let [u, v] = each!(a in [0, 1] => from_middle[a] * camera.pixel[a]);
         let zero = Lanes::splat(simd, 0.0);
         let (start, direction) = if camera.is_parallel {
@@ -88,26 +97,42 @@ impl<S: Simd> Rays<S> {
             to = squared.simd_gt(0.0).select(to.min(nearest + half_chord), zero - 1.0);
         }
 
-        if let Some([apex, signs]) = camera.notch {
-            let [x, y, z] = each!(a => (start[a] - apex[a]) * signs[a] / (stride[a] * -signs[a]).max(1e-20));
-            from = from.max(x.min(y).min(z));
-        }
-
         let per_unit = each!(a => finite_recip(stride[a]));
         let [enter, leave] = crossing(&start, &per_unit, &camera.corners);
-        let enter = enter.max(from).min(1e12);
-        let leave = leave.min(to);
+        let forward = direction[2];
+        let limits = [from, to];
+        let facet = zero + 1.0;
+        Self { start, stride, per_unit, forward, limits, enter, leave, facet, origin: start, length: zero }
+            .within(view, limits)
+    }
+
+    /// The part of them between two distances from `start`.
+    #[inline(always)]
+    fn within(&self, view: &View, [from, to]: [Lanes<S>; 2]) -> Self {
+        let enter = self.enter.max(from).min(1e12);
+        let leave = self.leave.min(to);
         Self {
-            start,
-            stride,
-            per_unit,
-            forward: direction[2],
-            limits: [from, to],
+            limits: [self.limits[0].max(from), self.limits[1].min(to)],
             enter,
             leave,
-            origin: each!(a => stride[a].mul_add(enter + 0.5, start[a])),
+            origin: each!(a => self.stride[a].mul_add(enter + 0.5, self.start[a])),
             length: (leave - enter - END_MARGIN).min(view.most_samples as f32),
+            ..*self
         }
+    }
+
+    /// Their parts before and beyond a [notch](crate::backend::Rays::notch).
+    #[inline(always)]
+    pub fn around(&self, view: &View, [apex, signs]: [[f32; 3]; 2]) -> [Self; 2] {
+        let far = Lanes::splat(self.enter.token(), 1e30);
+        let inside = crossing(&self.start, &self.per_unit, &[apex, each!(a => apex[a] + 1e15 * signs[a])]);
+        let [enter, leave] = each!(end in [0, 1] => inside[0].simd_lt(inside[1]).select(inside[end], far));
+        let mut beyond = self.within(view, [leave, far]);
+        for a in [2, 1, 0] {
+            let is_on_face = ((-self.start[a] + apex[a]) * self.per_unit[a]).simd_eq(beyond.enter);
+            beyond.facet = is_on_face.select(Lanes::splat(far.token(), Caps::FACETS[a]), beyond.facet);
+        }
+        [self.within(view, [-far, enter]), beyond]
     }
 
     /// The position of each ray's sample number `sample`.

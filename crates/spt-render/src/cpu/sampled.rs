@@ -49,7 +49,7 @@ fn draw_tile<S: Simd>(
         view,
         #[inline(always)]
         |integrator, corner| {
-            let rays = Rays::of_pixels(simd, view, corner);
+            let rays = Rays::of_packet(simd, view, corner);
             let mut field = SampledField {
                 optics,
                 samplers: &mut samplers,
@@ -135,9 +135,9 @@ impl<S: Simd> Field<S> for SampledField<'_, '_, S> {
     #[inline(always)]
     fn next_batch(&mut self, open: Mask<S>, _: usize) -> Option<Batch<S>> {
         while self.next < self.optics.most_steps && self.outcome.is_ok() {
-            let batch =
-                Batch { first: Lanes::splat(open.token(), self.next as f32), steps: self.steps, rows: 1 };
-            let alive = open & batch.steps.simd_gt(0.0);
+            let alive = open & self.steps.simd_gt(0.0);
+            let first = Lanes::splat(open.token(), self.next as f32);
+            let batch = Batch { lanes: alive, first, steps: self.steps, rows: 1 };
             if !alive.any_true() {
                 break;
             }

@@ -1,7 +1,7 @@
 //! Cutting a picture into tiles for threads, and a tile into packets.
 
 use super::integrator::Integrator;
-use super::lanes::{LANES, PACKET, truncate};
+use super::lanes::{LANES, PACKET};
 use crate::backend::{FloatPicture, Picture, View};
 use fearless_simd::{Simd, prelude::*};
 use ndarray::{ArrayViewMut3, Axis};
@@ -63,7 +63,6 @@ impl Tile<'_> {
         mut march: impl FnMut(&mut Integrator<'v, S>, [usize; 2]),
     ) {
         let mut integrator = Integrator::new(simd, view);
-        // Red, green and blue are in the low three bytes.
         let mut colours = [[0u32; TILE]; TILE];
         let carry = self.carried.len() / PACKETS_IN_TILE;
         let [width, height] = [0, 1].map(|a| (view.size[a] - self.corner[a]).min(TILE));
@@ -80,10 +79,7 @@ impl Tile<'_> {
                 match &mut self.pixels {
                     None => integrator.carried().zip(saved).for_each(|(state, saved)| *saved = *state),
                     Some(Pixels::Rgb8(_)) => {
-                        let colour = integrator.colour();
-                        let [r, g, b] = each!(c => truncate(colour[c].mul_add(255.0, 0.5)));
-                        for (row, line) in (r | g << 8 | b << 16).as_slice().chunks_exact(PACKET).enumerate()
-                        {
+                        for (row, line) in integrator.bytes().as_slice().chunks_exact(PACKET).enumerate() {
                             colours[y + row][x..x + PACKET].copy_from_slice(line);
                         }
                     }

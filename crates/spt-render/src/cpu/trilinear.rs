@@ -26,7 +26,7 @@ struct Cells<S: Simd> {
 /// The map from voxel positions to positions among a brick's samples.
 pub(super) struct Placement<'a> {
     brick: &'a PoolBrick,
-    has_short_cell: bool,
+    pub has_short_cell: bool,
     /// Just short of the last sample, so that rounding down always gives a cell.
     limit: [f32; 3],
 }
@@ -113,18 +113,20 @@ pub(super) struct Located<S: Simd> {
     /// How many of them have been found, and what none of their offsets is above.
     rows: usize,
     last: u32,
+    /// Whether anything is wanted of each half of the packet.
+    halves: [bool; 2],
 }
 
 impl<S: Simd> Located<S> {
     #[inline(always)]
     pub fn new(simd: S) -> Self {
         let zero = Cells { offsets: u32x16::splat(simd, 0), fractions: [Lanes::splat(simd, 0.0); 3] };
-        Self { cells: [zero; BATCH], rows: 0, last: 0 }
+        Self { cells: [zero; BATCH], rows: 0, last: 0, halves: [false; 2] }
     }
 
-    /// Finds the cells of the positions `voxels` in `brick`.
+    /// Finds the cells of the positions `voxels` in `brick`, of which only `lanes` matter.
     #[simd]
-    pub fn find(&mut self, _: S, brick: &PoolBrick, voxels: &[Triple<S>]) {
+    pub fn find(&mut self, _: S, brick: &PoolBrick, voxels: &[Triple<S>], lanes: Mask<S>) {
         let placement = Placement::new(brick);
         let layout = Layout::of(brick);
         for (cells, voxel) in self.cells.iter_mut().zip(voxels) {
@@ -132,6 +134,7 @@ impl<S: Simd> Located<S> {
         }
         self.last = layout.last;
         self.rows = voxels.len();
+        self.halves = each!(half in [0, 1] => lanes.to_bitmask() >> (8 * half) & 0xff != 0);
     }
 }
 
@@ -145,13 +148,12 @@ pub(super) fn sample<S: Simd>(
     located: &Located<S>,
     values: &mut [Lanes<S>],
 ) {
-    let cells = &located.cells[..located.rows];
     let strides = Layout::of(brick).strides;
     let high = Slot::new(&slots[brick.slots[0] as usize][MARGIN..], strides, located.last);
     if brick.encoding.is_narrow() {
         return for_each_half(
             simd,
-            cells,
+            located,
             values,
             #[inline(always)]
             |offsets, [x, y, z]| {
@@ -165,7 +167,7 @@ pub(super) fn sample<S: Simd>(
     let low = Slot::new(&slots[brick.slots[1] as usize][MARGIN..], strides, located.last);
     for_each_half(
         simd,
-        cells,
+        located,
         values,
         #[inline(always)]
         |offsets, fractions| {
@@ -201,7 +203,7 @@ pub(super) fn codes<S: Simd>(
     let mut found = [Lanes::splat(simd, 0.0)];
     for_each_half(
         simd,
-        &located.cells[..1],
+        located,
         &mut found,
         #[inline(always)]
         |offsets, fractions| {
@@ -300,18 +302,22 @@ fn along<S: Simd>(pairs: u32x8<S>, fraction: Half<S>) -> Half<S> {
     lerp(to_float(pairs & 0xffff), to_float(pairs >> 16), fraction)
 }
 
+/// Fills the halves of `values` that are wanted, and leaves the others missing.
 #[inline(always)]
 fn for_each_half<S: Simd>(
     simd: S,
-    cells: &[Cells<S>],
+    located: &Located<S>,
     values: &mut [Lanes<S>],
     interpolate: impl Fn(&[u32; 8], [Half<S>; 3]) -> Half<S>,
 ) {
-    for (Cells { offsets, fractions }, values) in cells.iter().zip(values) {
-        for half in 0..2 {
+    for half in 0..2 {
+        for (Cells { offsets, fractions }, values) in located.cells[..located.rows].iter().zip(&mut *values) {
             let fractions = each!(a => Half::load_array_ref(simd, &fractions[a].as_chunks().0[half]));
-            interpolate(&offsets.as_chunks().0[half], fractions)
-                .store_array(&mut values.as_chunks_mut().0[half]);
+            let found = match located.halves[half] {
+                true => interpolate(&offsets.as_chunks().0[half], fractions),
+                false => Half::splat(simd, MISSING),
+            };
+            found.store_array(&mut values.as_chunks_mut().0[half]);
         }
     }
 }

@@ -168,7 +168,8 @@ impl Renderer {
         let source = &*self.source;
         let &Request { step, size, ref accuracy, .. } = request;
         options::check(size, accuracy, source.info().channels.len())?;
-        let resolved = self.scenes.resolve(&request.scene, source, size)?;
+        let mut resolved = self.scenes.resolve(&request.scene, source, size)?;
+        resolved.is_exact = accuracy.is_exact();
         let scene = self.scenes.prepare(resolved, source);
         if scene.resolved.shadows {
             // The planner makes the light.

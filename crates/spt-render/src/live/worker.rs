@@ -197,6 +197,7 @@ impl Worker {
         let source = &*self.source;
         let mut resolved = self.scenes.resolve(&request.scene, source, request.size)?;
         resolved.is_layer = request.is_layer;
+        resolved.is_exact = request.accuracy.is_exact();
         resolved.require_straight_rays()?;
         source.info().check_request(request.step, 0, source.info().region())?;
         let scene = self.scenes.prepare(resolved, source);

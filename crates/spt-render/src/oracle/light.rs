@@ -39,7 +39,7 @@ impl Ray<'_> {
 
     /// What the ray meets first, if it starts on a cut face.
     pub fn cap(&self, fields: &[Field<'_>]) -> Option<Layer> {
-        let (point, _) = self.samples().next().filter(|_| self.is_cut && self.resolved.has_caps())?;
+        let (point, _) = self.samples_of_part().next().filter(|_| self.is_cut && self.resolved.has_caps())?;
         let of_cap = |opacity: f64| (self.step_opacity(opacity) * Caps::steps(self.resolved)).min(1.0);
         let of_field = |field: &Field<'_>| {
             let value = field.at(point)?;
@@ -50,10 +50,10 @@ impl Ray<'_> {
             match field.channel.technique {
                 Technique::Composite => Some(rgba.with_w(1.0) * of_cap(rgba.w)),
                 Technique::Surface if is_inside(field.channel.outside()) => {
-                    Some(borrowed.unwrap_or(rgba).with_w(1.0))
+                    Some((borrowed.unwrap_or(rgba) * self.facet).with_w(1.0))
                 }
                 Technique::SolidSegments if value >= 0.5 => {
-                    Some(field.colour_of(field.segment_around(point)?).extend(1.0))
+                    Some((field.colour_of(field.segment_around(point)?) * self.facet).extend(1.0))
                 }
                 _ => None,
             }

@@ -1,6 +1,7 @@
 //! One ray through the fields, in each mode.
 
 use super::field::Field;
+use super::mixed::Layer;
 use crate::backend::{Caps, END_MARGIN, LUMA, Lighting, OPAQUE, SLICE_MARGIN, Technique};
 use crate::resolve::{ResolvedColour, ResolvedScene, SEGMENT_OPACITY_LENGTH};
 use crate::shadows::Lattice;
@@ -8,6 +9,7 @@ use crate::transfer::stacked;
 use crate::{Measure, Mode};
 use glam::{DVec2, DVec3, DVec4, Vec3};
 
+#[derive(Clone)]
 pub(super) struct Ray<'a> {
     pub resolved: &'a ResolvedScene,
     /// In grid space.
@@ -20,6 +22,10 @@ pub(super) struct Ray<'a> {
     inside: [f64; 2],
     /// Whether it enters through a face that a clip has cut.
     pub is_cut: bool,
+    /// The factor on the colour of a solid's cap.
+    pub facet: f64,
+    /// If it crosses the corner that is cut out, its part beyond that. The other fields are of the part before.
+    beyond: Option<Box<Self>>,
     /// What sets the directions and lengths of shadow rays, if it has any.
     pub lattice: Option<Lattice>,
     /// Whether it is a shadow ray, for which only opacity matters.
@@ -41,15 +47,25 @@ impl<'a> Ray<'a> {
         let lens = &resolved.pose.lens;
         let [start, direction] = lens.ray(DVec2::from_array(pixel.map(|place| place as f64 + 0.5)));
         let forward = direction.dot(lens.axes.z_axis);
-        let to_grid = resolved.grid.from_world;
-        let [eye, way] = [to_grid.transform_point3(start), to_grid.transform_vector3(direction)];
-        let out_of_notch = resolved.notch().map_or(0.0, |[apex, signs]| {
-            ((eye - apex) * signs / (way * -signs).max(DVec3::splat(1e-200))).min_element()
-        });
-        let ray = Self::along(resolved, start, direction, out_of_notch.max(lens.near / forward));
-        let [a, b] = resolved.grid.bounds().map(|corner| (corner - ray.eye) / ray.stride);
-        let is_cut = ray.inside[0] > a.min(b).max_element() && ray.inside[0] * forward > Caps::near(resolved);
-        Self { is_cut, lattice: resolved.shadows.then(|| Lattice::new(resolved)), ..ray }
+        let whole = Self::along(resolved, start, direction, lens.near / forward);
+        let part = |from: f64, to: f64| {
+            let [limits, inside] =
+                [whole.limits, whole.inside].map(|[near, far]| [near.max(from), far.min(to)]);
+            let [a, b] = resolved.grid.bounds().map(|corner| (corner - whole.eye) / whole.stride);
+            let is_cut = inside[0] > a.min(b).max_element() && inside[0] * forward > Caps::near(resolved);
+            let lattice = resolved.shadows.then(|| Lattice::new(resolved));
+            Self { limits, inside, is_cut, lattice, ..whole.clone() }
+        };
+        let Some([apex, signs]) = resolved.notch() else { return part(0.0, f64::INFINITY) };
+        let [faces, ends] = [apex, signs * 1e100].map(|corner| (corner - whole.eye) / whole.stride);
+        let enter = faces.min(ends).max_element();
+        let leave = faces.max(ends).min_element();
+        if enter >= leave {
+            return part(0.0, f64::INFINITY);
+        }
+        let mut beyond = part(leave, f64::INFINITY);
+        beyond.facet = (0..3).find(|&a| faces[a] == beyond.inside[0]).map_or(1.0, |a| Caps::FACETS[a].into());
+        Self { beyond: Some(Box::new(beyond)), ..part(0.0, enter) }
     }
 
     /// The shadow ray from a point of the world in a unit direction.
@@ -76,17 +92,36 @@ impl<'a> Ray<'a> {
         let limits = [from / step, to / step];
         let [a, b] = kept.corners.map(|corner| (corner - eye) / stride);
         let inside = [a.min(b).max_element().max(limits[0]), a.max(b).min_element().min(limits[1])];
-        Self { resolved, eye, stride, limits, inside, is_cut: false, lattice: None, is_shadow_ray: false }
+        Self {
+            resolved,
+            eye,
+            stride,
+            limits,
+            inside,
+            is_cut: false,
+            facet: 1.0,
+            beyond: None,
+            lattice: None,
+            is_shadow_ray: false,
+        }
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Self> {
+        std::iter::once(self).chain(self.beyond.as_deref())
     }
 
     /// Each sample's position, and the part of its step that is inside the volume.
     pub fn samples(&self) -> impl Iterator<Item = (DVec3, f64)> {
+        self.parts().flat_map(Self::samples_of_part)
+    }
+
+    pub fn samples_of_part(&self) -> impl Iterator<Item = (DVec3, f64)> {
         let enter = self.inside[0];
         let leave = self.inside[1] - f64::from(END_MARGIN);
         let starts = (0..).map(move |k| enter + f64::from(k)).take_while(move |&start| start < leave);
         let samples =
             starts.map(move |start| (self.eye + self.stride * (start + 0.5), (leave - start).min(1.0)));
-        // Unlike one from the camera, a shadow ray may cross the corner that is cut out.
+        // A shadow ray has one part, even if it crosses the corner that is cut out.
         let notch = self.resolved.notch().filter(|_| self.is_shadow_ray);
         samples.filter(move |(point, _)| {
             notch.is_none_or(|[apex, signs]| ((point - apex) * signs).min_element() <= 0.0)
@@ -104,6 +139,30 @@ impl<'a> Ray<'a> {
     }
 
     pub fn pixel(&self, fields: &[Field<'_>]) -> Pixel {
+        let mut pixel = self.uncapped(fields);
+        if let Some(cap) = self.beyond.as_ref().and_then(|beyond| beyond.cap(fields)) {
+            pixel = self.with_cap(pixel, &self.before_notch().uncapped(fields), &cap);
+        }
+        match self.cap(fields) {
+            Some(cap) => self.with_cap(pixel, &Pixel::EMPTY, &cap),
+            None => pixel,
+        }
+    }
+
+    fn before_notch(&self) -> Self {
+        Self { beyond: None, ..self.clone() }
+    }
+
+    /// `whole`, with a `cap` put behind the part of it that is in `front`.
+    fn with_cap(&self, whole: Pixel, front: &Pixel, cap: &Layer) -> Pixel {
+        let moment = |pixel: &Pixel| if pixel.rgba.w > 0.0 { pixel.depth * pixel.rgba.w } else { 0.0 };
+        let of_cap = cap.rgba * (1.0 - front.rgba.w);
+        let rgba = whole.rgba.lerp(front.rgba, cap.rgba.w) + of_cap;
+        let moments = moment(&whole) * (1.0 - cap.rgba.w) + moment(front) * cap.rgba.w;
+        Pixel { rgba, depth: (moments + self.depth(cap.point) * of_cap.w) / rgba.w }
+    }
+
+    fn uncapped(&self, fields: &[Field<'_>]) -> Pixel {
         let opaque = |rgb: DVec3, point| Pixel { rgba: rgb.extend(1.0), depth: self.depth(point) };
         let pixel = match self.resolved.mode {
             Mode::Composite if self.resolved.is_mixed => Some(self.layered(fields)),
@@ -114,13 +173,7 @@ impl<'a> Ray<'a> {
                 .map(|crossing| opaque(self.surface_colour(fields, &crossing), crossing.point)),
             Mode::Slice => self.on_plane().and_then(|point| Some(opaque(self.sliced(fields, point)?, point))),
         };
-        let pixel = pixel.filter(|pixel| pixel.rgba != DVec4::ZERO).unwrap_or(Pixel::EMPTY);
-        let Some(cap) = self.cap(fields) else { return pixel };
-        let behind = pixel.rgba * (1.0 - cap.rgba.w);
-        let rgba = cap.rgba + behind;
-        let depths =
-            self.depth(cap.point) * cap.rgba.w + if behind.w > 0.0 { pixel.depth * behind.w } else { 0.0 };
-        Pixel { rgba, depth: depths / rgba.w }
+        pixel.filter(|pixel| pixel.rgba != DVec4::ZERO).unwrap_or(Pixel::EMPTY)
     }
 
     fn layered(&self, fields: &[Field<'_>]) -> Pixel {
@@ -183,6 +236,11 @@ impl<'a> Ray<'a> {
         };
         match self.resolved.mode {
             _ if let Some(cap) = self.cap(fields).filter(|cap| cap.rgba.w > 0.5) => Some(cap.point),
+            _ if let Some(cap) = self.beyond.as_ref().and_then(|beyond| beyond.cap(fields))
+                && cap.rgba.w * (1.0 - self.before_notch().pixel(fields).rgba.w) > 0.5 =>
+            {
+                Some(cap.point)
+            }
             _ if self.resolved.is_mixed => {
                 let weights = self.layers(fields).into_iter().scan(1.0, |transmittance: &mut f64, layer| {
                     let weight = *transmittance * layer.rgba.w;
@@ -271,7 +329,7 @@ impl<'a> Ray<'a> {
 
     /// The first crossing of an iso value between two samples. Before the first, a ray is outside any solid.
     pub fn surface<'f>(&self, fields: &'f [Field<'f>]) -> Option<Crossing<'f>> {
-        self.samples().enumerate().find_map(|(number, (far, _))| {
+        self.parts().flat_map(|part| part.samples_of_part().enumerate()).find_map(|(number, (far, _))| {
             let near = far - self.stride;
             let crossings =
                 fields.iter().filter(|field| field.channel.technique.is_surface()).flat_map(|field| {
@@ -305,7 +363,8 @@ impl<'a> Ray<'a> {
         let hit = self.eye + self.stride * steps;
         let [low, high] = kept.corners;
         let margin = f64::from(SLICE_MARGIN);
-        let is_kept = steps > self.limits[0] - margin && steps < self.limits[1] + margin;
+        let is_kept =
+            self.parts().any(|part| steps > part.limits[0] - margin && steps < part.limits[1] + margin);
         (is_kept && hit.abs_diff_eq(hit.clamp(low, high), margin)).then_some(hit)
     }
 

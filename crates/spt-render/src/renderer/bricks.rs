@@ -20,6 +20,8 @@ pub(super) struct Task<'a> {
     pub light: &'a Illumination,
     pub step: usize,
     pub detail: Detail,
+    /// Whether it cannot be halved.
+    pub is_one_row: bool,
 }
 
 impl Task<'_> {
@@ -77,10 +79,9 @@ impl Bricks {
         device: &mut Device<'_>,
         outlined: &mut Vec<NodeId>,
     ) -> Result<Option<FrameStats>, RenderError> {
-        let &Task { source, options, division, scene, step, .. } = task;
+        let &Task { source, options, division, scene, step, is_one_row, .. } = task;
         let mut planner = self.planner.take().unwrap_or_else(|| Planner::new(scene.clone()));
         let mut attempt = || {
-            let is_one_row = scene.view.size[1] == 1;
             let most_bricks = if is_one_row { division.most_row_bricks } else { division.most_bricks };
             let fits = self.cuts.update(&mut planner, source, scene, &task.criteria(), step, most_bricks)?;
             if !fits && is_one_row {

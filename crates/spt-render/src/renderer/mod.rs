@@ -4,7 +4,7 @@ mod bricks;
 mod strips;
 
 use crate::annotation::{Subject, annotate};
-use crate::backend::{Caster, Job, MAX_CHANNELS, Picture, PixelFormat};
+use crate::backend::{Adaptive, Caster, Job, MAX_CHANNELS, Picture, PixelFormat};
 use crate::device::Device;
 use crate::plan::{Demand, Detail, Division, PreparedScene, Scenes};
 use crate::resolve::ResolvedScene;
@@ -37,10 +37,24 @@ struct Band {
     held: u64,
 }
 
+impl Band {
+    /// The rows of rays that its own depend on.
+    fn rows_to_march(&self) -> Range<usize> {
+        let view = &self.scene.view;
+        view.adaptive().map_or(self.rows.clone(), |_| Adaptive::rows_around(&self.rows, view.size[1]))
+    }
+
+    /// Where its own lie among those.
+    fn rows_to_keep(&self) -> Range<usize> {
+        let first = self.rows_to_march().start;
+        self.rows.start - first..self.rows.end - first
+    }
+}
+
 /// A band whose rays are on their way.
 struct Marched {
-    /// How many pictures of the device it is made of, from the top.
-    parts: usize,
+    /// The rows to keep of each picture of the device that it is made of, from the top.
+    parts: Vec<Range<usize>>,
     /// The bricks whose outlines are to be drawn.
     outlined: Vec<NodeId>,
     stats: FrameStats,
@@ -225,6 +239,7 @@ impl<'a> Renderer<'a> {
         let source = &*self.source;
         let mut resolved = self.scenes.resolve(scene, source, self.options.size)?;
         resolved.format = format;
+        resolved.is_exact = self.options.accuracy.is_exact();
         source.info().check_request(step, 0, source.info().region())?;
         self.bricks.heading.turn_to(step);
         let steps = self.bricks.heading.steps(self.options.playing.as_ref(), 2 * source.lookahead());
@@ -270,7 +285,7 @@ impl<'a> Renderer<'a> {
     /// Offers `band` to the caster, and otherwise sends it through the planner. Its time counts from `started`.
     fn march(&mut self, band: &Band, started: Instant) -> Result<Marched, RenderError> {
         let source = self.source.clone();
-        let scene = self.scenes.prepare(band.scene.resolved.band(band.rows.clone()), &*source);
+        let scene = self.scenes.prepare(band.scene.resolved.band(band.rows_to_march()), &*source);
         let demand = Demand {
             source: &*source,
             size: scene.view.size,
@@ -292,9 +307,9 @@ impl<'a> Renderer<'a> {
             memory: division.caster_bytes,
             is_interactive: false,
         };
-        let mut marched = Marched { parts: 0, outlined: Vec::new(), stats: FrameStats::NOTHING };
+        let mut marched = Marched { parts: Vec::new(), outlined: Vec::new(), stats: FrameStats::NOTHING };
         if let Some(stats) = self.device.cast(&job)? {
-            marched = Marched { parts: 1, stats, ..marched };
+            marched = Marched { parts: vec![band.rows_to_keep()], stats, ..marched };
         } else {
             scene.resolved.require_straight_rays()?;
             self.march_bricks(band, demand, &division, &light, &mut marched)?;
@@ -315,7 +330,7 @@ impl<'a> Renderer<'a> {
         marched: &mut Marched,
     ) -> Result<(), RenderError> {
         let source = demand.source;
-        let scene = &self.scenes.prepare(band.scene.resolved.band(band.rows.clone()), source);
+        let scene = &self.scenes.prepare(band.scene.resolved.band(band.rows_to_march()), source);
         let task = Task {
             source,
             options: &self.options,
@@ -325,9 +340,10 @@ impl<'a> Renderer<'a> {
             light,
             step: band.step,
             detail: band.detail,
+            is_one_row: band.rows.len() == 1,
         };
         if let Some(stats) = self.bricks.march(&task, &mut self.device, &mut marched.outlined)? {
-            marched.parts += 1;
+            marched.parts.push(band.rows_to_keep());
             marched.stats = marched.stats.joined(stats);
             return Ok(());
         }
@@ -340,9 +356,9 @@ impl<'a> Renderer<'a> {
     /// Takes the pictures of a band from the device.
     fn collect(&mut self, mut marched: Marched) -> Result<(Picture, Marched), RenderError> {
         let started = Instant::now();
-        let mut picture = self.device.take_picture()?;
-        for _ in 1..marched.parts {
-            picture.append(&self.device.take_picture()?);
+        let mut picture = self.device.take_picture()?.cropped(marched.parts[0].clone());
+        for rows in &marched.parts[1..] {
+            picture.append(&self.device.take_picture()?.cropped(rows.clone()));
         }
         marched.stats.ms += milliseconds(started);
         Ok((picture, marched))
@@ -382,7 +398,8 @@ impl RenderOptions {
     /// coarse levels, which takes a fine tolerance, and so does a scene with several samples, alpha or shadows. Their refusals state the total.
     pub fn least_memory(&self, source: &dyn BrickSource) -> u64 {
         let [width, height] = self.size;
-        self.least_for(source, [width, height.min(BAND_PIXELS[0].div_ceil(width.max(1)))], PixelFormat::Rgb8)
+        let rows = BAND_PIXELS[0].div_ceil(width.max(1)) + Adaptive::MOST_EXTRA_ROWS;
+        self.least_for(source, [width, height.min(rows)], PixelFormat::Rgb8)
     }
 
     /// The same for [`Renderer::render`] and [`Renderer::play`], which hold whole frames.

@@ -31,7 +31,7 @@ impl Renderer<'_> {
         let mut float =
             (picture.format == PixelFormat::Float).then(|| FloatPicture::zeros([width, band.rows.len()]));
         let stats = FrameStats { time: band.step, ..FrameStats::NOTHING };
-        let mut all = Marched { parts: 0, outlined: Vec::new(), stats };
+        let mut all = Marched { parts: Vec::new(), outlined: Vec::new(), stats };
         for start in band.rows.clone().step_by(strip_rows) {
             let end = band.rows.end.min(start + strip_rows);
             let strip = Band { rows: start * samples..end * samples, held, ..band.clone() };

@@ -65,9 +65,8 @@ pub(super) fn clip_at(scene: &Scene, frame: usize, info: &VolumeInfo) -> Result<
             radius: keys.mix([from.1, to.1]),
         }
     });
-    let corner = ends[0]
-        .corner
-        .map(|from| Corner { point: Some(from.lerp(ends[1].corner.unwrap_or(from), keys.fraction).into()) });
+    let point = ends[0].corner.map(|from| from.lerp(ends[1].corner.unwrap_or(from), keys.fraction).into());
+    let corner = clips[0].corner.map(|from| Corner { point, ..from });
     Ok(Some(Clip { plane, sphere, corner, ..Clip::to_region(Region { start, end }) }))
 }
 

@@ -90,7 +90,7 @@ impl ResolvedClip {
         let corner =
             clip.corner.map(|own| own.point.map_or(grid.to_world.transform_point3(middle), DVec3::from));
         let clip = Clip {
-            corner: corner.map(|point| Corner { point: Some(point.into()) }),
+            corner: clip.corner.map(|own| Corner { point: corner.map(Into::into), ..own }),
             plane: plane.map(Plane::through),
             sphere: sphere.map(|(centre, radius)| Sphere { centre: Some(centre.into()), radius }),
             ..*clip
@@ -122,7 +122,10 @@ impl ResolvedScene {
     pub fn notch(&self) -> Option<[DVec3; 2]> {
         let [low, high] = self.grid.bounds();
         let apex = self.grid.from_world.transform_point3(self.kept.corner?).clamp(low, high);
-        Some([apex, (self.viewpoint() - apex).signum()])
+        let nearest = || (self.viewpoint_of(&self.pose.before_orbit) - apex).signum();
+        let signs = self.kept.clip.corner?.side.map_or_else(nearest, DVec3::from);
+        // Cameras aim at the apex, and rounding must not decide about the rays that then run along a face.
+        Some([apex + signs * DVec3::new(1.0, 1.5, 2.0) / 256.0, signs])
     }
 
     /// Whether there are cut faces, and they have [caps](crate::backend::Caps).

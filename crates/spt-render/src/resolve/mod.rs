@@ -19,12 +19,12 @@ pub(crate) use segments::OPACITY_LENGTH as SEGMENT_OPACITY_LENGTH;
 
 use crate::annotation::Layout;
 use crate::backend::{Lighting, Technique};
-use crate::camera::{Pose, Subject};
+use crate::camera::{Lens, Pose, Subject};
 use crate::grid::Grid;
 use crate::scene::check;
 use crate::{
-    Annotations, Camera, ChannelStyle, ColourStyle, Interpolation, Mode, PixelFormat, Plane, RayPath,
-    RenderError, Scene,
+    Annotations, Camera, ChannelStyle, Clip, ColourStyle, Corner, Interpolation, Mode, PixelFormat, Plane,
+    RayPath, RenderError, Scene,
 };
 use automatic::Profiles;
 use cast::Cast;
@@ -63,6 +63,8 @@ pub(crate) struct ResolvedScene {
     pub surface_depth: Option<f64>,
     /// As [`Request::is_layer`](crate::live::Request::is_layer).
     pub is_layer: bool,
+    /// As [`View::is_exact`](crate::backend::View::is_exact).
+    pub is_exact: bool,
     pub shading: bool,
     pub shadows: bool,
     pub light: crate::Light,
@@ -195,6 +197,7 @@ impl ResolvedScene {
             named_mode: cast.leading_mode(),
             is_mixed,
             is_layer: false,
+            is_exact: true,
             shading,
             shadows: scene.shadows && matches!(mode, Mode::Composite | Mode::Iso),
             light: scene.light,
@@ -259,7 +262,10 @@ impl ResolvedScene {
 
     /// In grid space, a point on the same side of every plane across an axis as the starts of the rays that cross it.
     pub fn viewpoint(&self) -> DVec3 {
-        let lens = &self.pose.lens;
+        self.viewpoint_of(&self.pose.lens)
+    }
+
+    fn viewpoint_of(&self, lens: &Lens) -> DVec3 {
         let [low, high] = self.grid.bounds();
         let ahead = self.grid.from_world.transform_vector3(lens.axes.z_axis);
         match lens.is_parallel {
@@ -285,6 +291,8 @@ impl ResolvedScene {
         };
         let fields = if self.colour.is_some() { 0 } else { info.channels.len() };
         let scale_bar = self.annotations.scale_bar && self.pixel_length(info).is_some();
+        let side = self.notch().map(|[_, signs]| signs.into());
+        let corner = self.kept.clip.corner.map(|own| Corner { side, ..own });
         Scene {
             camera: self.pose.camera,
             channels: (0..fields).map(style).collect(),
@@ -310,7 +318,7 @@ impl ResolvedScene {
             dpi: self.layout().dpi,
             stretch: Some(self.grid.stretch()),
             slice: self.has(Technique::is_on_plane).then_some(Plane::through(self.plane)),
-            clip: self.kept.clip,
+            clip: Clip { corner, ..self.kept.clip },
             interpolation: Some(self.interpolation),
             path: self.path.clone(),
             annotations: Annotations { scale_bar, ..self.annotations.clone() },

@@ -88,6 +88,9 @@ fn light(light: Light) -> Result<(), String> {
 fn clip(clip: Clip) -> Result<(), String> {
     plane("clip.plane", clip.plane)?;
     numbers("clip.corner.point", clip.corner.and_then(|corner| corner.point), FINITE)?;
+    if clip.corner.and_then(|corner| corner.side).is_some_and(|side| side.map(f64::abs) != [1.0; 3]) {
+        return Err("each number of `clip.corner.side` must be 1 or -1".into());
+    }
     numbers("clip.sphere.centre", clip.sphere.and_then(|sphere| sphere.centre), FINITE)?;
     number("clip.sphere.radius", clip.sphere.map(|sphere| sphere.radius), POSITIVE)
 }

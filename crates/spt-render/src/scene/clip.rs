@@ -23,18 +23,22 @@ pub struct Clip {
     /// Cuts away what is outside it: a view radius.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sphere: Option<Sphere>,
-    /// Cuts away the corner that is nearest to the camera.
+    /// Cuts away one corner.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub corner: Option<Corner>,
 }
 
-/// What lies on the camera's side of a point along all three axes of the volume.
+/// What lies on one side of a point along all three axes of the volume.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Corner {
     /// That point in the world; by default the middle of the clip box.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub point: Option<[f64; 3]>,
+    /// For x, y and z, 1 to cut away the higher indices, or -1 for the lower. By default it is the camera's side, before
+    /// any [orbit](crate::Camera::orbit_degrees).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side: Option<[f64; 3]>,
 }
 
 /// A plane in the world, or through a layer of voxels.

@@ -73,7 +73,7 @@ impl Obstacles {
     }
 
     fn serve(&self, scene: &PreparedScene, step: usize) -> bool {
-        // A corner is cut out on the camera's side.
+        // A corner may be cut out on the camera's side.
         self.step == step
             && Arc::ptr_eq(&self.scene.fixed, &scene.fixed)
             && self.scene.view.rays.notch == scene.view.rays.notch

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 /// Each sample of the oracle sends nine shadow rays.
 const SMALL: [usize; 2] = [36, 30];
-const CORNER: Option<Corner> = Some(Corner { point: None });
+const CORNER: Option<Corner> = Some(Corner { point: None, side: None });
 
 fn shadowed(scene: Scene) -> Scene {
     Scene { shadows: true, ..scene }
@@ -132,6 +132,23 @@ pub fn caps_corners_and_placed_lights_match_the_oracle() {
     for mode in [Mode::Composite, Mode::Iso] {
         checked(&in_colour(colours.clone()), &Scene { clip, ..automatic(mode) });
         checked(&labelled(), &Scene { clip, ..automatic(mode) });
+    }
+}
+
+pub fn a_corner_stays_where_it_is_during_an_orbit() {
+    let field = volume([70, 40, 36], waves);
+    let clip = Clip { corner: CORNER, ..Clip::default() };
+    let corner = |scene: &Scene| renderer(&field, exact()).resolve(scene).unwrap().clip.corner.unwrap();
+    // From the side a ray crosses the gap, and from behind it ends there.
+    for (scene, degrees) in variants(sparse).into_iter().zip([160.0, 90.0, -80.0, 100.0, 70.0]) {
+        let scene = Scene { clip, caps: Some(true), ..scene };
+        assert_eq!(corner(&scene.orbited(degrees)), corner(&scene));
+        let image = checked(&field, &scene.orbited(degrees));
+        let saved = renderer(&field, exact()).resolve(&scene.orbited(degrees)).unwrap();
+        assert!(largest_difference(&draw(&field, &saved).image, &image) <= 1);
+    }
+    for degrees in [0.0, 80.0] {
+        checked(&labelled(), &Scene { clip, ..automatic(Mode::Composite) }.orbited(degrees));
     }
 }
 

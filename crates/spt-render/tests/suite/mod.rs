@@ -6,6 +6,7 @@ pub mod floats;
 pub mod light;
 pub mod measurements;
 pub mod mixes;
+pub mod shortcuts;
 
 #[allow(unused_imports, reason = "a test crate may want only the fixtures")]
 pub use features::*;
@@ -19,6 +20,8 @@ pub use measurements::*;
 #[allow(unused_imports, reason = "as above")]
 pub use mixes::*;
 use ndarray::s;
+#[allow(unused_imports, reason = "as above")]
+pub use shortcuts::*;
 use spt_core::{ChannelKind, Coordinates};
 use spt_render::{Camera, ChannelStyle, ColourStyle, Mode, Plane, RenderOptions, Scale, Scene};
 
@@ -70,7 +73,11 @@ macro_rules! suite {
             a_shadow_falls_opposite_the_light
             shadows_follow_the_step_and_the_camera_in_any_loop
             caps_corners_and_placed_lights_match_the_oracle
+            a_corner_stays_where_it_is_during_an_orbit
             a_cut_face_has_the_colours_of_a_slice
+            shortcuts_stay_close_to_the_exact_picture
+            shortcuts_lose_no_speck
+            shortcuts_do_not_depend_on_passes_or_bands
         );
     };
 }

@@ -46,7 +46,8 @@ impl Plume {
             Scene { opacity_length: Some(width / 100.0), shading: Some(true), ..Scene::default() };
         scene.shadows = true;
         scene.channels.push(spt_render::ChannelStyle { transfer: Some(transfer), ..Default::default() });
-        scene.step = Some(0.4);
+        // The colours change within a voxel at the smoke's edge, where longer steps would show as rings.
+        scene.step = Some(0.125);
         scene.background = Some([0.02, 0.02, 0.05]);
         scene.camera.target = Some([0.5, 0.5, 0.75].map(|share| share * width));
         scene.camera.eye = Some([3.2, 2.1, 1.1].map(|share| share * width));
