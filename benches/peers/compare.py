@@ -18,13 +18,15 @@ from render import milliseconds
 
 SCALARS = ["colin", "smoke256", "turb256"]
 VTK = ["--peers", "vtk-cpu"]
+SLOW_OSPRAY = ["--peers", "ospray", "--kinds", "sparse", "--frames", "1", "--rounds", "1"]
 HUGE = ["--size", "1920x1080", "--frames", "2", "--play-with", "--tolerance 1% --memory 512M"]
 
 # For each part: its script, its workloads and its flags.
 PARTS: dict[str, tuple[str, list[str], list[str]]] = {
     "frames": ("render", SCALARS, []),
     "huge": ("render", ["turb1024"], HUGE),
-    "shaded": ("render", SCALARS, ["--mode", "shaded", *VTK]),
+    "shaded": ("render", SCALARS, ["--mode", "shaded"]),
+    "shadows": ("render", ["colin", "turb256"], ["--mode", "shadows", *SLOW_OSPRAY]),
     "mip": ("render", SCALARS, ["--mode", "mip", "--kinds", "dense", *VTK]),
     "colour": ("render", ["vh", "vhw"], ["--mode", "colour", *VTK]),
     "vulkan": ("render", SCALARS, ["--backend", "vulkan", "--peers", "vtk-gl", "--frames", "3"]),

@@ -1,8 +1,9 @@
 """Run `spt render` beside VTK and OSPRay, and print frame times, ratios and PSNR.
 
-Still frames orbit the middle step with `--exact`. Playing orbits through the steps after
-it, from a cold lossless store at the default tolerance, while the peers load each step
-from a cold .npy file. Times are medians, and ratios are against the fastest peer.
+Still frames orbit the middle step. Unshaded series are also played: `spt` orbits through the steps
+after it from a cold lossless store, while the peers load each step from a cold .npy file. `spt` has
+its default accuracy. The sides take turns for some rounds, each frame counts with its best time,
+and the median of those is printed. Ratios are against the fastest peer.
 VTK needs a display, so on a headless machine run this under `xvfb-run -a`.
 """
 
@@ -19,6 +20,9 @@ from pathlib import Path
 import numpy as np
 import render
 from PIL import Image
+
+# The milliseconds of each frame, for "still" and "playing".
+Times = dict[str, list[float]]
 
 
 def psnr(a: render.Picture, b: render.Picture) -> float:
@@ -40,7 +44,7 @@ class Comparison:
     def __init__(self, arguments: argparse.Namespace, folder: Path) -> None:
         self.arguments, self.folder = arguments, folder
 
-    def peer(self, name: str, npy: Path, kind: str) -> tuple[dict[str, float], render.Picture]:
+    def peer(self, name: str, npy: Path, kind: str, plays: bool) -> tuple[Times, render.Picture]:
         """Return a peer's times, and its first picture."""
         given, picture = self.arguments, self.folder / "peer.npy"
         python, environment = sys.executable, {}
@@ -48,7 +52,7 @@ class Comparison:
             python = given.ospray / "bin/python"
             environment["OSPRAY_LIB"] = str(given.ospray / "lib/libospray.so")
         options = ["--mode", given.mode, "--size", given.size, "--frames", given.frames, "--picture", picture]
-        output = run(python, render.__file__, npy, name, kind, *options, **environment)
+        output = run(python, render.__file__, npy, name, kind, *options, *["--play"] * plays, **environment)
         return json.loads(output.splitlines()[-1]), np.load(picture)
 
     def ours(self, store: Path, *options: object) -> tuple[list[float], render.Picture]:
@@ -69,28 +73,42 @@ class Comparison:
         scene = render.Scene.of(voxels, kind, given.mode, render.picture_size(given.size))
         (self.folder / "scene.json").write_text(scene.to_json())
         del voxels, scene
-        peers = {name: self.peer(name, npy, kind) for name in given.peers}
+        flags = given.play_with.split()
+        plays = middle + 1 < steps and given.mode in ("plain", "mip")
+        rounds: dict[str, list[Times]] = {name: [] for name in ["spt", *given.peers]}
+        truths = {}
+        for _ in range(given.rounds):
+            for name in given.peers:
+                times, truths[name] = self.peer(name, npy, kind, plays)
+                rounds[name].append(times)
+            rounds["spt"].append(self.our_round(store, middle, steps if plays else 0))
 
-        # The first frame loads the step. Like a peer's first, it is a warm-up.
-        ours, pictures, flags = {}, {}, given.play_with.split()
-        if not flags:
-            times, pictures["still"] = self.ours(
-                store, "--time", middle, "--orbit", given.frames + 1, "--exact"
-            )
-            ours["still"] = statistics.median(times[1:])
-        if middle + 1 < steps:
-            render.forget(store)
-            played = f"{middle + 1}:{min(middle + 1 + given.frames, steps)}"
-            times, _ = self.ours(store, "--time", played, "--orbit", given.frames, *flags)
-            ours["playing"] = statistics.median(times)
-            _, pictures["playing"] = self.ours(store, "--time", middle, *flags)
-
-        for motion, picture in pictures.items():
-            theirs = [times[motion] for times, _ in peers.values()]
-            cells = [f"{ms:.1f}" for ms in (ours[motion], *theirs)]
-            cells.append(f"{min(theirs) / ours[motion]:.1f}x")
-            cells += [f"{psnr(picture, truth):.1f}" for _, truth in peers.values()]
+        _, picture = self.ours(store, "--time", middle, *flags)
+        _, exact = self.ours(store, "--time", middle, "--exact")
+        for motion in rounds["spt"][0]:
+            ours, *theirs = (median_of_best([times[motion] for times in own]) for own in rounds.values())
+            cells = [f"{ms:.1f}" for ms in (ours, *theirs)]
+            cells.append(f"{min(theirs) / ours:.1f}x")
+            cells += [f"{psnr(picture, truth):.1f}" for truth in (exact, *truths.values())]
             print_row([f"`{npy.stem}` {kind}, {given.mode}, {motion}", *cells])
+
+    def our_round(self, store: Path, middle: int, end: int) -> Times:
+        """Time an orbit of the `middle` step, and one through the steps from there to `end`."""
+        frames, flags = self.arguments.frames, self.arguments.play_with.split()
+        times = {}
+        if not flags:
+            # The first frame loads the step. Like a peer's first, it is a warm-up.
+            orbit, _ = self.ours(store, "--time", middle, "--orbit", frames, "--length", frames + 1)
+            times["still"] = orbit[1:]
+        if middle + 1 < end:
+            render.forget(store)
+            played = f"{middle + 1}:{min(middle + 1 + frames, end)}"
+            times["playing"], _ = self.ours(store, "--time", played, "--orbit", frames, *flags)
+        return times
+
+
+def median_of_best(rounds: list[list[float]]) -> float:
+    return statistics.median(min(tries) for tries in zip(*rounds, strict=True))
 
 
 def print_row(cells: list[str]) -> None:
@@ -111,13 +129,17 @@ def main() -> None:
         "--play-with", default="", metavar="FLAGS", help="only play, with these flags of `spt`"
     )
     parser.add_argument("--frames", type=int, default=5)
-    parser.add_argument("--stores", type=Path, help="keep stores here (default: build them afresh)")
+    parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument(
+        "--stores", type=Path, help="keep stores here, and use them again (default: build them afresh)"
+    )
     arguments = parser.parse_args()
     if "ospray" in arguments.peers and not arguments.ospray:
         parser.error("give --ospray PREFIX, or leave OSPRay out of --peers")
 
     names = arguments.peers
-    heading = ["Scene", "spt ms", *(f"{n} ms" for n in names), "Ratio", *(f"dB to {n}" for n in names)]
+    heading = ["Scene", "spt ms", *(f"{n} ms" for n in names), "Ratio"]
+    heading += [f"dB to {name}" for name in ["--exact", *names]]
     print_row(heading)
     print_row(["---"] * len(heading))
     # Beside the workloads, since the usual place may be in memory, where nothing is cold.
@@ -128,7 +150,8 @@ def main() -> None:
             if arguments.mode == "colour":
                 source, store = Path(folder) / "rgba.npy", Path(folder) / f"{npy.stem}.wvt"
                 np.save(source, render.middle_step(npy, arguments.mode)[0])
-            run(arguments.spt, "build", source, "-o", store)
+            if not store.exists():
+                run(arguments.spt, "build", source, "-o", store)
             for kind in arguments.kinds:
                 comparison.compare(npy, store, kind)
 

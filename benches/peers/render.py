@@ -1,10 +1,12 @@
 """Time VTK or OSPRay on a (z, y, x) or (t, z, y, x) .npy file of uint8, uint16 or float32.
 
 Every peer gets the same scene: unit voxels, a perspective orbit, trilinear samples one voxel
-apart, a black background, and pixels read back for every frame. Only VTK has the modes other
-than `plain`. In `colour` the file holds (z, y, x, 3) bytes, and opacity follows the brightest channel.
+apart, a black background, and pixels read back for every frame. Only OSPRay has `shadows`, with one
+shadow ray and one for occlusion, and only VTK has `mip` and `colour`.
+In `colour` the file holds (z, y, x, 3) bytes, and opacity follows the brightest channel.
 For OSPRay, set OSPRAY_LIB to libospray.so and run with that environment's Python.
-It prints one JSON line. `compare_render.py` runs it beside `spt`.
+It prints the milliseconds of each frame as one JSON line.
+`compare_render.py` runs it beside `spt`.
 """
 
 import argparse
@@ -12,7 +14,6 @@ import ctypes
 import importlib
 import json
 import os
-import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -28,7 +29,7 @@ ELEVATION_DEGREES = 20.0
 FIRST_AZIMUTH_DEGREES = 30.0
 TABLE_ENTRIES = 256
 KINDS = ("sparse", "dense")
-MODES = ("plain", "shaded", "mip", "colour")
+MODES = ("plain", "shaded", "shadows", "mip", "colour")
 # The opacity of one voxel of a colour volume whose alpha is full.
 COLOUR_OPACITIES = {"sparse": 0.4, "dense": 0.02}
 
@@ -90,6 +91,7 @@ class Scene:
             },
             "mode": "mip" if self.mode == "mip" else "composite",
             "shading": self.mode == "shaded",
+            "shadows": self.mode == "shadows",
             "step": 1.0,
             "opacity_length": 1.0,
             "background": [0, 0, 0],
@@ -112,8 +114,8 @@ class Peer(Protocol):
 class Ospray:
     """OSPRay's scivis renderer, through its C interface."""
 
-    INT, FLOAT, VEC3F, BOX1F, OBJECT = 4000, 6000, 6002, 10000, 0x8000000
-    INSTANCE, VOLUMETRIC_MODEL = 0x800006C, 0x8000073
+    BOOL, INT, FLOAT, VEC3F, BOX1F, OBJECT = 250, 4000, 6000, 6002, 10000, 0x8000000
+    INSTANCE, LIGHT, VOLUMETRIC_MODEL = 0x800006C, 0x800006D, 0x8000073
     RGBA8, COLOUR, TASK_FINISHED = 1, 1, 100000
 
     def __init__(self, scene: Scene) -> None:
@@ -130,12 +132,22 @@ class Ospray:
         voxels = self.data(scene.voxels, kind, scene.voxels.shape[::-1])
         volume = self.set(self.new("Volume", b"structuredRegular"), data=voxels)
         model = self.set(self.new("VolumetricModel", volume), transferFunction=transfer)
+        # Only samples that are shaded get shadows.
+        is_lit = scene.mode in ("shaded", "shadows")
+        self.set(model, gradientShadingScale=float(is_lit))
         group = self.set(self.new("Group"), volume=self.listed(model, self.VOLUMETRIC_MODEL))
         instance = self.set(self.new("Instance", group))
         self.world = self.set(self.new("World"), instance=self.listed(instance, self.INSTANCE))
         self.chain = (voxels, volume, model, group, instance, self.world)
         self.camera = self.new("Camera", b"perspective")
         self.renderer = self.new("Renderer", b"scivis")
+        has_shadows = scene.mode == "shadows"
+        self.set(self.renderer, pixelSamples=1, aoSamples=int(has_shadows), shadows=has_shadows)
+        if is_lit:
+            key = self.set(self.new("Light", b"distant"), direction=(-0.9, 0.1, -0.6), intensity=2.0)
+            ambient = self.set(self.new("Light", b"ambient"), intensity=0.5, visible=False)
+            lights = np.array([key.value, ambient.value], np.uint64)
+            self.set(self.world, light=self.data(lights, self.LIGHT, (2,)))
         self.frame = self.new("FrameBuffer", *self.size, self.RGBA8, self.COLOUR)
 
     def call(self, name: str, *arguments: object) -> ctypes.c_void_p:
@@ -159,6 +171,8 @@ class Ospray:
             value: Any
             if isinstance(given, ctypes.c_void_p):
                 kind, value = self.OBJECT, given
+            elif isinstance(given, bool):
+                kind, value = self.BOOL, ctypes.c_int(given)
             elif isinstance(given, int):
                 kind, value = self.INT, ctypes.c_int(given)
             else:
@@ -183,7 +197,6 @@ class Ospray:
             volumeSamplingRate=1 / abs(ahead).max(),
             minContribution=1 / 255,
         )
-        self.set(self.renderer, pixelSamples=1, aoSamples=0)
         future = self.call("ospRenderFrame", self.frame, self.renderer, self.camera, self.world)
         self.library.ospWait(future, self.TASK_FINISHED)
         self.library.ospRelease(future)
@@ -290,6 +303,7 @@ def main() -> None:
     parser.add_argument("--mode", choices=MODES, default="plain")
     parser.add_argument("--size", type=picture_size, default="1024x1024")
     parser.add_argument("--frames", type=int, default=5)
+    parser.add_argument("--play", action="store_true", help="also time the steps after the middle one")
     parser.add_argument("--picture", type=Path, help="write the first view here, as .npy")
     arguments = parser.parse_args()
 
@@ -300,7 +314,7 @@ def main() -> None:
     warm_up = peer.render(*views[0])
     if arguments.picture:
         np.save(arguments.picture, warm_up)
-    row = {"still": statistics.median(milliseconds(partial(peer.render, *view)) for view in views)}
+    row = {"still": [milliseconds(partial(peer.render, *view)) for view in views]}
 
     def play(step: int, view: tuple[Vector, Vector]) -> None:
         with arguments.npy.open("rb", buffering=0) as file:
@@ -310,11 +324,11 @@ def main() -> None:
         peer.render(*view)
 
     times = []
-    for step, view in zip(range(middle + 1, steps), views, strict=False):
+    for step, view in zip(range(middle + 1, steps if arguments.play else 0), views, strict=False):
         forget(arguments.npy)
         times.append(milliseconds(partial(play, step, view)))
     if times:
-        row["playing"] = statistics.median(times)
+        row["playing"] = times
     print(json.dumps(row))
 
 
