@@ -99,7 +99,7 @@ impl Encoder {
         })
     }
 
-    /// About the most bytes that an encoder holds on the caller's rayon pool, with a frame of noise and its packet.
+    /// About the most bytes that an encoder holds, with a frame of noise and its packet.
     pub fn memory(info: &VolumeInfo) -> u64 {
         Decoder::memory(info)
             .saturating_add(3 * info.step_bytes())

@@ -144,9 +144,15 @@ pub(crate) fn encoder_memory(shape: [usize; 3]) -> u64 {
     const BYTES_A_VOXEL: usize = 26;
     let largest = Patch(Region::whole(std::array::from_fn(|axis| shape[axis].min(PATCH[axis]))));
     let column = EDGE.min(shape[0]) * shape[1] * size_of::<Row>();
-    let patches: usize = (0..3).map(|axis| shape[axis].div_ceil(PATCH[axis])).fold(1, usize::saturating_mul);
-    patches.min(rayon::current_num_threads()) as u64
-        * (BYTES_A_VOXEL * LANES * largest.rows() + column) as u64
+    workers(shape) as u64 * (BYTES_A_VOXEL * LANES * largest.rows() + column) as u64
+}
+
+/// The most threads that encode a frame of `shape` at once. It does not depend on how many there are, so that neither
+/// does the least memory.
+fn workers(shape: [usize; 3]) -> usize {
+    const PATCHES_A_WORKER: usize = 16;
+    let patches = (0..3).map(|axis| shape[axis].div_ceil(PATCH[axis])).fold(1, usize::saturating_mul);
+    (patches / PATCHES_A_WORKER).max(patches.min(2))
 }
 
 /// Codes `frame`, and leaves in it what a decoder will get. A patch keeps the prediction in time that its blocks have in
@@ -163,11 +169,20 @@ pub(crate) fn encode(context: Context<'_>, last_modes: &[u8], frame: &mut [Row])
             jobs[first + y * counts[2]].1.push(line);
         }
     }
-    parallel::map_with(jobs, |workspace: &mut Workspace, (patch, mut lines)| {
-        let before = last_modes.get(grid.block_at(patch.0.start)).copied().and_then(Mode::from_byte);
-        let kept = before.filter(|mode| mode.1.is_some()).map(|mode| mode.0);
-        dispatch!(Level::new(), simd => encode_patch(simd, &context, patch, kept, workspace, &mut lines))
-    })
+    // Patches are dealt out in turn, so that each share has some from every part of the frame.
+    let count = jobs.len();
+    let mut shares: Vec<Vec<_>> = std::iter::repeat_with(Vec::new).take(workers(grid.shape)).collect();
+    let workers = shares.len();
+    jobs.into_iter().enumerate().for_each(|(index, job)| shares[index % workers].push(job));
+    let mut shares = parallel::map_with(shares, |workspace: &mut Workspace, share| {
+        let encode = |(patch, mut lines): (Patch, Vec<&mut [Row]>)| {
+            let before = last_modes.get(grid.block_at(patch.0.start)).copied().and_then(Mode::from_byte);
+            let kept = before.filter(|mode| mode.1.is_some()).map(|mode| mode.0);
+            dispatch!(Level::new(), simd => encode_patch(simd, &context, patch, kept, workspace, &mut lines))
+        };
+        share.into_iter().map(encode).collect::<Vec<_>>().into_iter()
+    });
+    (0..count).filter_map(|index| shares[index % workers].next()).collect()
 }
 
 #[simd]
