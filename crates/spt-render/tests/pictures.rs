@@ -19,6 +19,7 @@ declare_tests!([]
     alpha_and_depth_match_the_oracle
     depth_is_the_distance_ahead_of_the_camera
     several_passes_give_the_alpha_and_depth_of_one
+    shortcuts_do_not_depend_on_bands
 );
 
 /// Each instruction set that this CPU has.

@@ -77,7 +77,7 @@ macro_rules! suite {
             a_cut_face_has_the_colours_of_a_slice
             shortcuts_stay_close_to_the_exact_picture
             shortcuts_lose_no_speck
-            shortcuts_do_not_depend_on_passes_or_bands
+            shortcuts_do_not_depend_on_passes
         );
     };
 }

@@ -59,7 +59,7 @@ pub fn shortcuts_lose_no_speck() {
     assert_eq!(largest_difference(&quick, &exact), 0);
 }
 
-pub fn shortcuts_do_not_depend_on_passes_or_bands() {
+pub fn shortcuts_do_not_depend_on_passes() {
     let field = volume([640, 44, 44], |p| waves(p) + 0.1 * noise(p));
     let camera = distant([320.0, 26.0, 26.0], [1.0, 0.02, 0.01], 40.0);
     let faint = Scene { camera, step: Some(4.0), opacity_length: Some(20.0), ..sparse(Mode::Composite) };
@@ -69,7 +69,11 @@ pub fn shortcuts_do_not_depend_on_passes_or_bands() {
     let several = renderer_on(cramped(54), &field, roomy).render(&scene, 0).unwrap();
     assert!(one.stats.passes == 1 && several.stats.passes > 1);
     assert_eq!(largest_difference(&one.image, &several.image), 0);
+}
 
+/// Only the CPU interpolates pixels.
+#[allow(dead_code, reason = "no GPU's tests declare it")]
+pub fn shortcuts_do_not_depend_on_bands() {
     // With several samples a pixel, a tight budget marches strips of rows.
     let field = volume([30, 20, 20], |p| waves(p) + 0.3 * noise(p));
     let scene = Scene { samples: Some(3), step: Some(2.0), ..sparse(Mode::Composite) };
