@@ -71,6 +71,24 @@ pub struct Voxels {
     words: Vec<u64>,
 }
 
+/// Lets Linux back a large buffer with huge pages. Faulting it in by small ones takes longer than filling it.
+#[allow(unsafe_code, reason = "the standard library gives no such advice")]
+fn ask_for_huge_pages(words: &mut [u64]) {
+    #[cfg(target_os = "linux")]
+    {
+        const HUGE_PAGE: usize = 2 << 20;
+        let bytes: &mut [u8] = bytemuck::cast_slice_mut(words);
+        let before = bytes.as_ptr().align_offset(HUGE_PAGE).min(bytes.len());
+        let (pages, _) = bytes[before..].as_chunks_mut::<HUGE_PAGE>();
+        if !pages.is_empty() {
+            // SAFETY: the range lies in `words`, and this advice changes no byte. A refusal costs only speed.
+            unsafe { libc::madvise(pages.as_mut_ptr().cast(), size_of_val(pages), libc::MADV_HUGEPAGE) };
+        }
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = words;
+}
+
 impl Default for Voxels {
     /// An empty array, to be reshaped.
     fn default() -> Self {
@@ -94,6 +112,7 @@ impl Voxels {
             // Freed first, so that the two never count against a budget together.
             self.words = Vec::new();
             self.words = vec![0; words];
+            ask_for_huge_pages(&mut self.words);
         }
     }
 
