@@ -86,7 +86,7 @@ impl Calculus<'_> {
             axis => &axis.units,
         });
         Err(format!(
-            "it needs lengths along all axes, and x is in {x}, y in {y} and z in {z}; give --heights, or --spacing \
+            "it needs lengths along all axes, and x is in {x}, y in {y} and z in {z}; give --heights as lengths, or --spacing \
              with --units, or write it out with ddx, ddy and ddz"
         ))
     }

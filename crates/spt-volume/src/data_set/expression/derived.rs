@@ -6,10 +6,10 @@ use super::program::{Inputs, Loaded, Program};
 use crate::Physical;
 use crate::data_set::alignment::Operand;
 use crate::data_set::reading::{Windowed, joined_access, split};
-use ndarray::ArrayViewMut3;
+use ndarray::{ArrayViewMut3, Axis};
 use spt_core::{
-    Access, Channel, ChannelKind, Hints, ReadError, Region, Reusable, SampleType, Source, SourceExt,
-    VolumeInfo, Voxels, VoxelsMut, lock, parallel,
+    Access, Channel, ChannelKind, Hints, ReadError, Region, SampleType, Source, SourceExt, VolumeInfo,
+    Voxels, VoxelsMut, lock, parallel,
 };
 use spt_io::Scratch;
 use std::array::from_fn;
@@ -65,9 +65,10 @@ pub(in crate::data_set) struct Derived {
     box_bytes: u64,
     /// All that it holds.
     memory: u64,
-    boxes: Reusable<Vec<Voxels>>,
-    /// The boxes of finished tiles, for the next. They take the place of `boxes`.
-    idle_tiles: Mutex<Vec<Vec<Voxels>>>,
+    /// The longest row whose registers stay in a thread's cache.
+    most_columns: usize,
+    /// The operands' boxes of finished pieces, for the next.
+    idle_boxes: Mutex<Vec<Vec<Voxels>>>,
 }
 
 enum Stencils {
@@ -125,8 +126,8 @@ impl Derived {
             access: joined_access(graph.operands.iter().map(|operand| &*operand.source)).access,
             box_bytes,
             memory: box_bytes + windows * window.memory + (registers * rayon::current_num_threads()) as u64,
-            boxes: Reusable::default(),
-            idle_tiles: Mutex::default(),
+            most_columns: (REGISTER_BYTES / sample_type.size() / program.registers()).max(LEAST_COLUMNS),
+            idle_boxes: Mutex::default(),
             program,
             info,
         })
@@ -157,7 +158,7 @@ impl Derived {
     }
 
     /// Reads one operand's box for `piece`, and returns where it lies.
-    fn load_one(
+    fn load(
         &self,
         reader: &Option<Reader>,
         step: usize,
@@ -170,15 +171,14 @@ impl Derived {
         values.source(has_whole_slices).read_into(step, operand.channel, region, voxels).map(|()| region)
     }
 
-    /// The same for all operands.
-    fn load(&self, step: usize, piece: Region, boxes: &mut [Voxels]) -> Result<Vec<Region>, ReadError> {
-        let read = |(reader, voxels)| self.load_one(reader, step, piece, voxels);
-        let reads = self.readers.iter().zip(boxes);
-        match self.access {
-            Access::Random if piece.len() >= TASK_VOXELS => parallel::map(reads, read).into_iter().collect(),
-            // Other sources decode on all threads, or have to be read in turn.
-            _ => reads.map(read).collect(),
-        }
+    /// The shape of a tile, if small reads of the operands are cheap and the memory holds one for each thread.
+    fn tile_shape(&self) -> Option<[usize; 3]> {
+        let shape = [TILE[0], TILE[1], self.most_columns];
+        let start = self.program.halo;
+        let with_whole_halo = Region { start, end: from_fn(|a| start[a] + shape[a]) };
+        let is_local = self.readers.iter().flatten().all(|reader| !reader.operand.source.hints().is_remote);
+        let fits = self.bytes_for(with_whole_halo) <= self.box_bytes / rayon::current_num_threads() as u64;
+        (self.access == Access::Random && is_local && fits).then_some(shape)
     }
 
     fn compute<F: Float>(
@@ -187,125 +187,83 @@ impl Derived {
         region: Region,
         stencils: &[Stencil<F>; 3],
         out: VoxelsMut<'_>,
-        boxes: &mut Vec<Voxels>,
     ) -> Result<(), ReadError> {
         let mut out = out.into_view::<F>();
+        if let Some(tile) = self.tile_shape() {
+            let tiles = Part { region, voxels: out }.cut(tile);
+            let compute = |registers: &mut Vec<F>, tile: Part<'_, F>| {
+                self.with_operands(step, tile.region, |operands| {
+                    self.run(operands, stencils, tile, registers)
+                })
+            };
+            return parallel::map_with(tiles, compute).into_iter().collect();
+        }
+        let fits = |piece| self.bytes_for(piece) <= self.box_bytes;
+        split(region, [Self::LEAST_SLAB, Self::LEAST_SLAB, 1], &fits).try_for_each(|piece| {
+            let columns = piece.shape()[2].min(self.most_columns);
+            let rows = TASK_VOXELS.div_ceil(columns).min(piece.shape()[1]);
+            let slices = TASK_VOXELS.div_ceil(rows * columns);
+            let voxels = out.slice_mut(piece.relative_to(&region).slice());
+            let tasks = Part { region: piece, voxels }.cut([slices, rows, columns]);
+            self.with_operands(step, piece, |operands| {
+                parallel::map_with(tasks, |registers, task| self.run(operands, stencils, task, registers));
+            })
+        })
+    }
+
+    /// Reads the operands of `piece`, and lends them to `work`.
+    fn with_operands<F: Float>(
+        &self,
+        step: usize,
+        piece: Region,
+        work: impl FnOnce(&[Loaded<'_, F>]),
+    ) -> Result<(), ReadError> {
+        let mut boxes = lock(&self.idle_boxes).pop().unwrap_or_default();
         boxes.resize_with(self.readers.len(), Voxels::default);
-        let most_columns = (REGISTER_BYTES / size_of::<F>() / self.program.registers()).max(LEAST_COLUMNS);
-        if region.shape()[2] <= most_columns && self.suits_tiles(region) {
-            boxes.clear();
-            return self.compute_tiles(step, region, stencils, out);
-        }
-        lock(&self.idle_tiles).clear();
-        for piece in split(region, [Self::LEAST_SLAB, Self::LEAST_SLAB, 1], &|piece| {
-            self.bytes_for(piece) <= self.box_bytes
-        }) {
-            let regions = self.load(step, piece, boxes)?;
-            for first in piece.range(2).step_by(most_columns) {
-                let strip = piece.with_range(2, first..piece.end[2].min(first + most_columns));
-                let inputs = self.inputs(strip, boxes, &regions, stencils);
-                self.compute_strip(&inputs, strip, out.slice_mut(strip.relative_to(&region).slice()));
-            }
-        }
+        let read = |(reader, voxels)| self.load(reader, step, piece, voxels);
+        let regions: Vec<Region> = self.readers.iter().zip(&mut boxes).map(read).collect::<Result<_, _>>()?;
+        let loaded = |(voxels, region)| Loaded { samples: samples_of(voxels), region };
+        work(&Vec::from_iter(boxes.iter().zip(regions).map(loaded)));
+        lock(&self.idle_boxes).push(boxes);
         Ok(())
     }
 
-    /// Whether small reads of the operands are cheap, and the memory holds a tile for each thread.
-    fn suits_tiles(&self, region: Region) -> bool {
-        let is_local = self.readers.iter().flatten().all(|reader| !reader.operand.source.hints().is_remote);
-        let mut tiles = region.tiles([TILE[0], TILE[1], region.shape()[2]]);
-        let threads = rayon::current_num_threads();
-        self.access == Access::Random
-            && is_local
-            && tiles.all(|tile| self.bytes_for(tile) <= self.box_bytes / threads as u64)
-    }
-
-    fn compute_tiles<F: Float>(
+    fn run<F: Float>(
         &self,
-        step: usize,
-        region: Region,
+        operands: &[Loaded<'_, F>],
         stencils: &[Stencil<F>; 3],
-        mut out: ArrayViewMut3<'_, F>,
-    ) -> Result<(), ReadError> {
-        let mut slabs: Vec<_> = out.axis_chunks_iter_mut(ndarray::Axis(0), TILE[0]).collect();
-        let tiles = parts(&mut slabs, region, TILE);
-        let compute = |registers: &mut Vec<F>, part: Part<'_, F>| {
-            let mut boxes = lock(&self.idle_tiles).pop().unwrap_or_default();
-            boxes.resize_with(self.readers.len(), Voxels::default);
-            let reads = self.readers.iter().zip(&mut boxes);
-            let regions = reads.map(|(reader, voxels)| self.load_one(reader, step, part.region, voxels));
-            let regions = regions.collect::<Result<Vec<_>, _>>()?;
-            self.compute_part(&self.inputs(part.region, &boxes, &regions, stencils), part, registers);
-            lock(&self.idle_tiles).push(boxes);
-            Ok(())
-        };
-        parallel::map_with(tiles, compute).into_iter().collect()
-    }
-
-    /// What the program reads for `strip`, from `boxes` that lie in `regions`.
-    fn inputs<'a, F: Float>(
-        &'a self,
-        strip: Region,
-        boxes: &'a [Voxels],
-        regions: &[Region],
-        stencils: &'a [Stencil<F>; 3],
-    ) -> Inputs<'a, F> {
-        let loaded = |(voxels, &region)| Loaded { samples: samples_of(voxels), region };
-        Inputs {
-            operands: boxes.iter().zip(regions).map(loaded).collect(),
-            stencils,
-            grid: &self.info,
-            columns: self.with_halo(strip).range(2),
-        }
-    }
-
-    fn compute_strip<F: Float>(&self, inputs: &Inputs<'_, F>, strip: Region, mut out: ArrayViewMut3<'_, F>) {
-        let [_, rows, columns] = strip.shape();
-        let band = TASK_VOXELS.div_ceil(columns).min(rows);
-        let slab = TASK_VOXELS.div_ceil(band * columns);
-        let mut slabs: Vec<_> = out.axis_chunks_iter_mut(ndarray::Axis(0), slab).collect();
-        let tasks = parts(&mut slabs, strip, [slab, band]);
-        parallel::map_with(tasks, |registers, part| self.compute_part(inputs, part, registers));
-    }
-
-    fn compute_part<F: Float>(&self, inputs: &Inputs<'_, F>, mut part: Part<'_, F>, registers: &mut Vec<F>) {
-        let skipped = part.region.start[2] - inputs.columns.start;
-        let columns = part.region.shape()[2];
-        self.program.prepare(inputs.columns.len(), registers);
-        for (z, mut slice) in part.region.range(0).zip(part.voxels.outer_iter_mut()) {
-            for (y, row) in part.region.range(1).zip(slice.outer_iter_mut()) {
-                let result = self.program.run(inputs, [z, y], registers);
-                row.into_slice().expect("rows are contiguous").copy_from_slice(&result[skipped..][..columns]);
-            }
-        }
+        part: Part<'_, F>,
+        registers: &mut Vec<F>,
+    ) {
+        let columns = self.with_halo(part.region).range(2);
+        let inputs = Inputs { operands, stencils, grid: &self.info, columns };
+        self.program.run(&inputs, part.region, part.voxels, registers);
     }
 }
 
-/// One thread's share of a result.
+/// A box of a result.
 struct Part<'a, F> {
     region: Region,
     voxels: ArrayViewMut3<'a, F>,
 }
 
-/// Cuts `region`, whose voxels are in `slabs` of so many `slices`, into parts of so many `rows`.
-fn parts<'a, F>(
-    slabs: &'a mut [ArrayViewMut3<'_, F>],
-    region: Region,
-    [slices, rows]: [usize; 2],
-) -> Vec<Part<'a, F>> {
-    let mut parts = Vec::new();
-    for (slab, z) in slabs.iter_mut().zip(region.range(0).step_by(slices)) {
-        for (voxels, y) in
-            slab.axis_chunks_iter_mut(ndarray::Axis(1), rows).zip(region.range(1).step_by(rows))
-        {
-            let (depth, height, _) = voxels.dim();
-            parts.push(Part {
-                region: region.with_range(0, z..z + depth).with_range(1, y..y + height),
-                voxels,
-            });
+impl<F> Part<'_, F> {
+    /// Cuts it into parts of at most `shape`, in the order in which a file keeps them.
+    fn cut(self, shape: [usize; 3]) -> Vec<Self> {
+        let mut parts = Vec::new();
+        let mut waiting = vec![self];
+        while let Some(Self { region, voxels }) = waiting.pop() {
+            let Some(axis) = (0..3).find(|&axis| region.shape()[axis] > shape[axis]) else {
+                parts.push(Self { region, voxels });
+                continue;
+            };
+            let middle = region.start[axis] + shape[axis];
+            let (near, far) = voxels.split_at(Axis(axis), shape[axis]);
+            waiting.push(Self { region: region.with_range(axis, middle..region.end[axis]), voxels: far });
+            waiting.push(Self { region: region.with_range(axis, region.start[axis]..middle), voxels: near });
         }
+        parts
     }
-    parts
 }
 
 fn samples_of<F: Float>(voxels: &Voxels) -> &[F] {
@@ -328,9 +286,9 @@ impl Source for Derived {
     }
 
     fn read(&self, step: usize, _: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        self.boxes.with(|boxes| match &self.stencils {
-            Stencils::F32(stencils) => self.compute(step, region, stencils, out, boxes),
-            Stencils::F64(stencils) => self.compute(step, region, stencils, out, boxes),
-        })
+        match &self.stencils {
+            Stencils::F32(stencils) => self.compute(step, region, stencils, out),
+            Stencils::F64(stencils) => self.compute(step, region, stencils, out),
+        }
     }
 }

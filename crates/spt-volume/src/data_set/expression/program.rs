@@ -5,6 +5,7 @@
 
 use super::graph::{Graph, Id, Node};
 use super::kernels::{Binary, Float, Stencil, Unary, select};
+use ndarray::ArrayViewMut3;
 use spt_core::{Region, Sample, VolumeInfo, vectorized};
 use std::collections::HashMap;
 use std::ops::Range;
@@ -44,7 +45,7 @@ pub(super) struct Loaded<'a, F> {
 /// All that the rows of one box are computed from.
 pub(super) struct Inputs<'a, F> {
     /// One for each operand of the graph.
-    pub operands: Vec<Loaded<'a, F>>,
+    pub operands: &'a [Loaded<'a, F>],
     pub stencils: &'a [Stencil<F>; 3],
     pub grid: &'a VolumeInfo,
     /// Those of the box and its halo.
@@ -118,71 +119,96 @@ impl Program {
         self.operations.iter().any(|own| matches!(*own, Operation::Load { operand, .. } if operand == index))
     }
 
-    /// Makes `registers` ready for rows of so many `columns`.
-    pub fn prepare<F: Float>(&self, columns: usize, registers: &mut Vec<F>) {
-        registers.resize(self.registers() * columns, F::zero());
-        for (operation, row) in self.operations.iter().zip(registers.chunks_exact_mut(columns)) {
+    /// Computes the rows of `region` into `out`. `registers` are scratch space.
+    pub fn run<F: Float>(
+        &self,
+        inputs: &Inputs<'_, F>,
+        region: Region,
+        mut out: ArrayViewMut3<'_, F>,
+        registers: &mut Vec<F>,
+    ) {
+        let width = inputs.columns.len();
+        registers.resize(self.registers() * width, F::zero());
+        for (operation, row) in self.operations.iter().zip(registers.chunks_exact_mut(width)) {
             if let Operation::Constant(value) = *operation {
                 row.fill(Sample::from_f64(value));
             }
         }
+        let mut lent = vec![None; self.registers()];
+        let halo = region.start[2] - inputs.columns.start;
+        for (z, mut slice) in region.range(0).zip(out.outer_iter_mut()) {
+            for (y, row) in region.range(1).zip(slice.outer_iter_mut()) {
+                vectorized(
+                    #[inline(always)]
+                    || self.run_row(inputs, [z, y], registers, &mut lent),
+                );
+                let last = self.registers() - 1;
+                let result = lent[last].unwrap_or(&registers[last * width..]);
+                let row = row.into_slice().expect("rows are contiguous");
+                row.copy_from_slice(&result[halo..][..row.len()]);
+            }
+        }
     }
 
-    /// Computes the columns of `inputs` in the `row` (z, y), and returns them. Those of the halo are of no use.
-    pub fn run<'r, F: Float>(
+    /// Computes the columns of `inputs` in the `row` (z, y). Those of the halo are of no use.
+    ///
+    /// A row that lies whole in an operand's box is not copied to its register, but `lent` from there.
+    #[inline(always)]
+    fn run_row<'a, F: Float>(
         &self,
-        inputs: &Inputs<'_, F>,
+        inputs: &Inputs<'a, F>,
         row: [usize; 2],
-        registers: &'r mut [F],
-    ) -> &'r [F] {
+        registers: &mut [F],
+        lent: &mut [Option<&'a [F]>],
+    ) {
         let width = inputs.columns.len();
         let on_grid = |axis: usize, offset: isize| {
             row[axis].saturating_add_signed(offset).min(inputs.grid.shape[axis] - 1)
         };
-        vectorized(
-            #[inline(always)]
-            || {
-                for (index, operation) in self.operations.iter().enumerate() {
-                    let (earlier, rest) = registers.split_at_mut(index * width);
-                    let out = &mut rest[..width];
-                    let earlier = &*earlier;
-                    let filled = |register: Register| &earlier[register * width..][..width];
-                    match *operation {
-                        Operation::Constant(_) => {}
-                        Operation::Load { operand, shift, offset } => {
-                            let first = [on_grid(0, offset[0]), on_grid(1, offset[1]), inputs.columns.start];
-                            inputs.operands[operand]
-                                .copy_row(std::array::from_fn(|a| first[a] as isize + shift[a]), out);
-                        }
-                        Operation::Unary(operation, a) => operation.apply(filled(a), out),
-                        Operation::Binary(operation, rows) => operation.apply(rows.map(filled), out),
-                        Operation::Where(rows) => select(rows.map(filled), out),
-                        Operation::AlongRow(of) => {
-                            inputs.stencils[2].along(inputs.columns.start, filled(of), out)
-                        }
-                        Operation::AcrossRows { axis, offset, rows } => {
-                            inputs.stencils[axis].across(on_grid(axis, offset), rows.map(filled), out);
-                        }
-                    }
+        for (index, operation) in self.operations.iter().enumerate() {
+            let (earlier, rest) = registers.split_at_mut(index * width);
+            let out = &mut rest[..width];
+            let filled = |register: Register| lent[register].unwrap_or(&earlier[register * width..][..width]);
+            match *operation {
+                Operation::Constant(_) => {}
+                Operation::Load { operand, shift, offset } => {
+                    let first = [on_grid(0, offset[0]), on_grid(1, offset[1]), inputs.columns.start];
+                    let first = std::array::from_fn(|a| first[a] as isize + shift[a]);
+                    lent[index] = inputs.operands[operand].lend_or_copy(first, out);
                 }
-            },
-        );
-        &registers[(self.registers() - 1) * width..]
+                Operation::Unary(operation, a) => operation.apply(filled(a), out),
+                Operation::Binary(operation, [a, b]) => operation.apply([filled(a), filled(b)], out),
+                Operation::Where([condition, yes, no]) => {
+                    select([filled(condition), filled(yes), filled(no)], out)
+                }
+                Operation::AlongRow(of) => inputs.stencils[2].along(inputs.columns.start, filled(of), out),
+                Operation::AcrossRows { axis, offset, rows: [before, here, after] } => {
+                    let rows = [filled(before), filled(here), filled(after)];
+                    inputs.stencils[axis].across(on_grid(axis, offset), rows, out);
+                }
+            }
+        }
     }
 }
 
-impl<F: Float> Loaded<'_, F> {
-    /// Fills `out` with the samples from the index `first` on. Beyond the box, its edge goes on.
+impl<'a, F: Float> Loaded<'a, F> {
+    /// As many samples as `out` has, from the index `first` on. If they leave the box they are put in `out`, where
+    /// its edge goes on.
     #[inline(always)]
-    fn copy_row(&self, first: [isize; 3], out: &mut [F]) {
+    fn lend_or_copy(&self, first: [isize; 3], out: &mut [F]) -> Option<&'a [F]> {
         let shape = self.region.shape();
         let inside = |axis: usize| first[axis] - self.region.start[axis] as isize;
-        let [z, y, x] = [0, 1, 2].map(|axis| inside(axis).clamp(0, shape[axis] as isize - 1) as usize);
-        let row = &self.samples[(z * shape[1] + y) * shape[2]..][..shape[2]];
+        let clamped = |axis: usize| inside(axis).clamp(0, shape[axis] as isize - 1) as usize;
+        let row = &self.samples[(clamped(0) * shape[1] + clamped(1)) * shape[2]..][..shape[2]];
+        let x = clamped(2);
+        if inside(2) == x as isize && x + out.len() <= row.len() {
+            return Some(&row[x..][..out.len()]);
+        }
         let (before, rest) = out.split_at_mut(((-inside(2)).max(0) as usize).min(out.len()));
         let (within, after) = rest.split_at_mut((row.len() - x).min(rest.len()));
         before.fill(row[0]);
         within.copy_from_slice(&row[x..][..within.len()]);
         after.fill(row[row.len() - 1]);
+        None
     }
 }
