@@ -70,3 +70,29 @@ pub(super) fn interpolable(source: Arc<dyn Source>) -> Arc<dyn Source> {
         false => value_type(info, channel).as_float(),
     }))
 }
+
+/// A place along one axis of a box.
+#[derive(Clone, Copy)]
+pub(super) struct Tap {
+    /// The sample before it.
+    pub before: u32,
+    /// How far it is from there to the next.
+    pub fraction: f64,
+}
+
+impl Tap {
+    pub const OUTSIDE: u32 = u32::MAX;
+
+    #[inline(always)]
+    pub fn blend<B: Blend>(self, sample: impl Fn(usize) -> B) -> B {
+        B::between(self.fraction, |side| sample(self.before as usize + side))
+    }
+}
+
+/// The places of a row's voxels along one axis of the source, or one place if they share it.
+#[derive(Default)]
+pub(super) struct Taps {
+    pub all: Vec<Tap>,
+    /// What they follow from.
+    pub key: Option<[f64; 3]>,
+}

@@ -1,15 +1,16 @@
 //! A volume on an even, upright grid: deskewed, binned, or with its axes evened out.
 
-use super::blend::{Blend, interpolable, with_blend};
+use super::blend::{Blend, Tap, Taps, interpolable, with_blend};
 use super::matrix::{self, Matrix};
 use super::reading::{Windowed, split};
 use ndarray::{ArrayViewMut3, Axis};
 use spt_core::{
     Access, Coordinates, Hints, ReadError, Region, Reusable, Sample, Source, SourceExt, VolumeInfo, Voxels,
-    VoxelsMut, parallel,
+    VoxelsMut, parallel, vectorized,
 };
 use spt_io::Scratch;
 use std::array::from_fn;
+use std::ops::Range;
 use std::sync::Arc;
 
 /// A place that is within so many samples of one counts as on it, since coordinates are often kept as `f32`.
@@ -208,6 +209,31 @@ impl Resampled {
         (self.box_for(region).len() * 2 * self.info.sample_type.size()) as u64
     }
 
+    /// Fills `taps` with where the `columns` from `first` lie along an `axis` of the source's box `held`.
+    #[inline(always)]
+    fn find_taps(&self, axis: usize, held: Region, first: [f64; 3], columns: Range<usize>, taps: &mut Taps) {
+        let [z, y, x] = first;
+        let steps = self.placement.steps[axis];
+        // Most rows lie as the one before them does, along two axes or all three.
+        let key = Some([steps[0] * z, steps[1] * y, steps[2] * x]);
+        if std::mem::replace(&mut taps.key, key) == key {
+            return;
+        }
+        let start = held.start[axis] as f64;
+        let last = (held.shape()[axis] - 1) as f64;
+        let tap = |column: usize| {
+            let index = self.index_at(axis, [z, y, x + column as f64]) - start;
+            let before = index.floor();
+            let is_inside = index >= 0.0 && index <= last;
+            Tap { before: if is_inside { before as u32 } else { Tap::OUTSIDE }, fraction: index - before }
+        };
+        taps.all.clear();
+        match steps[2] == 0.0 {
+            true => taps.all.push(tap(0)),
+            false => taps.all.extend(columns.map(tap)),
+        }
+    }
+
     /// Hands `sink` the number and the value of each of the `columns` from `first` that is inside the source. `samples`
     /// are those of its box `held`.
     fn sample_row<B: Blend>(
@@ -215,24 +241,23 @@ impl Resampled {
         samples: &[B],
         held: Region,
         first: [f64; 3],
-        columns: std::ops::Range<usize>,
+        columns: Range<usize>,
+        taps: &mut [Taps; 3],
         mut sink: impl FnMut(usize, B),
     ) {
+        vectorized(
+            #[inline(always)]
+            || (0..3).for_each(|axis| self.find_taps(axis, held, first, columns.clone(), &mut taps[axis])),
+        );
         let [_, rows, width] = held.shape();
-        // The sample before a place within the box, and how far it is from there to the next.
-        let tap = |axis: usize, x: usize| {
-            let index =
-                self.index_at(axis, [first[0], first[1], first[2] + x as f64]) - held.start[axis] as f64;
-            let is_inside = index >= 0.0 && index <= (held.shape()[axis] - 1) as f64;
-            is_inside.then_some((index as usize, index - (index as usize) as f64))
-        };
-        let fixed: [_; 3] = from_fn(|axis| (self.placement.steps[axis][2] == 0.0).then(|| tap(axis, 0)));
-        for (number, column) in columns.enumerate() {
-            let taps: [_; 3] = from_fn(|axis| fixed[axis].unwrap_or_else(|| tap(axis, column)));
-            let [Some((z, in_z)), Some((y, in_y)), Some((x, in_x))] = taps else { continue };
-            let in_row = |row: usize| B::between(in_x, |side| samples[row * width + x + side]);
-            let in_slice = |slice: usize| B::between(in_y, |side| in_row(slice * rows + y + side));
-            sink(number, B::between(in_z, |side| in_slice(z + side)));
+        let along = |axis: usize, number: usize| *taps[axis].all.get(number).unwrap_or(&taps[axis].all[0]);
+        for number in 0..columns.len() {
+            let [z, y, x] = [along(0, number), along(1, number), along(2, number)];
+            if z.before.max(y.before).max(x.before) == Tap::OUTSIDE {
+                continue;
+            }
+            let in_row = |row: usize| x.blend(|column| samples[row * width + column]);
+            sink(number, z.blend(|slice| y.blend(|row| in_row(slice * rows + row))));
         }
     }
 
@@ -248,7 +273,8 @@ impl Resampled {
         out.fill(B::MISSING);
         let mut out = ArrayViewMut3::from_shape(region.shape(), out).expect("the shape fits");
         let offsets = &self.placement.offsets;
-        let bin = Region::whole(offsets.each_ref().map(Vec::len));
+        // x is slowest here, since finding the places along a row costs the most.
+        let bin = Region::whole([2, 0, 1].map(|axis| offsets[axis].len()));
         let averages = bin.len() > 1 && !self.info.channels[channel].is_segments();
         let source = self.channels[channel].source(false);
         for piece in
@@ -263,30 +289,34 @@ impl Resampled {
             let samples = bytemuck::cast_slice::<u8, B>(voxels.bytes());
             let mut out = out.slice_mut(piece.relative_to(&region).slice());
             let places = piece.range(0).flat_map(|z| piece.range(1).map(move |y| [z as f64, y as f64]));
-            parallel::map_with(
-                out.lanes_mut(Axis(2)).into_iter().zip(places),
-                |means: &mut Vec<Mean>, (mut row, [z, y])| {
-                    if !averages {
-                        return self.sample_row(samples, held, [z, y, 0.0], piece.range(2), |x, value| {
-                            row[x] = value
-                        });
-                    }
-                    means.clear();
-                    means.resize(row.len(), Mean::default());
-                    for [k, j, i] in bin.indices() {
-                        let first = [z + offsets[0][k], y + offsets[1][j], offsets[2][i]];
-                        self.sample_row(samples, held, first, piece.range(2), |x, value| {
-                            means[x].add(value.to_f64())
-                        });
-                    }
-                    row.iter_mut()
-                        .zip(means)
-                        .for_each(|(out, mean)| *out = Sample::from_f64(mean.sum / mean.count));
-                },
-            );
+            let rows = out.lanes_mut(Axis(2)).into_iter().zip(places);
+            parallel::map_with(rows, |RowScratch { means, taps }, (row, [z, y])| {
+                let row = row.into_slice().expect("rows are contiguous");
+                if !averages {
+                    let keep = |x, value| row[x] = value;
+                    return self.sample_row(samples, held, [z, y, 0.0], piece.range(2), taps, keep);
+                }
+                means.clear();
+                means.resize(row.len(), Mean::default());
+                for [i, k, j] in bin.indices() {
+                    let first = [z + offsets[0][k], y + offsets[1][j], offsets[2][i]];
+                    let add = |x: usize, value: B| means[x].add(value.to_f64());
+                    self.sample_row(samples, held, first, piece.range(2), taps, add);
+                }
+                row.iter_mut()
+                    .zip(means)
+                    .for_each(|(out, mean)| *out = Sample::from_f64(mean.sum / mean.count));
+            });
         }
         Ok(())
     }
+}
+
+/// What one thread keeps from row to row.
+#[derive(Default)]
+struct RowScratch {
+    means: Vec<Mean>,
+    taps: [Taps; 3],
 }
 
 /// The mean of the samples that are not missing.
