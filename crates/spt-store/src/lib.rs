@@ -3,6 +3,7 @@
 
 pub mod layout;
 mod reader;
+mod slabs;
 mod store;
 mod verify;
 

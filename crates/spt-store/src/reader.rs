@@ -2,6 +2,7 @@
 
 use crate::Store;
 use crate::layout::LeafSlices;
+use crate::slabs::Request;
 use crate::store::Workspace;
 use ndarray::{Array1, ArrayView3};
 use spt_core::{
@@ -109,6 +110,35 @@ impl StoreReader {
         })
     }
 
+    fn decode(
+        &self,
+        step: usize,
+        channel: usize,
+        region: Region,
+        out: VoxelsMut<'_>,
+    ) -> Result<(), ReadError> {
+        self.store.prefetch_nodes(&[channel], step..step + self.store.lookahead());
+        let mut keys = self.cut(step, channel, region)?;
+        keys.sort_by_cached_key(|&key| self.store.place_of(key));
+        self.store.prefetch(&keys);
+        let [_, rows, columns] = region.shape();
+        with_sample_type!(out.sample_type(), T => {
+            // Copying into fresh memory can take as long as decoding, so each slice has a lock of its own.
+            let out = out.into_view::<T>().into_slice().expect("voxels are in standard layout");
+            let slices: Vec<_> = out.chunks_exact_mut(rows * columns).map(Mutex::new).collect();
+            self.store.for_each(&keys, |&key, workspace| {
+                self.reconstruct(key, region, workspace, |part, voxels| {
+                    let part = part.relative_to(&region);
+                    for (slice, from) in slices[part.range(0)].iter().zip(voxels.outer_iter()) {
+                        let mut slice = slice.lock().unwrap_or_else(PoisonError::into_inner);
+                        let first = part.start[1] * columns + part.start[2];
+                        paste_rows(from, &mut slice[first..], [rows, columns]);
+                    }
+                })
+            })
+        })
+    }
+
     /// The physical values of the voxel at `index` (z, y, x) over `steps`, with NaN where it is missing.
     ///
     /// # Errors
@@ -160,25 +190,14 @@ impl Source for StoreReader {
     }
 
     fn read(&self, step: usize, channel: usize, region: Region, out: VoxelsMut<'_>) -> Result<(), ReadError> {
-        self.store.prefetch_nodes(&[channel], step..step + self.store.lookahead());
-        let mut keys = self.cut(step, channel, region)?;
-        keys.sort_by_cached_key(|&key| self.store.place_of(key));
-        self.store.prefetch(&keys);
-        let [_, rows, columns] = region.shape();
-        with_sample_type!(out.sample_type(), T => {
-            // Copying into fresh memory can take as long as decoding, so each slice has a lock of its own.
-            let out = out.into_view::<T>().into_slice().expect("voxels are in standard layout");
-            let slices: Vec<_> = out.chunks_exact_mut(rows * columns).map(Mutex::new).collect();
-            self.store.for_each(&keys, |&key, workspace| {
-                self.reconstruct(key, region, workspace, |part, voxels| {
-                    let part = part.relative_to(&region);
-                    for (slice, from) in slices[part.range(0)].iter().zip(voxels.outer_iter()) {
-                        let mut slice = slice.lock().unwrap_or_else(PoisonError::into_inner);
-                        let first = part.start[1] * columns + part.start[2];
-                        paste_rows(from, &mut slice[first..], [rows, columns]);
-                    }
-                })
-            })
+        let decode = |region, out: VoxelsMut<'_>| self.decode(step, channel, region, out);
+        if !region.shape().contains(&1) {
+            return decode(region, out);
+        }
+        let request = Request { step, tolerance: self.tolerances[channel], region };
+        self.store.slab(channel).try_with(|slab| match slab {
+            Some(slab) => slab.read(request, self.store.reach(), out, decode),
+            None => decode(region, out),
         })
     }
 }

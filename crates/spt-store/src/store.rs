@@ -1,11 +1,13 @@
 //! An open store.
 
 use crate::layout::{BrickReader, FORMAT, Manifest, Node, Pages, SpanRow};
+use crate::slabs::{Reach, Slab};
 use crate::{Metric, StoreReader};
 use rayon::prelude::*;
 use spt_core::{
     Brick, BrickKey, BrickSink, BrickSource, Layer, NodeId, NodeInfo, Octree, Overview, OverviewCache,
-    ReadError, Resampler, Statistics, TimeSpan, TimeTree, Tolerance, ValueMap, VolumeInfo, with_sample_type,
+    ReadError, Resampler, Reusable, Statistics, TimeSpan, TimeTree, Tolerance, ValueMap, VolumeInfo,
+    with_sample_type,
 };
 use spt_io::{ByteSource, Container, FileBytes, RecordRef, Records};
 use std::ops::Range;
@@ -32,6 +34,8 @@ struct Shared {
     /// The most bricks that are decoded at once.
     decoders: usize,
     idle: Mutex<Vec<Workspace>>,
+    /// One for each channel.
+    slabs: Vec<Reusable<Slab>>,
     overviews: OverviewCache,
 }
 
@@ -87,6 +91,7 @@ impl Store {
         let pages = Pages::new(octree.node_count(), memory / 2);
         let memory = (memory / 2).max(Pages::MIN_MEMORY) + decoders * workspace;
         Self(Arc::new(Shared {
+            slabs: manifest.info.channels.iter().map(|_| Reusable::default()).collect(),
             records,
             manifest,
             octree,
@@ -149,6 +154,22 @@ impl Store {
 
     pub(crate) fn records(&self) -> &Records {
         &self.0.records
+    }
+
+    pub(crate) fn slab(&self, channel: usize) -> &Reusable<Slab> {
+        &self.0.slabs[channel]
+    }
+
+    /// Slabs share the memory of the decoders that there are no threads for.
+    pub(crate) fn reach(&self) -> Reach {
+        let info = self.info();
+        let spare_decoders = self.0.decoders.saturating_sub(rayon::current_num_threads());
+        let bytes = spare_decoders * Workspace::memory(self.octree(), info) as usize;
+        Reach {
+            whole: info.region(),
+            brick_cells: self.octree().brick_cells(),
+            most_voxels: bytes / info.channels.len() / info.sample_type.size(),
+        }
     }
 
     fn span_row(&self, channel: usize, span: TimeSpan, node: NodeId) -> Result<SpanRow, ReadError> {
