@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     import xarray
 
 _CHUNK_BYTES = 32 << 20
+# A task of dask's costs about as much as reading this, but there must be enough tasks for all threads.
+_LEAST_CHUNK_BYTES = 2 << 20
+_LEAST_CHUNKS = 64
 _BRICK = 32
 
 
@@ -108,8 +111,10 @@ class Volume:
 
     @property
     def chunks(self) -> tuple[int, ...]:
-        """A good shape for dask's chunks: one step, whole bricks, and up to about 32 MiB."""
-        chunk = [1, *self.shape[1:]]
+        """A good shape for dask's chunks: whole bricks and up to about 32 MiB, of one step unless those are tiny."""
+        step_bytes = math.prod(self.shape[1:]) * self.dtype.itemsize
+        steps = min(_LEAST_CHUNK_BYTES // step_bytes, self.shape[0] // _LEAST_CHUNKS)
+        chunk = [max(steps, 1), *self.shape[1:]]
         for axis in (1, 2, 3):
             layer_bytes = math.prod(chunk) // chunk[axis] * self.dtype.itemsize
             chunk[axis] = min(chunk[axis], max(_CHUNK_BYTES // layer_bytes // _BRICK, 1) * _BRICK)

@@ -139,6 +139,11 @@ def test_dask_takes_it_in_chunks_of_steps(store, field):
     assert tokenize(sv.open(store)) == tokenize(sv.open(store)) != tokenize(sv.open(store, tolerance=0.1))
 
 
+def test_tiny_steps_share_a_chunk(tmp_path):
+    sv.build(np.zeros((640, 2, 3, 4), np.uint8), tmp_path / "tiny.spt", axes="tzyx")
+    assert sv.open(tmp_path / "tiny.spt").chunks == (10, 2, 3, 4)
+
+
 def test_threads_share_a_volume(store, field):
     volume = sv.open(store)
     with ThreadPoolExecutor(8) as pool:
