@@ -146,7 +146,8 @@ impl InputArguments {
         self.open_as(&self.data_set(), paths, scratch, resources)
     }
 
-    fn open_as(
+    /// The same with another choice of variables.
+    pub fn open_as(
         &self,
         data_set: &DataSet,
         paths: &[PathBuf],

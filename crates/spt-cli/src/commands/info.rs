@@ -7,9 +7,9 @@ use crate::resources::Resources;
 use crate::terminal::plain;
 use indicatif::HumanBytes;
 use serde_json::{Value, json};
-use spt_volume::Volume;
 use spt_volume::core::{Channel, Coordinates, Statistics, ValueRange, VolumeInfo};
 use spt_volume::describe::StoreDescription;
+use spt_volume::{DataSet, InputOptions, Volume};
 use std::path::PathBuf;
 
 #[derive(clap::Args)]
@@ -25,14 +25,23 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments, resources: &Resources<'_>) -> Result<(), Failure> {
-    let volume = arguments.input.open_quietly(&arguments.paths, &std::env::temp_dir(), resources)?;
+    let Arguments { paths, input, json } = arguments;
+    let scratch = std::env::temp_dir();
+    let volume = input.open_quietly(paths, &scratch, resources).or_else(|error| {
+        // A reader is here to learn which variables there are, and a script must say which it means.
+        if *json || input.data_set() != DataSet::default() {
+            return Err(error);
+        }
+        let main = DataSet { variables: vec![InputOptions::MAIN_VARIABLE.into()], ..DataSet::default() };
+        input.open_as(&main, paths, &scratch, resources).or(Err(error))
+    })?;
     let store = volume.describe_store()?;
-    let statistics = match arguments.json || store.is_some() {
+    let statistics = match *json || store.is_some() {
         true => volume.statistics(&resources.progress("scanning", Unit::Bytes))?,
         false => Vec::new(),
     };
     resources.check_floor()?;
-    if arguments.json {
+    if *json {
         return resources.print(format_args!("{:#}", as_json(&volume, store, &statistics)));
     }
     lines(&volume, store, &statistics)

@@ -123,6 +123,16 @@ fn bad_usage_ends_with_status_2() {
 }
 
 #[test]
+fn info_lists_the_variables_of_a_file_that_has_several() {
+    let folder = Folder::new();
+    folder.save("one.npy", &ndarray::Array4::zeros((1, 2, 3, 4)));
+    folder.ok("export one.npy --derive cold=x --derive warm=y -o two.nc");
+    let printed = folder.ok("info two.nc");
+    assert!(printed.contains("offers     cold") && printed.contains("offers     warm"), "{printed}");
+    folder.fails("info two.nc --json", 1, &["several variables"]);
+}
+
+#[test]
 fn a_lossy_build_gives_its_bound_and_warns_of_a_stuck_pixel() {
     let folder = Folder::new();
     let mut counts = ndarray::Array4::from_shape_fn((1, 10, 20, 30), |(_, z, y, x)| (100 + z + y + x) as f32);
@@ -135,6 +145,11 @@ fn a_lossy_build_gives_its_bound_and_warns_of_a_stuck_pixel() {
         let stuck = folder.ok(&format!("build stuck.npy -o stuck.{kind} --max-error 1%"));
         assert!(stuck.contains("max error 650.0\n") && stuck.contains("flattens most"), "{stuck}");
     }
+    let noise =
+        ndarray::Array4::from_shape_fn((8, 20, 30, 3), |(z, y, x, c)| ((z * y + x * x + c) % 7) as u8);
+    ndarray_npy::write_npy(folder.path("colour.npy"), &noise).unwrap();
+    let tree = folder.ok("build colour.npy --axes zyxc -o colour.wvt --psnr 45");
+    assert!(tree.contains("max error") && !tree.contains("warning"), "{tree}");
 }
 
 #[test]

@@ -27,9 +27,11 @@ impl Volume {
     pub fn losses(&self) -> Result<Vec<ChannelLoss>, Error> {
         let statistics = self.statistics(&no_progress)?;
         let channels = self.info().channels.iter().zip(&statistics);
+        // A wavelet tree quantises coefficients, so its voxels keep all their levels whatever their worst error.
+        let quantises_voxels = self.downcast::<wavetree::WaveTree>().is_none();
         let loss = |bound: f64, statistics: &Statistics| ChannelLoss {
             bound,
-            is_flattened: bound > 0.0 && is_flattened(statistics, 2.0 * bound),
+            is_flattened: quantises_voxels && bound > 0.0 && is_flattened(statistics, 2.0 * bound),
         };
         Ok(channels.map(|(channel, statistics)| loss(channel.max_error, statistics)).collect())
     }
