@@ -125,11 +125,16 @@ fn bad_usage_ends_with_status_2() {
 #[test]
 fn info_lists_the_variables_of_a_file_that_has_several() {
     let folder = Folder::new();
-    folder.save("one.npy", &ndarray::Array4::zeros((1, 2, 3, 4)));
-    folder.ok("export one.npy --derive cold=x --derive warm=y -o two.nc");
-    let printed = folder.ok("info two.nc");
+    let array = r#"{"zarr_format": 2, "shape": [2, 3, 4], "chunks": [2, 3, 4], "dtype": "<f4", "fill_value": 0,
+                    "compressor": null, "filters": null, "order": "C"}"#;
+    for name in ["cold", "warm"] {
+        std::fs::create_dir_all(folder.path(&format!("two.zarr/{name}"))).unwrap();
+        std::fs::write(folder.path(&format!("two.zarr/{name}/.zarray")), array).unwrap();
+    }
+    std::fs::write(folder.path("two.zarr/.zgroup"), r#"{"zarr_format": 2}"#).unwrap();
+    let printed = folder.ok("info two.zarr");
     assert!(printed.contains("offers     cold") && printed.contains("offers     warm"), "{printed}");
-    folder.fails("info two.nc --json", 1, &["several variables"]);
+    folder.fails("info two.zarr --json", 1, &["several variables"]);
 }
 
 #[test]
