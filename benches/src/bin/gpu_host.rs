@@ -114,8 +114,8 @@ fn frames(gpu: Gpu) -> Result<(), Box<dyn std::error::Error>> {
     // No ray has stalled, and then come the pixels.
     let mut picture = vec![u8::MAX; 4096 + 4 * SIZE[0] * SIZE[1]];
     picture[..4].fill(0);
-    // The driver's stand-in for a kernel has 4 GiB in all, which is too little to copy a larger texture.
-    let facts = Facts { max_allocation: (1 << 30) + 1, ..gpu.device.facts().clone() };
+    // The driver's stand-in for a kernel has 4 GiB in all, in which it may find no gap for a larger texture.
+    let facts = Facts { max_allocation: (256 << 20) + 1, ..gpu.device.facts().clone() };
     let device = Arc::new(Credulous { device: gpu.device, facts, picture, times: times.clone() });
     let backend = Stopwatch(GpuBackend::on(Gpu::new(device, Some(6 << 30))), times.clone());
     let source = Arc::new(spt_core::SourceBricks::new(Waves::new(1, [1024; 3]), 2 << 30)?);

@@ -198,7 +198,8 @@ impl Backend for GpuBackend {
             return false;
         };
         let is_less = self.most_pool_bytes > held;
-        self.most_pool_bytes = held;
+        // Each try loads the frame again, so after the first they are halved.
+        self.most_pool_bytes = held.min(self.most_pool_bytes / 2);
         is_less
     }
 }
