@@ -7,6 +7,7 @@ use crate::residual_bits::RUN;
 use crate::rounding::{round_values, to_samples};
 use crate::slices::Slices;
 use crate::step::MAX_CODE;
+use crate::value_list::ValueList;
 use crate::{Codings, DecodeError, Decoder, Encoder};
 use ndarray::ArrayView3;
 use spt_core::{Brick, Layer, Sample, ValueMap, ValueRange, compiled_here, vectorized};
@@ -89,22 +90,28 @@ impl Encoder {
                 return leaf;
             }
         }
-        if const { !T::TYPE.is_float() && T::TYPE.fits_f32() }
-            && fill.is_none()
-            && max_error < 1.0
-            && range.width() > 0.0
-        {
-            return Leaf {
-                base: self.base_of_integers(all, samples.dim().into(), range),
-                base_error: 0.0,
-                refinement: None,
-            };
+        let mut exact = None;
+        if const { !T::TYPE.is_float() && T::TYPE.fits_f32() } && fill.is_none() && range.width() > 0.0 {
+            let shape = samples.dim().into();
+            let is_lossless = max_error < 1.0;
+            // A few values that lie far apart, as labels do, can take less as they are than within a bound.
+            if is_lossless || ValueList::looks_short(shape, |index| all[index].to_f64() as i32) {
+                let leaf = Leaf {
+                    base: self.base_of_integers(all, shape, range),
+                    base_error: 0.0,
+                    refinement: None,
+                };
+                if is_lossless {
+                    return leaf;
+                }
+                exact = Some(leaf);
+            }
         }
         let mut brick = std::mem::take(&mut self.brick);
         brick.assign(standard.view(), fill, ValueMap::covering(range));
         let leaf = self.layers(all, &mut brick, fill, range, max_error);
         self.brick = brick;
-        leaf
+        exact.filter(|exact| exact.base.bytes().len() < leaf.base.bytes().len()).unwrap_or(leaf)
     }
 
     fn layers<T: Sample>(

@@ -123,6 +123,20 @@ fn bad_usage_ends_with_status_2() {
 }
 
 #[test]
+fn a_bound_does_not_enlarge_a_store_of_few_values() {
+    let folder = Folder::new();
+    let phase = |(z, y, x): (usize, usize, usize)| [0u8, 128, 255][(z * z / 40 + y * x / 90 + x / 7) % 3];
+    ndarray_npy::write_npy(folder.path("phases.npy"), &ndarray::Array3::from_shape_fn((33, 65, 65), phase))
+        .unwrap();
+    for kind in ["spt", "tvp"] {
+        folder.ok(&format!("build phases.npy --axes zyx -o exact.{kind}"));
+        folder.ok(&format!("build phases.npy --axes zyx -o bounded.{kind} --max-error 2"));
+        let [exact, bounded] = ["exact", "bounded"].map(|name| folder.read(&format!("{name}.{kind}")).len());
+        assert!(bounded <= exact + exact / 20, "{kind}: {bounded} bytes against {exact}");
+    }
+}
+
+#[test]
 fn info_lists_the_variables_of_a_file_that_has_several() {
     let folder = Folder::new();
     let array = r#"{"zarr_format": 2, "shape": [2, 3, 4], "chunks": [2, 3, 4], "dtype": "<f4", "fill_value": 0,

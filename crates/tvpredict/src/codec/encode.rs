@@ -7,7 +7,7 @@ use super::header::{Header, Masking};
 use super::lattice::{Lattice, Needs};
 use super::paper::{self, Cubes, Judge};
 use super::reference_frames::ReferenceFrames;
-use super::spaced::Samples;
+use super::spaced::{Samples, Spacing};
 use super::unpacked::{put_blocks, put_mask, put_patches, put_streams};
 use super::{frame, mask, patches, refinement};
 use crate::packet::{Entry, Layers, Payload};
@@ -68,7 +68,10 @@ impl ReferenceFrames {
         let has_wide_ids = order.channel.is_segments() && needs.range.width() > f64::from(i16::MAX);
         let mut needs =
             if has_wide_ids { Needs::of(samples, order.channel, needs.range.width()) } else { needs };
-        if order.codings == Codings::Compact && order.paper.is_none() && needs.bound == 0.0 {
+        if order.codings == Codings::Compact
+            && order.paper.is_none()
+            && (needs.bound == 0.0 || needs.is_whole)
+        {
             // Only whole numbers and evenly spaced ones have no tolerance.
             let last = self.header.filter(|last| !order.is_key && last.lattice.tolerance == 0);
             let frame = Samples {
@@ -80,7 +83,12 @@ impl ReferenceFrames {
             };
             let spacing = frame.spacing(last.map(|last| last.lattice.map).filter(|map| map.scale != 1.0));
             // IDs are drawn from the base, so that must have them exactly.
-            needs.spacing = spacing.filter(|spacing| spacing.error == 0.0 || !order.channel.is_segments());
+            let is_exact_enough = |spacing: &Spacing| spacing.error == 0.0 || !order.channel.is_segments();
+            // A bound that merges no two values gains nothing, and would leave noise between them to be coded.
+            let beats_bound = |spacing: &Spacing| {
+                needs.bound == 0.0 || (spacing.map.scale > 2.0 * needs.bound && spacing.error <= needs.bound)
+            };
+            needs.spacing = spacing.filter(is_exact_enough).filter(beats_bound);
         }
         let mut header = self.plan(&needs, order);
         self.rotate();

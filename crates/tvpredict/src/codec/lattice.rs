@@ -22,7 +22,7 @@ pub(crate) struct Needs {
     pub all_valid: bool,
     /// Whether each sample can be its own code.
     pub is_whole: bool,
-    /// Of samples that are to be kept exactly, if they are evenly spaced.
+    /// Of samples that are evenly spaced, and further apart than the bound could merge.
     pub spacing: Option<Spacing>,
     /// The max error, or the paper's ε.
     pub bound: f64,
