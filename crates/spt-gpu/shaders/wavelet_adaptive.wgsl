@@ -1,4 +1,4 @@
-// One voxel of a page in the adaptive mode, with a channel in each component. docs/wavelet-tree.md has the layout.
+// One voxel of a page in the adaptive mode, with a channel in each component. docs/wavelet-format.md has the layout.
 
 const PAPER = false;
 // No voxel is near this place.

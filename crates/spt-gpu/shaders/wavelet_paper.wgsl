@@ -1,4 +1,4 @@
-// One voxel of a page in the paper's mode, with a channel in each component. docs/wavelet-tree.md has the layout.
+// One voxel of a page in the paper's mode, with a channel in each component. docs/wavelet-format.md has the layout.
 
 const PAPER = true;
 const LEFT_OUT = 255u;
