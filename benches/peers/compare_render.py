@@ -108,7 +108,8 @@ class Comparison:
 
 
 def median_of_best(rounds: list[list[float]]) -> float:
-    return statistics.median(min(tries) for tries in zip(*rounds, strict=True))
+    best: list[float] = [min(tries) for tries in zip(*rounds, strict=True)]
+    return statistics.median(best)
 
 
 def print_row(cells: list[str]) -> None:
