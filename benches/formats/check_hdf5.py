@@ -54,7 +54,7 @@ def timed(info: Any, times: Any, units: str = "") -> None:
 
 
 def refused(spt: Spt, path: Path, *words: str, options: tuple[str, ...] = ()) -> None:
-    done = spt.run("info", path, *options)
+    done = spt.run("info", "--json", path, *options)
     assert done.returncode == 1 and all(word in done.stderr for word in words), done.stderr
     assert "--raw" not in done.stderr, done.stderr
 

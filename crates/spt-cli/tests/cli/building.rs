@@ -137,6 +137,13 @@ fn a_bound_does_not_enlarge_a_store_of_few_values() {
 }
 
 #[test]
+fn a_step_too_large_for_a_stream_points_to_an_spt() {
+    let folder = Folder::new();
+    std::fs::File::create(folder.path("a.raw")).unwrap().set_len(1 << 27).unwrap();
+    folder.fails("build a.raw --raw 512x512x512:u8 -o a.tvp --memory 256M", 1, &["an .spt", "try --memory"]);
+}
+
+#[test]
 fn info_lists_the_variables_of_a_file_that_has_several() {
     let folder = Folder::new();
     let array = r#"{"zarr_format": 2, "shape": [2, 3, 4], "chunks": [2, 3, 4], "dtype": "<f4", "fill_value": 0,

@@ -10,7 +10,7 @@ use crate::resources::Resources;
 use crate::selection::SelectionArguments;
 use indicatif::HumanBytes;
 use spt_volume::build::BuildError;
-use spt_volume::core::{Bound, Bounds, SampleType, ValueRange};
+use spt_volume::core::{Bound, Bounds, ReadError, SampleType, ValueRange};
 use spt_volume::io::folder_of;
 use spt_volume::{BuildOptions, BuildReport, Error, ErrorKind, Part, StoreKind, Task, Volume};
 use std::num::NonZeroU16;
@@ -108,6 +108,10 @@ impl Arguments {
             }
             (Error::Build(BuildError::Options(_)), StoreKind::Wvt) => {
                 Failure::Failed(ErrorKind::Usage, format!("{}: {error}", self.inputs[0].display()))
+            }
+            (&Error::Read(ReadError::Budget { ref task, needed, budget }), StoreKind::Tvp) => {
+                let task = format!("a .tvp holds whole steps, which an .spt does not, so {task}");
+                Error::from(ReadError::Budget { task, needed, budget }).into()
             }
             _ => error.into(),
         }
