@@ -63,3 +63,8 @@ pub fn parse_colour(text: &str) -> Result<[f64; 3], String> {
         .to_be_bytes();
     Ok(rgb.map(|byte| f64::from(byte) / 255.0))
 }
+
+/// `number`, rounded to six significant digits.
+pub fn six_digits(number: f64) -> f64 {
+    format!("{number:.5e}").parse().unwrap_or(number)
+}

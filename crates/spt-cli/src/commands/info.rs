@@ -3,6 +3,7 @@
 use crate::failure::Failure;
 use crate::host::Unit;
 use crate::input::InputArguments;
+use crate::numbers::six_digits;
 use crate::resources::Resources;
 use crate::terminal::plain;
 use indicatif::HumanBytes;
@@ -95,7 +96,7 @@ fn as_json(volume: &Volume, store: Option<StoreDescription>, statistics: &[Stati
 
 /// A number to six significant digits.
 fn short(number: f64) -> String {
-    let rounded: f64 = format!("{number:.5e}").parse().unwrap_or(number);
+    let rounded = six_digits(number);
     if rounded == 0.0 || (1e-4..1e9).contains(&rounded.abs()) {
         format!("{rounded}")
     } else {

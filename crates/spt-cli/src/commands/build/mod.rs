@@ -5,7 +5,7 @@ pub mod kinds;
 use crate::failure::Failure;
 use crate::host::Unit;
 use crate::input::InputArguments;
-use crate::numbers::parse_window;
+use crate::numbers::{parse_window, six_digits};
 use crate::resources::Resources;
 use crate::selection::SelectionArguments;
 use indicatif::HumanBytes;
@@ -194,7 +194,6 @@ fn report_losses(store: &Path, options: &BuildOptions, resources: &Resources<'_>
             continue;
         }
         // A percentage of a range seldom comes out round.
-        let six_digits = |number: f64| format!("{number:.5e}").parse().unwrap_or(number);
         let bound = six_digits(loss.bound);
         let said = format!("{name}: max error {bound:?} {}", channel.units);
         let reason = match asked.get(index) {
